@@ -1,0 +1,1 @@
+"""Address intelligence learned from a shop's own delivery history."""

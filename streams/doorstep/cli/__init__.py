@@ -1,0 +1,104 @@
+"""The `doorstep` command. Each subcommand is the `command` of the module that bears its name."""
+
+import importlib
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from doorstep.errors import DoorstepError
+from doorstep.settings import read_settings, settings_path
+
+COMMANDS = (
+    "demo", "train", "evaluate", "enrich", "explain", "complete", "hotspots", "forget",
+    "local", "check", "worker", "replay", "dead-letters", "serve",
+)  # fmt: skip
+# Tables of doorstep.toml that hold structure, not flags.
+STRUCTURED_SETTINGS = {"sources"}
+EXTRA_FOR_MODULE = {"torch": "torch"}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"{__name__}.{name.replace('-', '_')}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+
+def _settings_of(command: click.Command) -> dict[str, str]:
+    """Each key that the settings file may use for a command, and the parameter that it sets."""
+    return {
+        parameter.opts[0].removeprefix("--").replace("-", "_"): parameter.name
+        for parameter in command.params
+        if isinstance(parameter, click.Option) and parameter.name
+    }
+
+
+def _defaults(command: click.Command, settings: dict[str, Any]) -> dict[str, Any]:
+    keys = _settings_of(command)
+    defaults = {keys[key]: value for key, value in settings.items() if key in keys}
+    for name, subcommand in getattr(command, "commands", {}).items():
+        defaults[name] = _defaults(subcommand, settings)
+    return defaults
+
+
+def _known_keys(command: click.Command) -> set[str]:
+    subcommands = getattr(command, "commands", {}).values()
+    return set(_settings_of(command)).union(*map(_known_keys, subcommands))
+
+
+def _checked(table: dict[str, Any], known: set[str]) -> dict[str, Any]:
+    settings = {key.replace("-", "_"): value for key, value in table.items()}
+    if unknown := sorted(settings.keys() - known):
+        raise DoorstepError(f"{settings_path()} has an unknown setting: {', '.join(unknown)}")
+    return settings
+
+
+@click.group(cls=Commands)
+@click.version_option(package_name="doorstep")
+@click.pass_context
+def doorstep(context: click.Context) -> None:
+    """Clean, geocode and risk-score addresses, learned from your own delivery history.
+
+    Settings come from flags, then DOORSTEP_* variables, then doorstep.toml.
+    """
+    file = read_settings()
+    if not file:
+        return
+    commands = {name: found for name in COMMANDS if (found := doorstep.get_command(context, name))}
+    tables = {name: file.pop(name) for name in commands if isinstance(file.get(name), dict)}
+    everywhere = _checked(file, STRUCTURED_SETTINGS.union(*map(_known_keys, commands.values())))
+    context.default_map = {
+        name: _defaults(command, everywhere | _checked(tables.get(name, {}), _known_keys(command)))
+        for name, command in commands.items()
+    }
+
+
+def _fail(message: str, status: int = 1) -> None:
+    click.echo(f"doorstep: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    try:
+        sys.exit(doorstep(standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted", 130)
+    except ModuleNotFoundError as error:
+        extra = EXTRA_FOR_MODULE.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        _fail(f"{error.name} is not installed: install Doorstep with its [{extra}] extra")
+    except (DoorstepError, OSError) as error:
+        _fail(str(error))

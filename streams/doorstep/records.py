@@ -1,0 +1,76 @@
+"""The enriched record, as every command, topic and route gives it."""
+
+from typing import Literal, NotRequired, TypedDict
+
+SCHEMA_VERSION = 1
+
+Precision = Literal["address", "interpolated", "street", "locality", "postcode"]
+Verdict = Literal["accept", "confirm", "fix", "unverified"]
+Tier = Literal["low", "medium", "high"]
+Attributes = dict[str, str | float | bool | None]
+
+# "from" is a keyword, so this one can't be written as a class.
+Correction = TypedDict("Correction", {"kind": str, "component": str, "from": str, "to": str})
+
+
+class Geocode(TypedDict):
+    """A point. The true one lies within `radius_m` of it nine times in ten."""
+
+    lat: float
+    lon: float
+    h3: str
+    precision: Precision
+    radius_m: int
+
+
+class RiskReason(TypedDict):
+    """Why a tier was raised, in words that a support agent can read."""
+
+    code: str
+    label: str
+    value: float
+    baseline: float
+    text: str
+
+
+class Risk(TypedDict):
+    """Calibrated probabilities by label, and the tier that they earn."""
+
+    scores: dict[str, float]
+    tier: Tier
+    reasons: list[RiskReason]
+
+
+class EnrichedRecord(TypedDict):
+    """One address or order: cleaned, located, judged and scored."""
+
+    id: str
+    time: str | None
+    schema: int
+    bundle: str
+    input: str
+    standardized: str
+    components: dict[str, str]
+    corrections: list[Correction]
+    geocode: Geocode | None
+    verdict: Verdict
+    reasons: list[str]
+    risk: Risk | None
+    order_id: NotRequired[str]
+    address_id: NotRequired[str]
+    updated_at: NotRequired[str]
+    cancelled: NotRequired[bool]
+
+
+class Problem(TypedDict):
+    """A stable code and a readable cause."""
+
+    code: str
+    message: str
+
+
+class ErrorRecord(TypedDict):
+    """Stands in for a row that could not be enriched."""
+
+    id: str
+    error: Problem

@@ -1,0 +1,1 @@
+"""Builds and evaluates bundles. Needs the `train` extra."""
