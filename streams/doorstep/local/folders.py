@@ -1,0 +1,36 @@
+"""Where the local servers keep their programs and their data."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+ASSETS = Path(__file__).parent.parent / "assets"
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """A folder in the user's cache, filled on first use. It appears whole or not at all."""
+    cache = Path(os.environ.get("DOORSTEP_CACHE") or user_cache_path("doorstep")).absolute()
+    folder = cache / name
+    if not folder.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / f"{name}.lock"), TemporaryDirectory(dir=cache) as staging:
+            if not folder.exists():
+                fill(Path(staging, name))
+                Path(staging, name).rename(folder)
+    return folder
+
+
+@contextmanager
+def data_folder(folder: Path | None) -> Iterator[Path]:
+    """The given folder, which is kept, or else a private one that is removed afterwards."""
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield folder.absolute()
+    else:
+        with TemporaryDirectory(prefix="doorstep-") as temporary:
+            yield Path(temporary)

@@ -1,0 +1,145 @@
+"""Apache Kafka in KRaft mode, as one Java process, from the jars that `pom.xml` pins."""
+
+import base64
+import hashlib
+import re
+import shutil
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from doorstep.local.folders import ASSETS, cached, data_folder
+from doorstep.local.process import LOOPBACK, CannotRunHereError, Process, free_port, run_to_end
+
+POM = ASSETS / "pom.xml"
+OLDEST_JAVA = 17
+# The optimising compiler and the parallel collectors cost a small broker more than they save.
+JVM_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx1g")
+SINGLE_NODE = {
+    "node.id": "1",
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "inter.broker.listener.name": "PLAINTEXT",
+    "offsets.topic.num.partitions": "1",
+    "offsets.topic.replication.factor": "1",
+    "transaction.state.log.num.partitions": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "group.initial.rebalance.delay.ms": "0",
+    "group.min.session.timeout.ms": "1000",
+    "log.cleaner.dedupe.buffer.size": str(16 << 20),
+}
+LOGGING = {
+    "appender.out.type": "Console",
+    "appender.out.name": "out",
+    "appender.out.layout.type": "PatternLayout",
+    "appender.out.layout.pattern": "%d %p %m%n",
+    "rootLogger.level": "WARN",
+    "rootLogger.appenderRef.out.ref": "out",
+    "logger.started.name": "kafka.server.KafkaRaftServer",
+    "logger.started.level": "INFO",
+}
+
+
+class Kafka(Process):
+    """A broker that keeps its ports and its data across `stop()` or `kill()`, and `start()`."""
+
+    def __init__(self, java: Sequence[str], config: Path, addresses: Mapping[str, str]) -> None:
+        log = config.with_name("kafka.log")
+        super().__init__("Kafka", [*java, "kafka.Kafka", config], log, "Kafka Server started")
+        self.addresses = addresses
+        self.address = addresses["PLAINTEXT"]
+
+
+@contextmanager
+def start_kafka(
+    folder: Path | None = None,
+    *,
+    port: int = 0,
+    listeners: Sequence[str] = (),
+    properties: Mapping[str, str] | None = None,
+    scram_users: Mapping[str, str] | None = None,
+) -> Iterator[Kafka]:
+    """Runs a broker on loopback. Its data is kept only if a folder is given.
+
+    `listeners` adds a port for each of "SSL", "SASL_SSL" and "SASL_PLAINTEXT" that it names.
+    They appear in `Kafka.addresses`, and take their keys and mechanisms from `properties`.
+    """
+    program = _java()
+    addresses = {"PLAINTEXT": f"{LOOPBACK}:{free_port(port)}"}
+    addresses |= {name: f"{LOOPBACK}:{free_port()}" for name in listeners}
+    jars = cached(f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}", _download)
+    with data_folder(folder) as home:
+        config, logging, data = home / "server.properties", home / "log4j2.properties", home / "log"
+        settings = SINGLE_NODE | _network(addresses) | {"log.dirs": str(data)}
+        _write_properties(config, {**settings, **(properties or {})})
+        _write_properties(logging, LOGGING)
+        java = [program, *JVM_FLAGS, f"-Dlog4j2.configurationFile={logging.as_uri()}"]
+        java += ["-cp", str(jars / "*")]
+        if not (data / "meta.properties").exists():
+            _format(java, config, scram_users or {})
+        with Kafka(java, config, addresses) as kafka:
+            try:
+                yield kafka
+            finally:
+                if folder is None:
+                    kafka.kill()  # Nothing is kept, so a clean shutdown would only be slower.
+
+
+def kafka_version() -> str:
+    return str(re.findall(r"<kafka.version>(.+)</kafka.version>", POM.read_text("utf-8"))[0])
+
+
+def _java() -> str:
+    if java := shutil.which("java"):
+        answer = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+        version = re.search(r'version "(\d+)', answer)
+        if version and int(version[1]) >= OLDEST_JAVA:
+            return java
+    raise CannotRunHereError(f"Kafka needs Docker, or Java {OLDEST_JAVA} or later")
+
+
+def _download(jars: Path) -> None:
+    maven = shutil.which("mvn")
+    if maven is None:
+        raise CannotRunHereError("Kafka needs Docker, or Maven (mvn) to download it once")
+    print(f"Downloading Apache Kafka {kafka_version()} from Maven Central, once", file=sys.stderr)
+    pom = shutil.copy(POM, jars.parent)  # Maven writes beside the file that it reads.
+    goal = ["dependency:copy-dependencies", f"-DoutputDirectory={jars}"]
+    run_to_end("download Kafka", [maven, "--quiet", "--batch-mode", "--file", pom, *goal])
+
+
+def _network(addresses: Mapping[str, str]) -> dict[str, str]:
+    controller = f"{LOOPBACK}:{free_port()}"
+    listeners = ",".join(f"{name}://{address}" for name, address in addresses.items())
+    protocols = ",".join(f"{name}:{name}" for name in addresses)
+    return {
+        "listeners": f"{listeners},CONTROLLER://{controller}",
+        "advertised.listeners": f"{listeners},CONTROLLER://{controller}",
+        "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
+        "controller.quorum.bootstrap.servers": controller,
+    }
+
+
+def _write_properties(path: Path, properties: Mapping[str, str]) -> None:
+    # Java reads these files as Latin-1, with \uXXXX for UTF-16 code units.
+    def escape(match: re.Match[str]) -> str:
+        return "\\u" + match[0].encode("utf-16-be").hex(" ", 2).replace(" ", "\\u")
+
+    unsafe = re.compile(r"[^ -~]|\\")
+    lines = (f"{key}={unsafe.sub(escape, value)}\n" for key, value in properties.items())
+    path.write_text("".join(lines), "ascii")
+
+
+def _format(java: Sequence[str], config: Path, scram_users: Mapping[str, str]) -> None:
+    cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    users = [
+        f"--add-scram=SCRAM-SHA-{bits}=[name={name},password={password}]"
+        for name, password in scram_users.items()
+        for bits in (256, 512)
+    ]
+    arguments = ["format", "--standalone", f"--cluster-id={cluster}", f"--config={config}", *users]
+    run_to_end("format Kafka's storage", [*java, "kafka.tools.StorageTool", *arguments])
