@@ -30,7 +30,7 @@ class TritonPythonModel:
     def execute(self, requests: list[Any]) -> list[Any]:
         try:
             return [triton.InferenceResponse(outputs) for outputs in self._run(requests)]
-        except (RuntimeError, torch.jit.Error) as error:
+        except Exception as error:
             # NVIDIA's wording, by which the client tells a failed model from an outage.
             failure = triton.TritonError(f"PyTorch execute failure: {error}")
             return [triton.InferenceResponse([], failure) for _ in requests]
@@ -51,6 +51,7 @@ def _input(request: Any, name: str) -> torch.Tensor:
 
 
 def _output(index: int, tensor: torch.Tensor) -> Any:
-    # `contiguous()` would keep odd strides on dimensions of size one, which Triton refuses.
-    packed = tensor.reshape(-1).contiguous().view(tensor.shape)
-    return triton.Tensor.from_dlpack(f"OUTPUT__{index}", to_dlpack(packed))
+    name = f"OUTPUT__{index}"
+    if tensor.numel() == 0:  # Triton refuses torch's strides for these.
+        return triton.Tensor(name, tensor.numpy())
+    return triton.Tensor.from_dlpack(name, to_dlpack(tensor.contiguous()))
