@@ -1,0 +1,226 @@
+"""What comes in on Kafka: each message as producers write it, and the event that it becomes.
+
+The JSON Schemas are generated from the message types, which are also what checks each record.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from doorstep.errors import DoorstepError
+from doorstep.records import Attributes
+
+Role = Literal["addresses", "orders", "deliveries"]
+ReadTime = Callable[[str | float], float]
+
+MAX_ID_LENGTH = 200
+
+
+class BadEvent(DoorstepError):
+    """A record that belongs in `dead-letters`. The message never quotes the record's content."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class AddressEvent(Struct, frozen=True):
+    """Times in this and the other events are seconds since the epoch."""
+
+    address_id: str
+    address: str
+    time: float
+
+
+class OrderEvent(Struct, frozen=True):
+    """One revision of an order. It has `address`, `address_id` or both."""
+
+    order_id: str
+    time: float
+    address: str | None = None
+    address_id: str | None = None
+    updated_at: float | None = None
+    cancelled: bool | None = None
+    attributes: Attributes | None = None
+
+
+class DeliveryEvent(Struct, frozen=True):
+    """All that has gone wrong with a shipment so far. It has both coordinates or neither."""
+
+    order_id: str
+    time: float
+    defects: tuple[str, ...]
+    shipment_id: str | None = None
+    address: str | None = None
+    lat: float | None = None
+    lon: float | None = None
+
+
+class Tombstone(Struct, frozen=True):
+    """Erases an address, an order, or an order's outcomes, according to its role."""
+
+    role: Role
+    id: str
+    time: float
+
+
+class Filtered(Struct, frozen=True):
+    """A record that its source's settings leave out. It is counted, and is no error."""
+
+    role: Role
+
+
+Event = AddressEvent | OrderEvent | DeliveryEvent | Tombstone | Filtered
+
+Id = Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | int
+Part = str | int | None
+Time = Annotated[
+    str | float | None,
+    Meta(
+        description="RFC 3339 (UTC if it has no offset), "
+        "or an epoch in seconds, milliseconds or microseconds."
+    ),
+]
+Label = Annotated[str, Meta(min_length=1, max_length=100)]
+
+
+class AddressParts(Struct):
+    """An address in parts, any of which may be absent."""
+
+    line1: Part = None
+    line2: Part = None
+    line3: Part = None
+    city: Part = None
+    state: Part = None
+    postcode: Part = None
+    country: Part = None
+
+    def text(self) -> str:
+        region = f"{_trimmed(self.state)} {_trimmed(self.postcode)}"
+        parts = (self.line1, self.line2, self.line3, self.city, region, self.country)
+        return ", ".join(filter(None, map(_trimmed, parts)))
+
+
+class AddressMessage(Struct):
+    """A new address. A later message with the same id replaces it, for later orders."""
+
+    address_id: Id
+    address: str | AddressParts
+    time: Time = None
+
+    def event(self, timestamp: float, read_time: ReadTime) -> AddressEvent:
+        return AddressEvent(
+            _required(_id(self.address_id), "address_id"),
+            _required(_address(self.address), "address"),
+            _event_time(self.time, timestamp, read_time),
+        )
+
+
+class OrderMessage(Struct):
+    """An order, timed when it was placed. The highest `updated_at` wins, then the last received."""
+
+    order_id: Id
+    address: str | AddressParts | None = None
+    address_id: Id | None = None
+    time: Time = None
+    updated_at: Time = None
+    cancelled: bool | None = None
+    attributes: dict[str, Any] | None = None
+
+    def event(self, timestamp: float, read_time: ReadTime) -> OrderEvent:
+        address, address_id = _address(self.address), _id(self.address_id)
+        if address is None and address_id is None:
+            raise BadEvent("missing_field", "the order has neither address nor address_id")
+        return OrderEvent(
+            _required(_id(self.order_id), "order_id"),
+            _event_time(self.time, timestamp, read_time),
+            address,
+            address_id,
+            _time(self.updated_at, "updated_at", read_time),
+            self.cancelled,
+            _scalars(self.attributes) if self.attributes else None,
+        )
+
+
+class DeliveryMessage(Struct):
+    """An outcome, with all of its defects so far. A claim is the same message with a later time."""
+
+    order_id: Id
+    defects: Annotated[list[Label], Meta(max_length=100)]
+    time: Time = None
+    shipment_id: Id | None = None
+    address: str | AddressParts | None = None
+    lat: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    lon: Annotated[float, Meta(ge=-180, le=180)] | None = None
+
+    def event(self, timestamp: float, read_time: ReadTime) -> DeliveryEvent:
+        if (self.lat is None) != (self.lon is None):
+            raise BadEvent("missing_field", "the delivery has only one of lat and lon")
+        # Handsets without a fix report 0, 0.
+        point = (self.lat, self.lon) if self.lat or self.lon else (None, None)
+        return DeliveryEvent(
+            _required(_id(self.order_id), "order_id"),
+            _event_time(self.time, timestamp, read_time),
+            tuple(dict.fromkeys(self.defects)),
+            _id(self.shipment_id),
+            _address(self.address),
+            *point,
+        )
+
+
+Message = AddressMessage | OrderMessage | DeliveryMessage
+MESSAGES: dict[Role, type[Message]] = {
+    "addresses": AddressMessage,
+    "orders": OrderMessage,
+    "deliveries": DeliveryMessage,
+}
+
+
+def _trimmed(part: Part) -> str:
+    return "" if part is None else str(part).strip()
+
+
+def _id(value: str | int | None) -> str | None:
+    return str(value) if _trimmed(value) else None
+
+
+def _address(value: str | AddressParts | None) -> str | None:
+    text = value.text() if isinstance(value, AddressParts) else value
+    return text if text and not text.isspace() else None
+
+
+def _required(value: str | None, field: str) -> str:
+    if value is None:
+        raise BadEvent("missing_field", f"{field} is empty")
+    return value
+
+
+def _time(value: str | float | None, field: str, read_time: ReadTime) -> float | None:
+    if value is None or value == "":
+        return None
+    try:
+        return read_time(value)
+    except (DoorstepError, ValueError, OverflowError):
+        # The parser's own message quotes the value, and a wrong path can put an address there.
+        raise BadEvent(
+            "invalid_time", f"{field} is not RFC 3339, an epoch, or in the source's time_format"
+        ) from None
+
+
+def _event_time(value: str | float | None, timestamp: float, read_time: ReadTime) -> float:
+    time = _time(value, "time", read_time)
+    return timestamp if time is None else time
+
+
+def _scalars(attributes: dict[str, Any]) -> Attributes:
+    """Lists and objects can't join the risk blend, and are no reason to refuse an order."""
+    return {
+        name: float(value) if type(value) is int else value
+        for name, value in attributes.items()
+        if not isinstance(value, list | dict)
+    }

@@ -1,0 +1,81 @@
+"""The name of every topic, and of the consumer group."""
+
+import re
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+
+from doorstep.errors import DoorstepError
+
+LEGAL_NAME = re.compile(r"(?!\.{1,2}$)[A-Za-z0-9._-]{1,249}")
+OUTPUTS = ("addresses_enriched", "order_risk", "hotspots", "hotspot_alerts", "dead_letters")
+
+
+def check_name(name: str, setting: str) -> None:
+    if not LEGAL_NAME.fullmatch(name):
+        raise DoorstepError(
+            f"{setting} is {name!r}, but Kafka takes 1 to 249 letters, digits, '.', '_' and '-'"
+        )
+
+
+@dataclass(frozen=True)
+class Topics:
+    """The first three inputs are read only for a role that has no `[sources]` of its own."""
+
+    namespace: str = "doorstep"
+    address_created: str = "address-created"
+    orders: str = "orders"
+    deliveries: str = "deliveries"
+    address_overrides: str = "address-overrides"
+    addresses_enriched: str = "addresses-enriched"
+    order_risk: str = "order-risk"
+    hotspots: str = "hotspots"
+    hotspot_alerts: str = "hotspot-alerts"
+    dead_letters: str = "dead-letters"
+
+    def __post_init__(self) -> None:
+        names = asdict(self)
+        check_name(names.pop("namespace"), "the namespace")
+        for field, name in names.items():
+            check_name(name, f"the {field.replace('_', '-')} topic")
+        name, uses = Counter(names.values()).most_common(1)[0]
+        if uses > 1:
+            raise DoorstepError(f"the topic {name} is named for more than one purpose")
+
+    @property
+    def group(self) -> str:
+        return f"{self.namespace}-workers"
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(getattr(self, field) for field in OUTPUTS)
+
+    @property
+    def ledger(self) -> str:
+        return self.internal("ledger")
+
+    @property
+    def snapshots(self) -> str:
+        return self.internal("snapshots")
+
+    @property
+    def address_book(self) -> str:
+        return self.internal("address-book")
+
+    @property
+    def order_state(self) -> str:
+        return self.internal("order-state")
+
+    @property
+    def redriven(self) -> str:
+        """Remembers which dead letters were sent back, for every namespace that shares them."""
+        return f"{self.dead_letters}-redriven"
+
+    def internal(self, name: str) -> str:
+        return f"{self.namespace}-{name}"
+
+    def into(self, prefix: str) -> "Topics":
+        """The same inputs, with a namespace and outputs of their own."""
+        check_name(prefix, "the prefix")
+        start = f"{prefix}-" if prefix[-1].isalnum() else prefix
+        outputs = {field: start + getattr(self, field) for field in OUTPUTS}
+        return replace(self, namespace=start + self.namespace, **outputs)
