@@ -1,0 +1,61 @@
+"""The flags that settle what a file can't say about itself."""
+
+import io
+
+import click
+
+from doorstep.cli.options import Command, option
+
+
+def _encoding(context: click.Context, parameter: click.Parameter, name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not an encoding: try utf-16 or cp1252") from None
+    return name
+
+
+def _columns(
+    context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str]:
+    columns = {}
+    for pair in pairs:
+        name, equals, header = pair.partition("=")
+        if not equals or not name.strip():
+            raise click.BadParameter(f"{pair!r} should look like address=HEADER")
+        columns[name.strip()] = header.strip()
+    return columns
+
+
+class _Pair(click.types.StringParamType):
+    # Headers hold spaces, which is where click would split DOORSTEP_COLUMN.
+    envvar_list_splitter = ","
+
+
+def file_options(command: Command) -> Command:
+    """Passes `encoding`, `columns` and `date_order`, as `read_history` and `FileSettings` take."""
+    for add in (
+        option(
+            "--date-order",
+            type=click.Choice(["dmy", "mdy", "ymd"]),
+            help="How to read a date such as 01/02/2026, when the file doesn't show it.",
+        ),
+        option(
+            "--column",
+            "columns",
+            type=_Pair(),
+            multiple=True,
+            callback=_columns,
+            metavar="ROLE=HEADER",
+            help="Say which column holds what, as in address='Ship to'. Can be repeated.",
+        ),
+        option(
+            "--encoding",
+            default="utf-8",
+            callback=_encoding,
+            metavar="NAME",
+            help="The text encoding, such as cp1252 or utf-16.",
+        ),
+    ):
+        command = add(command)
+    return command

@@ -1,0 +1,12 @@
+"""What a file can't say about itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class FileSettings:
+    encoding: str = "utf-8"
+    # From a role, label or attribute to its header. An empty header means "not in this file".
+    columns: Mapping[str, str] = field(default_factory=dict)
+    date_order: str | None = None  # "dmy", "mdy" or "ymd"

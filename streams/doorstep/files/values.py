@@ -1,0 +1,109 @@
+"""Numbers, coordinates and yes-or-no answers, as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+# What databases and spreadsheets write for "nothing". A category may well be "NA" or "none".
+NULLS = frozenset({"", "null", "n/a", "#n/a", "nan", "\\n", "<na>"})
+BLANKS = NULLS | {"na", "none", "nat", "-", "--", "–", "—", "?"}
+
+ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "t"), 1.0) | dict.fromkeys(
+    ("0", "no", "n", "false", "f"), 0.0
+)
+_SIGNS = str.maketrans({"−": "-", "–": "-", "\u00a0": None, "\u202f": None, " ": None})
+_COORDINATE = re.compile(r"([NSEW])?([+-]?[0-9]+(?:[.,][0-9]+)?)°?([NSEW])?", re.IGNORECASE)
+_AMOUNT = re.compile(r"([+-]?)(?:[$€£₹]|Rs\.?)?([+-]?[0-9.,'’]*[0-9])([eE][+-]?[0-9]+)?[$€£₹]?")
+_GROUPED = {
+    ".": re.compile(
+        r"[+-]?(?:[0-9]*|[1-9][0-9]{0,2}(?:[,'’][0-9]{2,3})*[,'’][0-9]{3})(?:\.[0-9]+)?"
+    ),
+    ",": re.compile(r"[+-]?(?:[0-9]*|[1-9][0-9]{0,2}(?:[.'’][0-9]{3})+)(?:,[0-9]+)?"),
+}
+
+
+class BadValueError(ValueError):
+    """One cell that can't be read. The message continues "'abc' is ..." and names the fix."""
+
+
+class AmbiguousValueError(BadValueError):
+    """A cell with two readings, and nothing in its column to choose between them."""
+
+
+def plain(cell: str) -> str:
+    """Removes the guards that keep a cell as text in a spreadsheet: `'02138` and `="02138"`."""
+    if cell.startswith('="') and cell.endswith('"'):
+        return cell[2:-1]
+    return cell.removeprefix("'")
+
+
+def read_label(cell: str) -> float:
+    answer = ANSWERS.get(cell)
+    if answer is None:
+        answer = ANSWERS.get(re.sub(r"[.,]0+$", "", plain(cell).lower()))
+    if answer is None:
+        raise BadValueError("not a label: write 1 or 0, yes or no, or leave it blank")
+    return answer
+
+
+def read_coordinate(cell: str) -> float:
+    """Degrees never have thousands, so a comma can only be a decimal mark."""
+    try:
+        degrees = float(cell)
+    except ValueError:
+        match = _COORDINATE.fullmatch(plain(cell).translate(_SIGNS))
+        degrees = float(match[2].replace(",", ".")) if match else math.nan
+        if match and (match[1] or match[3] or "N").upper() in "SW":
+            degrees = -abs(degrees)
+    if not abs(degrees) <= 180:
+        raise BadValueError("not a coordinate: write decimal degrees, such as -76.6165")
+    return degrees
+
+
+class NumberReader:
+    """Reads one column of amounts. Its first cells say whether `1,234` is a thousand or one."""
+
+    def __init__(self, sample: Iterable[str]) -> None:
+        readings = [_readings(cell) for cell in set(sample)]
+        marks = {next(iter(reading)) for reading in readings if len(reading) == 1}
+        self._mark = marks.pop() if len(marks) == 1 else None
+
+    def __call__(self, cell: str) -> float:
+        readings = _readings(cell)
+        if not readings:
+            raise BadValueError("not a number")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if self._mark is None and "," in cell:
+            raise AmbiguousValueError(
+                f"either {readings['.']:g} or {readings[',']:g}: "
+                "save the column without thousands separators, and with a decimal point"
+            )
+        return readings[self._mark or "."]
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that it can be read with."""
+    match = _AMOUNT.fullmatch(plain(cell).translate(_SIGNS)) if len(cell) < 40 else None
+    if match is None:
+        return {}
+    digits, exponent = match[1] + match[2], match[3] or ""
+    readings = {
+        mark: float(re.sub(f"[^0-9+{mark}-]", "", digits).replace(",", ".") + exponent)
+        for mark, pattern in _GROUPED.items()
+        if pattern.fullmatch(digits)
+    }
+    return {mark: value for mark, value in readings.items() if math.isfinite(value)}
+
+
+class AttributeReader:
+    """Gives a cell the type that it would have in an event: number, boolean or text."""
+
+    def __init__(self, sample: Iterable[str]) -> None:
+        self._number = NumberReader(sample)
+
+    def __call__(self, cell: str) -> str | float | bool:
+        if cell.lower() in ("true", "false"):
+            return cell.lower() == "true"
+        is_code = cell.isdigit() and len(cell) > 1 and (cell[0] == "0" or len(cell) > 15)
+        return cell if is_code or not _readings(cell) else self._number(cell)

@@ -1,0 +1,59 @@
+"""Reads history, test, outcome and reference files into a `History`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from doorstep.errors import DoorstepError
+from doorstep.files import FileSettings
+from doorstep.files.columns import ROLES
+from doorstep_training.history import History
+from doorstep_training.reading.deliveries import read_deliveries, without_repeats
+from doorstep_training.reading.outcomes import join_outcomes
+from doorstep_training.reading.references import read_reference
+
+DEFAULT_LABELS = ("lost", "damaged", "fake_return")
+
+
+def read_history(
+    paths: Sequence[Path],
+    *,
+    labels: Sequence[str] | None = None,
+    attributes: Sequence[str] = (),
+    outcomes: Path | None = None,
+    references: Sequence[Path] = (),
+    columns: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
+    date_order: str | None = None,
+    required: bool = True,
+) -> History:
+    """The files' rows, then the reference rows. What was repaired or skipped goes to stderr.
+
+    Named labels and attributes must be in some file, unless `required` is false.
+    """
+    settings = FileSettings(encoding, columns or {}, date_order)
+    wanted = DEFAULT_LABELS if labels is None else labels
+    if unknown := [name for name in settings.columns if name not in (*ROLES, *wanted, *attributes)]:
+        raise DoorstepError(
+            f"--column {unknown[0]} is not a label, an attribute or one of {', '.join(ROLES)}"
+        )
+    history = without_repeats(
+        History.concat(read_deliveries(Path(path), settings, wanted, attributes) for path in paths)
+    )
+    if outcomes is not None:
+        history = join_outcomes(history, Path(outcomes), settings, wanted)
+    if required:
+        needed = [name for name in wanted if labels is not None or settings.columns.get(name)]
+        _require("label", needed, history.labels)
+        _require("attribute", attributes, history.attributes)
+    if references:
+        history = History.concat([history, *(read_reference(Path(path)) for path in references)])
+    return history
+
+
+def _require(kind: str, names: Sequence[str], found: Mapping[str, object]) -> None:
+    for name in names:
+        if name not in found:
+            raise DoorstepError(
+                f"no file has a column for the {kind} {name!r}: "
+                f"check its spelling, or name the column with --column {name}=HEADER"
+            )

@@ -1,0 +1,131 @@
+"""One history or test file."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from doorstep.address import MAX_LENGTH
+from doorstep.arrays import Floats, Mask
+from doorstep.errors import DoorstepError
+from doorstep.files import FileSettings, Notes, Orders, notes_on, read_orders
+from doorstep_training.history import History
+
+# Large enough for a file sorted by date to reach the 13th of a month, which settles its order.
+BATCH_ROWS = 20_000
+
+
+def read_deliveries(
+    path: Path, settings: FileSettings, labels: Sequence[str], attributes: Sequence[str]
+) -> History:
+    notes = notes_on(path)
+    texts: dict[str, str] = {}
+    parts = []
+    for orders in read_orders(path, settings, notes, BATCH_ROWS):
+        # Repeat orders share one string, which keeps millions of rows small.
+        addresses = [texts.setdefault(text, text) for text in orders.addresses()]
+        lat, lon = read_points(orders, notes)
+        accuracy = np.array(orders.numbers("accuracy_m"), float)
+        part = History.of(
+            addresses,
+            order_id=orders.ids("order_id", "id"),
+            lat=lat,
+            lon=lon,
+            accuracy_m=np.where(accuracy >= 0, accuracy, np.nan),  # phones write -1 for "no fix"
+            time=orders.times(),
+            labels={name: orders.label(name) for name in labels if orders.has(name)},
+            attributes={name: orders.attribute(name) for name in attributes if orders.has(name)},
+        )
+        parts.append(part.take(usable_rows(orders, addresses, notes)))
+    history = History.concat(parts)
+    finish(len(history), notes)
+    for name, column in history.labels.items():
+        if (column == 1).any() and np.isnan(column).any() and not (column == 0).any():
+            notes.say(f"{name!r} is only ever 1 or blank, and blank means unknown: write 0 for no")
+    return history
+
+
+def finish(rows: int, notes: Notes) -> None:
+    """Reports on a file, and refuses one that gave nothing."""
+    if not rows:
+        raise DoorstepError(f"{notes.name} has no usable rows{notes.first_complaint()}")
+    notes.report()
+
+
+def usable_rows(orders: Orders, addresses: list[str], notes: Notes) -> Mask:
+    lengths = np.fromiter(map(len, addresses), int, len(addresses))
+    usable = (lengths > 0) & (lengths <= MAX_LENGTH)
+    usable[list(orders.rows.problems)] = False
+    for row in np.flatnonzero(~usable).tolist():
+        line = orders.rows.lines[row]
+        if problem := orders.rows.problems.get(row):
+            notes.count(f"skipped as {problem['code']}", line, f"it {problem['message']}")
+        elif lengths[row]:
+            notes.count(f"skipped for an address over {MAX_LENGTH:,} characters", line)
+        else:
+            notes.count("skipped for having no address", line)
+    return usable
+
+
+def read_points(orders: Orders, notes: Notes) -> tuple[Floats, Floats]:
+    """Latitudes and longitudes, with swapped ones put back and impossible ones dropped."""
+    if orders.has("lat") != orders.has("lon"):
+        found, missing = ("lat", "lon") if orders.has("lat") else ("lon", "lat")
+        raise DoorstepError(
+            f"{notes.name} has a {found} column and no {missing}: "
+            f"name it with --column {missing}=HEADER"
+        )
+    lat, lon = (np.array(orders.coordinates(role), float) for role in ("lat", "lon"))
+
+    def count(rows: Mask, what: str) -> None:
+        if rows.any():
+            first = int(rows.argmax())
+            example = f"{lat[first]}, {lon[first]}"
+            notes.count(what, orders.rows.lines[first], example, int(rows.sum()))
+
+    swapped = ~_is_inhabited(lat, lon) & _is_inhabited(lon, lat)
+    count(swapped, "with latitude and longitude swapped, now put back")
+    lat, lon = np.where(swapped, lon, lat), np.where(swapped, lat, lon)
+    for dropped, what in (
+        ((lat == 0) & (lon == 0), "at (0, 0), taken as having no point"),
+        (np.isnan(lat) != np.isnan(lon), "with only one coordinate, taken as having no point"),
+        ((np.abs(lat) > 90) & ~np.isnan(lon), "with a latitude over 90, taken as having no point"),
+    ):
+        count(dropped, what)
+        lat[dropped] = lon[dropped] = np.nan
+    return lat, lon
+
+
+def _is_inhabited(lat: Floats, lon: Floats) -> Mask:
+    """Swapped, a US point is in Antarctica or off the globe, and an Indian one in the Arctic."""
+    inhabited: Mask = (lat > -60) & (lat < np.where(lon > 0, 68, 72)) & ~np.isnan(lon)
+    return inhabited
+
+
+def without_repeats(history: History) -> History:
+    """An order that overlapping exports, or its line items, list again counts once."""
+    ids = history.order_id.tolist()
+    distinct = set(ids) - {None}
+    if len(distinct) == len(ids) - ids.count(None):
+        return history
+    del distinct
+    first_row: dict[str, int] = {}
+    first = np.array(
+        [first_row.setdefault(key, row) if key else row for row, key in enumerate(ids)]
+    )
+    rows = np.arange(len(history))
+    same_time = np.nan_to_num(history.time) == np.nan_to_num(history.time[first])
+    first = np.where(same_time & (history.address == history.address[first]), first, rows)
+    if repeats := int((first != rows).sum()):
+        print(f"{repeats:,} of the rows repeat an order, which counts once", file=sys.stderr)
+    labels = {name: column.copy() for name, column in history.labels.items()}
+    for column in labels.values():
+        np.fmax.at(column, first, column.copy())
+    located = first[history.has_point]
+    lat, lon, accuracy = history.lat.copy(), history.lon.copy(), history.accuracy_m.copy()
+    for column in (lat, lon, accuracy):
+        column[located] = column[history.has_point]
+    merged = replace(history, lat=lat, lon=lon, accuracy_m=accuracy, labels=labels)
+    return merged.take(first == rows)
