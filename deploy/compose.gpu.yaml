@@ -1,0 +1,9 @@
+# Gives Triton a GPU. Add it after the first file:
+#   docker compose -f deploy/compose.yaml -f deploy/compose.gpu.yaml up --build
+services:
+  triton:
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: 1, capabilities: [gpu]}

@@ -1,0 +1,65 @@
+groups:
+  - name: doorstep
+    rules:
+      - alert: DoorstepNoWorkers
+        expr: absent(doorstep_bundle_info)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is running. Events wait in Kafka.
+
+      - alert: DoorstepModelsUnavailable
+        expr: min by (job) (doorstep_models_available) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker can't reach its bundle's models. Check Triton. Events wait in Kafka.
+
+      - alert: DoorstepFallingBehind
+        expr: |
+          sum by (job, topic) (doorstep_consumer_lag) > 10000
+          and sum by (job, topic) (doorstep_consumer_lag)
+            >= sum by (job, topic) (doorstep_consumer_lag offset 5m)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The lag on {{ $labels.topic }} is large and not falling. Add workers.
+
+      - alert: DoorstepLedgerUnowned
+        expr: sum by (job) (doorstep_ledger_owner) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is counting, so hotspots and their alerts have stopped.
+
+      - alert: DoorstepLedgerBehind
+        expr: max by (job) (doorstep_ledger_lag) > 100000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Counting is behind. More workers won't help; split regions into namespaces.
+
+      - alert: DoorstepDeadLetters
+        expr: |
+          sum by (job) (rate(doorstep_dead_letters_total[10m]))
+            / sum by (job) (rate(doorstep_events_total[10m])) > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of events can't be read. `doorstep dead-letters` lists the causes.
+
+      - alert: DoorstepLateEvents
+        expr: |
+          sum by (job) (rate(doorstep_late_events_total[15m]))
+            / sum by (job) (rate(doorstep_events_total[15m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of events are late. Check the producers' clocks, or raise --grace.
+
+      - alert: DoorstepMixedBundles
+        expr: count by (job) (count by (job, bundle) (doorstep_bundle_info)) > 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Workers have run different bundles for an hour. A roll-out is stuck.
