@@ -1,0 +1,1 @@
+"""The stream: the Faust worker, its delivery guarantees and its state, and replay."""
