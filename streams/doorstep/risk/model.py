@@ -1,0 +1,113 @@
+"""Everything that training learned about risk, and its stored form."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from doorstep.arrays import Floats
+from doorstep.errors import DoorstepError
+from doorstep.risk.areas import RateTable
+from doorstep.risk.attributes import Attribute, Level
+from doorstep.risk.scales import Scale
+
+FORMAT = 1
+PARTS = ("areas", "signs", "attributes", "mtpot", "geoground")
+# The key of the budget for every country that has none of its own.
+ELSEWHERE = "*"
+_TABLE_ARRAYS = ("keys", "counts", "usual", "own_weight", "shared_weight")
+
+
+@dataclass(frozen=True)
+class Blend:
+    """One label's log-odds: an intercept plus each part's weighted distance from its mean."""
+
+    base_rate: float
+    intercept: float
+    weights: dict[str, float]
+    means: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The shares of orders to mark `high`, and `medium` or `high`."""
+
+    high: float = 0.02
+    medium: float = 0.10
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """The chances of any defect that an order must exceed to reach each tier."""
+
+    high: float
+    medium: float
+
+
+@dataclass(frozen=True)
+class RiskModel:
+    """The content of risk.json."""
+
+    blends: dict[str, Blend]
+    scales: list[Scale]
+    signs: dict[str, Level]
+    attributes: dict[str, Attribute]
+    cutoffs: dict[str, Cutoffs]
+    budgets: dict[str, Budget]
+    label_maturity_days: float
+    format: int = FORMAT
+
+    @classmethod
+    def load(cls, folder: Path) -> "RiskModel":
+        try:
+            model = msgspec.json.decode((folder / "risk.json").read_bytes(), type=cls)
+        except msgspec.DecodeError as error:
+            raise DoorstepError(f"cannot read {folder / 'risk.json'}: {error}") from error
+        if model.format > FORMAT:
+            raise DoorstepError(f"{folder} was written by a newer release of Doorstep")
+        return model
+
+    def save(self, folder: Path) -> None:
+        (folder / "risk.json").write_bytes(msgspec.json.format(msgspec.json.encode(self)))
+
+
+def save_tables(folder: Path, tables: list[RateTable]) -> None:
+    arrays = {
+        f"{number}.{name}": np.ascontiguousarray(getattr(table, name))
+        for number, table in enumerate(tables)
+        for name in _TABLE_ARRAYS
+    }
+    save_file(arrays, folder / "areas.safetensors")
+
+
+def load_tables(folder: Path, scales: list[Scale]) -> list[RateTable]:
+    arrays = load_file(folder / "areas.safetensors")
+    return [
+        RateTable(scale, **{name: arrays[f"{number}.{name}"] for name in _TABLE_ARRAYS})
+        for number, scale in enumerate(scales)
+    ]
+
+
+def contributions(blends: list[Blend], parts: Floats) -> Floats:
+    """What each part adds to the log-odds. Both arrays are (parts, addresses, labels)."""
+    weights = np.array([[blend.weights[part] for blend in blends] for part in PARTS])
+    means = np.array([[blend.means[part] for blend in blends] for part in PARTS])
+    added: Floats = weights[:, None] * (parts - means[:, None])
+    return added
+
+
+def probabilities(blends: list[Blend], added: Floats) -> Floats:
+    """Rounded to four significant digits, which also hides a network's rounding noise."""
+    log_odds = np.array([blend.intercept for blend in blends]) + added.sum(axis=0)
+    chance = 1 / (1 + np.exp(-np.clip(log_odds, -14, 9)))
+    unit = 10 ** (3 - np.floor(np.log10(chance)))
+    rounded: Floats = np.round(chance * unit) / unit
+    return rounded
+
+
+def any_defect(scores: Floats) -> Floats:
+    """What tiers rank by."""
+    chance: Floats = 1 - np.prod(1 - scores, axis=1)
+    return chance

@@ -1,0 +1,123 @@
+"""MTPOT's tokens, and the street and locality words that its attention points to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import regex
+from safetensors.numpy import load_file, save_file
+
+from doorstep.address import Address
+from doorstep.arrays import Floats, Ints
+from doorstep.risk.scales import digest, hundred_block
+
+# Always padded to this, so that Triton can batch requests and no score depends on its batch.
+LENGTH = 16
+MAX_WORDS = 3
+# Care-of lines, phones, units and house numbers never reach the network.
+READ = ("postcode", "state", "city", "street", "locality", "building", "landmark", "other")
+_NAMED = ("street", "locality", "city")
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]\p{L}+)?")
+_STREET_TYPES = frozenset({
+    "st", "street", "rd", "road", "ave", "avenue", "dr", "drive", "ln", "lane", "ct", "court",
+    "cir", "circle", "pl", "place", "ter", "terrace", "blvd", "boulevard", "pkwy", "parkway",
+    "hwy", "highway", "sq", "square", "trl", "trail", "way", "marg",
+})  # fmt: skip
+_TELLS_NOTHING = _STREET_TYPES | {
+    "ne", "nw", "se", "sw", "north", "south", "east", "west", "the", "of", "and", "no", "near",
+    "opp", "opposite", "cross", "block", "sector", "phase", "stage", "layout", "nagar", "colony",
+    "extension",
+}  # fmt: skip
+
+
+class Token(NamedTuple):
+    key: int
+    component: str
+    word: str  # "" unless it could name a place in an alert
+
+
+@lru_cache(maxsize=2**16)
+def _component_tokens(component: str, text: str) -> tuple[Token, ...]:
+    words = _WORD.findall(text)
+    tokens = [
+        Token(digest(f"{component}|{word}"), component, word if _names(component, word) else "")
+        for word in words
+    ]
+    if component == "postcode":
+        # ZIP+4 can single out a door; the first three digits are the sorting district.
+        return (*tokens[:1], Token(digest(f"district|{text[:3]}"), component, ""))
+    return tuple(tokens)
+
+
+def _names(component: str, word: str) -> bool:
+    return (
+        component in _NAMED
+        and len(word) > 1
+        and word.casefold() not in _TELLS_NOTHING
+        and not any(map(str.isnumeric, word))
+    )
+
+
+def tokens_of(address: Address) -> list[Token]:
+    parts = address.components
+    block = hundred_block(address)
+    tokens = [Token(digest(block), "block", "")] if block else []
+    for component in READ:
+        if component in parts:
+            tokens += _component_tokens(component, parts[component])
+    return tokens[:LENGTH]
+
+
+class Vocabulary:
+    """Hashes of the tokens that the network reads, and of the words that several doors share."""
+
+    def __init__(self, read: Iterable[int] = (), shared: Iterable[int] = ()) -> None:
+        self.ids = {key: number for number, key in enumerate(read, start=1)}
+        self.shared = frozenset(shared)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Vocabulary":
+        arrays = load_file(folder / "vocabulary.safetensors")
+        return cls(arrays["read"].tolist(), arrays["shared"].tolist())
+
+    def save(self, folder: Path) -> None:
+        keys = {"read": list(self.ids), "shared": sorted(self.shared)}
+        arrays = {name: np.array(column, np.int64) for name, column in keys.items()}
+        save_file(arrays, folder / "vocabulary.safetensors")
+
+    def encode(self, sentences: Sequence[Sequence[Token]]) -> Ints:
+        """Token ids. Zero is both padding and an unknown token, and gets no attention."""
+        encoded = np.zeros((len(sentences), LENGTH), np.int64)
+        for row, tokens in zip(encoded, sentences, strict=True):
+            row[: len(tokens)] = [self.ids.get(token.key, 0) for token in tokens]
+        return encoded
+
+    def attended_words(
+        self, sentences: Sequence[Sequence[Token]], attention: Floats
+    ) -> Iterator[tuple[str, ...]]:
+        """Each address's place words, the most attended first."""
+        for tokens, weights in zip(sentences, attention.tolist(), strict=True):
+            ranked = sorted(self._speakable(tokens), key=lambda at: -weights[at])
+            yield tuple(dict.fromkeys(tokens[at].word for at in ranked))[:MAX_WORDS]
+
+    def _speakable(self, tokens: Sequence[Token]) -> list[int]:
+        """A person's name that was mistaken for a locality is not shared by several doors."""
+        shared = [at for at, token in enumerate(tokens) if token.key in self.shared]
+        local = [at for at in shared if tokens[at].component != "city"]
+        return local or _plain_street(tokens) or shared
+
+
+_STREET_TYPE_KEYS = frozenset(digest(f"street|{word}") for word in _STREET_TYPES)
+
+
+def _plain_street(tokens: Sequence[Token]) -> list[int]:
+    """The word before "St" or "Road" is a street's name, even on a street new to the history."""
+    return [
+        at - 1
+        for at in range(1, len(tokens))
+        if tokens[at].key in _STREET_TYPE_KEYS
+        and tokens[at - 1].component == "street"
+        and tokens[at - 1].word
+    ]
