@@ -1,0 +1,190 @@
+"""From a prefix to suggestions: read it, shortlist the places that fit, and rank them."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+import orjson
+
+from doorstep.arrays import Floats, Ints, RunModel
+from doorstep.completion.beam import Network, beam_search
+from doorstep.completion.places import Place, Places
+from doorstep.completion.typed import Reading, readings
+from doorstep.completion.words import block_of, is_number, plain_words
+from doorstep.errors import DoorstepError
+from doorstep.inference import Models
+
+MAX_PREFIX = 200
+MAX_SUGGESTIONS = 10
+SHORTLIST = 100
+# Scores are natural logarithms of odds.
+TYPO_COST = 9.0
+RESPELLING_COST = 4.0
+SAME_POSTCODE_BONUS = 6.0
+NEARBY_KM = 2.0
+KM_PER_DEGREE = 111.2
+
+Point = tuple[float, float]
+
+
+class Ranking(TypedDict):
+    """A way to order the places that fit, as `ranking.json` holds it."""
+
+    name: str
+    network_weight: float
+    geographic: float
+    cache_width: int
+
+
+LOOKUP = Ranking(name="lookup", network_weight=0.0, geographic=0.0, cache_width=0)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A whole address as one line, and as the fields of a form."""
+
+    text: str
+    line1: str
+    city: str
+    state: str
+    postcode: str
+
+
+class Match(NamedTuple):
+    """A place that fits one reading of the prefix."""
+
+    reading: Reading
+    row: int
+    popularity: float
+    fit: float  # how well it agrees with the letters typed and with the bias
+    has_typo: bool
+
+
+class Completer:
+    """Safe to share between threads."""
+
+    def __init__(
+        self, places: Places, ranking: Ranking = LOOKUP, run_model: RunModel | None = None
+    ) -> None:
+        self.places = places
+        self.ranking = ranking
+        self._network = None
+        if run_model and ranking["network_weight"]:
+            self._network = Network(
+                run_model, ranking["cache_width"], ranking["geographic"], ranking["network_weight"]
+            )
+
+    @classmethod
+    def load(cls, folder: Path, run_model: RunModel | None = None) -> "Completer":
+        ranking = orjson.loads((folder / "ranking.json").read_bytes())["served"]
+        return cls(Places.load(folder / "places.parquet"), ranking, run_model)
+
+    @classmethod
+    def of(cls, bundle: Path, models: Models) -> "Completer":
+        return cls.load(bundle / "completion", partial(models.run, "completion"))
+
+    def complete(
+        self, prefix: str, limit: int = 3, postcode: str | None = None, point: Point | None = None
+    ) -> list[Suggestion]:
+        """The best completions. A postcode or a point favours places there, and excludes none."""
+        return [
+            _suggestion(match.reading, self.places.places[match.row])
+            for match in self.rank(self.shortlist(prefix, postcode, point), limit)
+        ]
+
+    def shortlist(
+        self, prefix: str, postcode: str | None = None, point: Point | None = None
+    ) -> list[Match]:
+        if len(prefix) > MAX_PREFIX:
+            raise DoorstepError(f"the prefix is longer than {MAX_PREFIX} characters")
+        matches: list[Match] = []
+        for reading in readings(_one_line(prefix), self.places.name_keys):
+            found = self._matches(reading, postcode, point)
+            matches += found
+            # "100 Fe" may be 100 Feet Road, but is more likely number 100 of another street.
+            if found and not is_number(reading.words[0]):
+                break
+        return sorted(matches, key=lambda match: -match.popularity - match.fit)[:SHORTLIST]
+
+    def rank(self, shortlist: list[Match], limit: int) -> list[Match]:
+        best = shortlist[:limit]
+        if self._network and len(shortlist) > 1:
+            lookup_weight = 1 - self._network.weight
+            found = beam_search(
+                self._network,
+                block_of(shortlist[0].reading.number),
+                self.places.tokens(np.array([match.row for match in shortlist])),
+                np.array([lookup_weight * match.popularity + match.fit for match in shortlist]),
+                limit,
+            )
+            best = [shortlist[index] for index, _ in found]
+        return _without_long_shots(best)
+
+    def _matches(self, reading: Reading, postcode: str | None, point: Point | None) -> list[Match]:
+        rows, has_typo = self._rows(reading)
+        if reading.lead and not reading.ends_in_number:
+            allowed = ~self.places.follows_number[rows]
+            rows, has_typo = rows[allowed], has_typo[allowed]
+        popularity = self.places.popularity(rows, block_of(reading.number))
+        fit = self._bias(rows, postcode, point) - TYPO_COST * has_typo
+        typed = " ".join(reading.words)
+        matches = []
+        for at in np.argsort(-popularity - fit, kind="stable")[: 2 * SHORTLIST]:
+            row = int(rows[at])
+            as_typed = " ".join(plain_words(self.places.places[row].text)).startswith(typed)
+            cost = 0 if as_typed or has_typo[at] else RESPELLING_COST
+            matches.append(Match(reading, row, popularity[at], fit[at] - cost, has_typo[at]))
+        return matches
+
+    def _rows(self, reading: Reading) -> tuple[Ints, np.ndarray]:
+        """The rows that the typed words could begin, and whether it takes a typo to say so."""
+        keys = reading.keys()
+        exact = [self.places.starting_with(key) for key in keys]
+        # People leave the direction out: "106 Chestnut" for 106 E Chestnut Hill Ln.
+        undirected = [self.places.starting_with(letter + keys[0]) for letter in "nsew"]
+        exact += [rows for rows in undirected if rows and self._has_direction(rows)]
+        near = [rows for key in keys for rows in self.places.nearly_starting_with(key, 1)]
+        if not near and not any(exact):
+            near = [rows for key in keys for rows in self.places.nearly_starting_with(key, 2)]
+        listed = np.concatenate([np.arange(rows.start, rows.stop) for rows in exact + near])
+        rows, first_listed = np.unique(listed, return_index=True)
+        return rows, first_listed >= sum(map(len, exact))
+
+    def _has_direction(self, rows: range) -> bool:
+        return any(self.places.places[row].text[1:2] == " " for row in rows[:SHORTLIST])
+
+    def _bias(self, rows: Ints, postcode: str | None, point: Point | None) -> Floats:
+        bias = np.zeros(len(rows))
+        if postcode:
+            wanted = postcode.replace(" ", "").partition("-")[0]
+            bias += SAME_POSTCODE_BONUS * (self.places.postcodes[rows] == wanted)
+        if point:
+            north, east = (self.places.points[rows] - point).T * KM_PER_DEGREE
+            km = np.hypot(north, east * np.cos(np.radians(point[0])))
+            # A place with no point is treated as a long way off.
+            bias -= 3 * np.log1p(np.nan_to_num(km, nan=50) / NEARBY_KM)
+        return bias
+
+
+def _one_line(prefix: str) -> str:
+    """Turns line breaks and other control characters into spaces, and keeps a final space."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in prefix)
+    return " ".join(printable.split()) + " " * printable.endswith(" ")
+
+
+def _without_long_shots(best: list[Match]) -> list[Match]:
+    """Drops guesses at a typo that are far behind a place which fits as typed."""
+    scores = [match.popularity + match.fit for match in best]
+    return [
+        match
+        for match, score in zip(best, scores, strict=True)
+        if not match.has_typo or score > max(scores) - TYPO_COST + 1
+    ]
+
+
+def _suggestion(reading: Reading, place: Place) -> Suggestion:
+    line1 = reading.first_line(place)
+    text = ", ".join(filter(None, (line1, place.town)))
+    return Suggestion(text, line1, place.city, place.state, place.postcode)

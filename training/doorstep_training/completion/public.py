@@ -1,0 +1,147 @@
+"""Decides which part of an address may be shown to strangers.
+
+A parser can mistake a name for a locality, so a component's label is never enough: a line must
+also look like a public place, or be shared by several households.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from doorstep.address import Address
+from doorstep.arrays import Floats, Ints
+from doorstep.completion.places import Place
+from doorstep.completion.words import (
+    LOCALITY_WORDS,
+    STREET_WORDS,
+    is_private,
+    short_words,
+)
+
+SHARED = 3
+DOUBTFUL_FINDINGS = {"postcode_mismatch", "invalid_postcode"}
+LONGEST_LINE = 60
+# Phone numbers, however they are grouped, and e-mail addresses.
+_CONTACT = re.compile(r"(?:\d\D{0,2}){5}|@")
+_NUMBERING = re.compile(r"\d{1,3}(?:st|nd|rd|th)?|[a-z]")
+
+
+class Door(NamedTuple):
+    """One distinct address, without anything that belongs to the customer but the number."""
+
+    key: str
+    number: str
+    place: Place
+    lat: float
+    lon: float
+    weight: int
+
+
+def place_of(address: Address) -> Place:
+    parts = address.components
+    lines = ",".join((parts.get("street", ""), parts.get("locality", ""))).split(",")
+    follows_number = address.country == "US"
+    return Place(
+        tuple(dict.fromkeys(line.strip() for line in lines if line.strip())),
+        parts.get("city", ""),
+        parts.get("state", ""),
+        # ZIP+4 narrows to a few houses.
+        parts.get("postcode", "").partition("-")[0],
+        follows_number,
+    )
+
+
+def public_doors(addresses: Sequence[Address], counts: Ints, points: Floats) -> list[Door]:
+    """Each distinct door, with only those lines of its place that may be offered."""
+    doors = _distinct_doors(addresses, counts, points)
+    households = _households(doors)
+    usual_city = _usual_cities(doors)
+    public = {
+        place: _public_part(place, households, usual_city)
+        for place in {door.place for door in doors}
+    }
+    fullest = _fullest_forms(Counter(filter(None, (public[door.place] for door in doors))))
+    return [door._replace(place=fullest[place]) for door in doors if (place := public[door.place])]
+
+
+def _distinct_doors(addresses: Sequence[Address], counts: Ints, points: Floats) -> list[Door]:
+    doors: dict[str, Door] = {}
+    places: dict[Place, Place] = {}
+    for address, count, (lat, lon) in zip(addresses, counts, points.tolist(), strict=True):
+        if address.key in doors or not DOUBTFUL_FINDINGS.isdisjoint(address.findings):
+            continue
+        place = place_of(address)
+        place = places.setdefault(place, place)
+        number = address.components.get("number", "")
+        # A door counts once, so that a frequent buyer's street doesn't rise. A bare town is no door.
+        weight = 1 if number or place.lines else int(count)
+        doors[address.key] = Door(address.key, number, place, lat, lon, weight)
+    return list(doors.values())
+
+
+def _households(doors: list[Door]) -> dict[str, int]:
+    """How many households use each name, up to `SHARED`. Respellings of one address count once."""
+    seen: defaultdict[str, set[Hashable]] = defaultdict(set)
+    for door in doors:
+        spot = (round(door.lat, 3), round(door.lon, 3)) if np.isfinite(door.lat) else door.place
+        for name in (*door.place.lines, door.place.city):
+            if len(seen[name]) < SHARED:
+                seen[name].add(door.number or spot)
+    return {name: len(households) for name, households in seen.items()}
+
+
+def _usual_cities(doors: list[Door]) -> dict[str, str]:
+    """Each postcode's commonest city, where the address's form or its orders vouch for it."""
+    votes: Counter[tuple[str, str]] = Counter()
+    for door in doors:
+        if door.place.postcode and door.place.state:
+            weight = SHARED if door.place.follows_number else door.weight
+            votes[door.place.postcode, door.place.city] += weight
+    return {code: city for (code, city), count in reversed(votes.most_common()) if count >= SHARED}
+
+
+def _public_part(
+    place: Place, households: dict[str, int], usual_city: dict[str, str]
+) -> Place | None:
+    lines = tuple(line for line in place.lines if _is_public(line, households[line], place))
+    is_town = households[place.city] >= SHARED or usual_city.get(place.postcode) == place.city
+    city = place.city if is_town and not _CONTACT.search(place.city) else ""
+    if place.follows_number and (not lines or lines[0] != place.lines[0]):
+        return None
+    return place._replace(lines=lines, city=city) if lines or city else None
+
+
+def _is_public(line: str, households: int, place: Place) -> bool:
+    words = short_words(line)
+    if not words or len(line) > LONGEST_LINE or _CONTACT.search(line):
+        return False
+    if place.follows_number:
+        return households >= SHARED or not STREET_WORDS.isdisjoint(words[1:][-2:])
+    if is_private(words):
+        return False
+    names = [word for word in words if word not in STREET_WORDS and word not in LOCALITY_WORDS]
+    if len(names) == len(words):
+        return households >= SHARED
+    # "5th Cross" names nobody, but "Asha Rao 5th Cross" could be one customer's typing.
+    return households >= 2 or all(map(_NUMBERING.fullmatch, names))
+
+
+def _fullest_forms(doors: Counter[Place]) -> dict[Place, Place]:
+    """Maps a place written without its city, state or postcode to its commonest whole form."""
+    by_lines = defaultdict(list)
+    for place, _ in doors.most_common():
+        by_lines[place.lines or place.city].append(place)
+    fullest = {}
+    for forms in by_lines.values():
+        whole = [form for form in forms if form.city and form.postcode][:50]
+        whole.sort(key=lambda form: not form.state)
+        for place in forms:
+            fullest[place] = next((form for form in whole if _extends(form, place)), place)
+    return fullest
+
+
+def _extends(form: Place, place: Place) -> bool:
+    return all(part in ("", whole) for part, whole in zip(place[1:4], form[1:4], strict=True))
