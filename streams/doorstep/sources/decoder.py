@@ -1,7 +1,7 @@
 """Turns any record of any input topic into an event."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -12,6 +12,9 @@ from doorstep.sources.dead_letters import first_timestamp
 from doorstep.sources.envelopes import Headers, header_texts
 from doorstep.sources.source import Source, SourceSettings
 from doorstep.sources.topics import Topics, check_name
+
+if TYPE_CHECKING:
+    from doorstep.sources.reader import Record
 
 
 class Decoder:
@@ -61,6 +64,11 @@ class Decoder:
         """Raises `BadEvent`, whatever the bytes. `timestamp` is the record's own, in seconds."""
         texts = header_texts(headers) if headers else {}
         return self.sources[topic].decode(key, value, texts, first_timestamp(texts, timestamp))
+
+    def decode_record(self, record: "Record") -> Event:
+        """The same, for a record as aiokafka gives it."""
+        seconds = record.timestamp / 1000
+        return self.decode(record.topic, record.key, record.value, record.headers, seconds)
 
 
 def _sources(tables: Any, topics: Topics) -> Iterator[tuple[str, Source]]:

@@ -1,5 +1,6 @@
 """JMESPath expressions from the settings, checked at start and run on each record."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,9 @@ from jmespath import exceptions, functions
 from doorstep.errors import DoorstepError
 from doorstep.events import BadEvent
 from doorstep.sources.envelopes import parse_json
+
+# Double quotes name a field in JMESPath, so `status == "paid"` would silently match nothing.
+DOUBLE_QUOTED_OPERAND = re.compile(r'[=!]=\s*"([^"]*)"(?![.[])')
 
 
 class _Functions(functions.Functions):  # type: ignore[misc]
@@ -31,6 +35,10 @@ class Expression:
         except exceptions.JMESPathError as error:
             cause = str(error).splitlines()[0].removesuffix(", for expression:").rstrip(":")
             raise DoorstepError(f"{setting} is not valid JMESPath: {cause}") from None
+        if quoted := DOUBLE_QUOTED_OPERAND.search(text):
+            raise DoorstepError(
+                f"{setting} compares with a field named {quoted[1]}: for text, write '{quoted[1]}'"
+            )
         self.names = {node["value"] for node in _nodes(self._tree) if node["type"] == "field"}
         for node in _nodes(self._tree):
             if node["type"] == "function_expression":
