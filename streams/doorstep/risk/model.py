@@ -94,7 +94,8 @@ def contributions(blends: list[Blend], parts: Floats) -> Floats:
     """What each part adds to the log-odds. Both arrays are (parts, addresses, labels)."""
     weights = np.array([[blend.weights[part] for blend in blends] for part in PARTS])
     means = np.array([[blend.means[part] for blend in blends] for part in PARTS])
-    added: Floats = weights[:, None] * (parts - means[:, None])
+    # A network that gave no number adds nothing, and the other parts still score the order.
+    added: Floats = weights[:, None] * np.where(np.isfinite(parts), parts - means[:, None], 0)
     return added
 
 

@@ -99,8 +99,7 @@ class RiskScorer:
                 for logits in (mtpot_logits, defect_logits)
             ),
         ]
-        # A network that gave no number adds nothing, and the other parts still score the order.
-        added = np.nan_to_num(contributions(blends, np.array(parts)), posinf=0, neginf=0)
+        added = contributions(blends, np.array(parts))
         scores = probabilities(blends, added)
         return Evidence(self.model, self.tables, rates, area_effects, signs, levels, added, scores)
 
