@@ -1,0 +1,39 @@
+"""Rolling totals by H3 cell and alerts on them, as a function of a log of facts."""
+
+from doorstep.hotspots.aggregator import Aggregator
+from doorstep.hotspots.facts import (
+    Erasure,
+    Fact,
+    OrderFact,
+    OutcomeFact,
+    Place,
+    Tick,
+    decode_fact,
+    encode_fact,
+    order_fact,
+    place_at,
+    place_of,
+)
+from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.hotspots.settings import HotspotSettings, Window
+from doorstep.hotspots.store import Store
+
+__all__ = [
+    "Aggregator",
+    "Alert",
+    "Erasure",
+    "Fact",
+    "Hotspot",
+    "HotspotSettings",
+    "OrderFact",
+    "OutcomeFact",
+    "Place",
+    "Store",
+    "Tick",
+    "Window",
+    "decode_fact",
+    "encode_fact",
+    "order_fact",
+    "place_at",
+    "place_of",
+]

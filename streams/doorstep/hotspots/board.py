@@ -1,0 +1,83 @@
+"""What the `hotspots` topic must be told: changed totals, zeros for emptied cells, tombstones."""
+
+import numpy as np
+import safetensors.numpy
+
+from doorstep.arrays import Array
+from doorstep.hotspots.cells import name_of
+from doorstep.hotspots.records import Hotspot
+from doorstep.hotspots.store import Store
+from doorstep.hotspots.tally import Table
+from doorstep.hotspots.view import View
+
+Change = tuple[str, Hotspot | None]
+
+_NOTHING = Table(np.empty(0, np.int64), np.empty((0, 1), np.int64))
+
+
+class Board:
+    """Lists, by window, each cell that the topic may hold, and the window end that emptied it.
+
+    Cells are listed as they are counted, not as they are published. An owner that takes over from
+    an old checkpoint therefore also empties the cells that only its predecessor ever showed.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._listed: dict[str, Table] = {}
+        self._shown: dict[str, View] = {}
+        self._unsaved: set[str] = set()
+        for window, value in store.get_parts("listed"):
+            arrays = safetensors.numpy.load(value)
+            self._listed[window] = Table(arrays["cells"], arrays["values"])
+
+    def list_cells(self, window: str, cells: Array) -> None:
+        listed = self._listed.get(window, _NOTHING)
+        new = np.setdiff1d(cells, listed.cells)
+        emptied_at = listed.values * ~np.isin(listed.cells, cells)[:, None]
+        if len(new) or (emptied_at != listed.values).any():
+            parts = [Table(listed.cells, emptied_at), Table(new, np.zeros((len(new), 1), np.int64))]
+            self._put(window, Table.total(parts, 1))
+
+    def changes(self, views: list[View], version: int) -> list[Change]:
+        changes: list[Change] = []
+        for window in self._listed.keys() - {view.window.name for view in views}:
+            changes += _tombstones(window, self._listed[window].cells)
+            self._put(window, _NOTHING)
+        for view in views:
+            changes += self._changes_in(view, version)
+        return changes
+
+    def save(self) -> None:
+        for window in self._unsaved:
+            listed = self._listed.get(window)
+            value = None if listed is None else safetensors.numpy.save(listed._asdict())
+            self._store.put_part(f"listed/{window}", value)
+        self._unsaved.clear()
+
+    def _changes_in(self, view: View, version: int) -> list[Change]:
+        window, earlier = view.window.name, self._shown.get(view.window.name)
+        self._shown[window] = view
+        self.list_cells(window, view.table.cells)
+        listed = self._listed.get(window, _NOTHING)
+        emptied_at = listed.values[:, 0]
+        emptied = (emptied_at == 0) & ~np.isin(listed.cells, view.table.cells)
+        # Zeros stay for the rest of their step, so that readers see them before the tombstone.
+        gone = (emptied_at > 0) & (emptied_at < view.end)
+        if emptied.any() or gone.any():
+            marked = Table(listed.cells, np.where(emptied, view.end, emptied_at)[:, None])
+            self._put(window, marked.where(~gone))
+        changed = np.concatenate([view.differs_from(earlier), listed.cells[emptied]])
+        records = view.records(changed, version)
+        changes: list[Change] = [(f"{window}/{record['cell']}", record) for record in records]
+        return changes + _tombstones(window, listed.cells[gone])
+
+    def _put(self, window: str, listed: Table) -> None:
+        self._listed[window] = listed
+        if not len(listed.cells):
+            del self._listed[window]
+        self._unsaved.add(window)
+
+
+def _tombstones(window: str, cells: Array) -> list[Change]:
+    return [(f"{window}/{name_of(cell)}", None) for cell in cells.tolist()]

@@ -1,0 +1,46 @@
+"""H3 cells as integers, so that whole arrays of them can be taken to their parents."""
+
+from typing import TypeVar
+
+import h3
+
+from doorstep.arrays import Array
+from doorstep.hotspots.settings import FINEST_RESOLUTION
+
+Cells = TypeVar("Cells", int, Array)
+
+# A geocode counts in a cell if its radius is at most this many of the cell's edges.
+EDGES_OF_BLUR = 3
+_WIDEST_RADIUS_M = [
+    EDGES_OF_BLUR * h3.average_hexagon_edge_length(resolution, "m")
+    for resolution in range(FINEST_RESOLUTION + 1)
+]
+# An index holds its resolution in bits 52 to 55, then 15 three-bit digits. Unused digits are 7.
+_RESOLUTION_BIT = 52
+
+
+def resolution_of(cells: Cells) -> Cells:
+    return (cells >> _RESOLUTION_BIT) & 15
+
+
+def parent(cells: Cells, resolution: int) -> Cells:
+    """The ancestors at `resolution` of cells that are at least that fine."""
+    unused_digits = (1 << 3 * (15 - resolution)) - 1
+    return cells & ~(15 << _RESOLUTION_BIT) | resolution << _RESOLUTION_BIT | unused_digits
+
+
+def contains(outer: int, inner: int) -> bool:
+    resolution = resolution_of(outer)
+    return resolution_of(inner) >= resolution and parent(inner, resolution) == outer
+
+
+def finest_fitting(cell: str, radius_m: float) -> int:
+    """The smallest cell around a geocode that its radius lets it count in."""
+    resolution = FINEST_RESOLUTION
+    while resolution and radius_m > _WIDEST_RADIUS_M[resolution]:
+        resolution -= 1
+    return parent(int(cell, 16), resolution)
+
+
+def name_of(cell: int) -> str:
+    return f"{cell:x}"

@@ -1,0 +1,93 @@
+"""Turns orders and deliveries into entries, and books them in a tally for each step size."""
+
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from doorstep.hotspots.orders import Delivery, Revision
+from doorstep.hotspots.settings import DAY, HotspotSettings
+from doorstep.hotspots.store import Store
+from doorstep.hotspots.tally import DELIVERIES, ORDERS, OUTCOMES, Table, Tally
+
+# Every label widens every table, and `defects` is free text. The bundle's own labels keep room.
+MAX_LABELS = 64
+MAX_LABELS_FROM_DEFECTS = 32
+# A claim that comes later than this is taken to have come on the last of these days.
+DELAY_DAYS = 36
+
+
+class Counts:
+    def __init__(self, settings: HotspotSettings, store: Store) -> None:
+        self._store = store
+        self.labels = msgspec.json.decode(store.get_part("labels") or b"[]", type=list[str])
+        self._predicted = {label: 2 + 2 * at for at, label in enumerate(self.labels)}
+        steps = {DAY, *(window.step for window in settings.windows + settings.alert_windows)}
+        self.tallies = {
+            step: Tally("days" if step == DAY else f"steps/{step}", step, self._width, store)
+            for step in steps
+        }
+        self.days = self.tallies[DAY]
+        # Defects by the day of their report. Its "cells" are days since the delivery.
+        self.delays = Tally("delays", DAY, self._width, store)
+        # The earliest day whose outcomes have changed, until whoever learns from them resets it.
+        self.rewritten_from: int | None = None
+        self._entries: list[int] = []
+        self._delay_entries: list[int] = []
+
+    @property
+    def _width(self) -> int:
+        return 2 + 2 * len(self.labels)
+
+    @property
+    def unbooked(self) -> int:
+        return len(self._entries) // 4
+
+    def admit(self, labels: Iterable[str], most: int = MAX_LABELS) -> list[str]:
+        """Those of `labels` that have columns, after new ones have taken what room is left."""
+        for label in labels:
+            if label not in self._predicted and len(self.labels) < most:
+                self._predicted[label] = self._width
+                self.labels.append(label)
+                for tally in (*self.tallies.values(), self.delays):
+                    tally.widen(self._width)
+                self.rewritten_from = 0
+        return [label for label in labels if label in self._predicted]
+
+    def add_order(self, order: Revision, cell: int, sign: int) -> None:
+        time, entries = int(order.time), self._entries
+        entries += (time, cell, ORDERS, sign)
+        for label, score in order.scores.items():
+            entries += (time, cell, self._predicted[label], sign * score)
+
+    def add_delivery(self, delivery: Delivery, sign: int) -> None:
+        delivered, cell = int(delivery.time), delivery.spot.cell
+        self._entries += (delivered, cell, DELIVERIES, sign)
+        for label, time in delivery.defects.items():
+            reported, column = int(time), self._predicted[label] + 1
+            delay = min(reported // DAY - delivered // DAY, DELAY_DAYS - 1)
+            self._entries += (reported, cell, column, sign)
+            self._delay_entries += (reported, delay, column, sign)
+
+    def book(self, *, days: bool = True) -> dict[int, dict[int, Table]]:
+        """Books the entries made so far. Returns each tally's gains, by its step size."""
+        if not self._entries:
+            return {}
+        entries, delays = (
+            np.array(flat, np.int64).reshape(-1, 4) for flat in (self._entries, self._delay_entries)
+        )
+        self._entries, self._delay_entries = [], []
+        gains = {
+            step: tally.add(entries) for step, tally in self.tallies.items() if days or step != DAY
+        }
+        if days:
+            for day, gain in (*gains[DAY].items(), *self.delays.add(delays).items()):
+                earlier = self.rewritten_from is None or day < self.rewritten_from
+                if earlier and gain.values[:, OUTCOMES].any():
+                    self.rewritten_from = day
+        return gains
+
+    def save(self) -> None:
+        self._store.put_part("labels", msgspec.json.encode(self.labels))
+        for tally in (*self.tallies.values(), self.delays):
+            tally.save()

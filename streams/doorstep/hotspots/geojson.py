@@ -1,0 +1,32 @@
+"""Hotspots as GeoJSON (RFC 7946), for maps."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import h3
+
+from doorstep.hotspots.records import Hotspot
+
+
+def to_geojson(hotspots: Iterable[Hotspot]) -> dict[str, Any]:
+    """One polygon for each hotspot, with the whole record as its properties."""
+    features = [
+        {
+            "type": "Feature",
+            "id": f"{hotspot['window']}/{hotspot['cell']}",
+            "geometry": {"type": "Polygon", "coordinates": [_ring(hotspot["cell"])]},
+            "properties": hotspot,
+        }
+        for hotspot in hotspots
+    ]
+    return {"type": "FeatureCollection", "features": features}
+
+
+def _ring(cell: str) -> list[list[float]]:
+    corners = h3.cell_to_boundary(cell)
+    # A cell on the antimeridian stays in one piece, where it would otherwise circle the globe.
+    first = corners[0][1]
+    ring = [
+        [round(lon + 360 * round((first - lon) / 360), 6), round(lat, 6)] for lat, lon in corners
+    ]
+    return [*ring, ring[0]]

@@ -1,0 +1,95 @@
+"""One window's totals and statistics at one moment, for every cell that has any."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from doorstep.arrays import Array
+from doorstep.hotspots.cells import name_of, resolution_of
+from doorstep.hotspots.counts import Counts
+from doorstep.hotspots.normal import Past
+from doorstep.hotspots.orders import SCORE_UNITS
+from doorstep.hotspots.records import Hotspot
+from doorstep.hotspots.settings import Window
+from doorstep.hotspots.shrinkage import ASSUMED_VARIANCE, Level
+from doorstep.hotspots.tally import DELIVERIES, OBSERVED, ORDERS, PREDICTED, Table
+from doorstep.times import format_time
+
+# How far a cell's rate in one window may stray from its normal rate, as a relative variance.
+_DRIFT = 0.25
+# A baseline with fewer deliveries than this share of the window's says less than the window does.
+_USEFUL_BASELINE = 0.25
+
+
+@dataclass(frozen=True)
+class View:
+    """Its rows hold orders and deliveries, then the four figures of each label."""
+
+    window: Window
+    end: int
+    labels: tuple[str, ...]
+    table: Table
+    words: dict[int, list[str]]
+
+    def differs_from(self, earlier: "View | None") -> Array:
+        """The cells here whose record is not what it was."""
+        cells = self.table.cells
+        if earlier is None or (earlier.end, earlier.labels) != (self.end, self.labels):
+            return cells
+        reworded = [
+            cell
+            for cell in self.words.keys() | earlier.words.keys()
+            if self.words.get(cell) != earlier.words.get(cell)
+        ]
+        changed = (earlier.table.at(cells) != self.table.values).any(axis=1)
+        differing: Array = cells[changed | np.isin(cells, np.array(reworded, np.int64))]
+        return differing
+
+    def records(self, cells: Array, version: int) -> Iterator[Hotspot]:
+        """A cell that has nothing in the window gets zeros."""
+        end = format_time(self.end)
+        columns = sorted((label, 2 + 4 * at) for at, label in enumerate(self.labels))
+        for cell, row in zip(cells.tolist(), self.table.at(cells).tolist(), strict=True):
+            yield {
+                "cell": name_of(cell),
+                "resolution": resolution_of(cell),
+                "window": self.window.name,
+                "window_end": end,
+                "version": version,
+                "orders": int(row[ORDERS]),
+                "deliveries": int(row[DELIVERIES]),
+                "labels": {
+                    label: {
+                        "predicted": row[at],
+                        "observed": int(row[at + 1]),
+                        "expected": row[at + 2],
+                        "rate": row[at + 3],
+                    }
+                    for label, at in columns
+                },
+                "words": self.words.get(cell, []),
+            }
+
+
+def summarise(
+    counts: Counts, past: Past, window: Window, end: int, resolutions: tuple[int, ...]
+) -> Table:
+    """The rows of a `View`."""
+    table = counts.tallies[window.step].total(end - window.length, end).rolled_up(resolutions)
+    observed = table.values[:, OBSERVED]
+    typical = past.typical(table, end - window.length, end)
+    top = resolution_of(table.cells) == resolutions[0]
+    baseline = past.baseline(window)
+    if baseline.deliveries > _USEFUL_BASELINE * table.values[top, DELIVERIES].sum():
+        level = baseline.levels.at(table.cells)
+    else:
+        overall = (observed[top].sum(axis=0) + 0.5) / (typical[top].sum(axis=0) + 0.5)
+        level = Level(overall, np.array(ASSUMED_VARIANCE))
+    expected = typical * level.mean
+    weight = 1 / (level.doubt + _DRIFT)
+    rate = np.minimum(past.rates * level.mean * (weight + observed) / (weight + expected), 1)
+    # Rounding keeps a change far away from republishing every cell.
+    figures = [table.values[:, PREDICTED] / SCORE_UNITS, observed, expected.round(2), rate.round(4)]
+    by_label = np.stack(figures, axis=2).reshape(len(table.cells), 4 * len(counts.labels))
+    return Table(table.cells, np.hstack([table.values[:, :2], by_label]))
