@@ -12,7 +12,8 @@ _UNITS_PER_SECOND = (1, 1e3, 1e6)
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})?")
 # Shopify writes "2026-07-27 09:14:03 -0400", and BigQuery ends with " UTC".
 _RFC_3339 = re.compile(
-    r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d(?:\.\d{1,12})?))? ?(?:Z|UTC|([+-][\d:]{2,5}))?)?",
+    r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d(?:\.\d{1,12})?))?"
+    r" ?(?:Z|UTC|([+-][\d:]{2,5}))?)?",
     re.ASCII | re.IGNORECASE,
 )
 

@@ -14,6 +14,8 @@ from doorstep.arrays import Array, Floats, Ints, Mask
 
 Column = Sequence[Any] | Array
 
+DEFAULT_LABELS = ("lost", "damaged", "fake_return")
+
 _NUMBERS = ("lat", "lon", "accuracy_m", "time")
 _LABEL, _ATTRIBUTE = "label:", "attribute:"
 

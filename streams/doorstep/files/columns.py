@@ -117,6 +117,12 @@ class Columns:
         return found
 
 
+def check_chosen(chosen: Iterable[str], labels_and_attributes: Sequence[str]) -> None:
+    known = (*ROLES, *labels_and_attributes)
+    if unknown := [name for name in chosen if name not in known]:
+        raise DoorstepError(f"--column {quoted(unknown[0])} is none of {', '.join(known)}")
+
+
 def _has_street(roles: Mapping[str, object]) -> bool:
     return any(role in roles for role in STREET_ROLES)
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from doorstep.errors import DoorstepError
 from doorstep.files.notes import Notes, quoted
-from doorstep.files.rows import MAX_LINE_LENGTH, Rows, line_problem
+from doorstep.files.rows import MAX_LINE_LENGTH, Rows, line_problem, wrong_encoding
 from doorstep.records import Problem
 
 # How many of a line's cells are headers that the caller knows. Zero means "not a header".
@@ -62,12 +62,13 @@ def _find_header(
         for separator in [mark for mark in _SEPARATORS if mark in line] or [_NO_SEPARATOR]:
             if line.strip() and (known := score(_split(line, separator))) > best:
                 best, found = known, (number, separator)
-    if found:
-        return found
-    number, line = next((number, line) for number, line in enumerate(top, 1) if line.strip())
-    if problem := line_problem(line, encoding):
-        raise DoorstepError(f"{notes.at(number)} {problem['message']}")
-    raise NoHeaderError(f"{notes.at(number)} is {quoted(line.strip())}")
+    number = found[0] if found else next(at for at, line in enumerate(top) if line.strip())
+    line = top[number]
+    if problem := wrong_encoding(encoding) if "\0" in line else line_problem(line, encoding):
+        raise DoorstepError(f"{notes.at(number + 1)} {problem['message']}")
+    if found is None:
+        raise NoHeaderError(f"{notes.at(number + 1)} is {quoted(line.strip())}")
+    return found
 
 
 class NoHeaderError(DoorstepError):

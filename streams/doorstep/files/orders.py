@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from doorstep.errors import DoorstepError
-from doorstep.files.addresses import join_addresses, roles_to_add
+from doorstep.files.addresses import AddressJoiner
 from doorstep.files.cells import ReaderFor, ValueReader
 from doorstep.files.columns import ADDRESS_ROLES, ROLES, STREET_ROLES, Columns, names_an_address
 from doorstep.files.dates import TimeReader
@@ -21,9 +21,9 @@ from doorstep.files.values import (
     NULLS,
     AttributeReader,
     NumberReader,
-    plain,
     read_coordinate,
     read_label,
+    tidy_number,
 )
 
 _NAME_THE_ADDRESS = "name it with --column address=HEADER, or add a header line such as `address`"
@@ -40,11 +40,8 @@ class Layout:
         self._roles = self.columns.roles()
         self._check()
         self._parts = {role: at for role in ADDRESS_ROLES if (at := self.find(role)) is not None}
-        self._added = roles_to_add({role: first.column(at) for role, at in self._parts.items()})
-        if "address" in self._parts and any(first.column(self._parts["address"])):
-            self._announce(["address", *self._added])
-        else:
-            self._announce([r for r in self._parts if r != "street" or "line1" not in self._parts])
+        self._joiner = AddressJoiner(self._address_columns(first))
+        self._announce(self._joiner.added)
 
     def find(self, name: str) -> int | None:
         """The column of a role, a label or an attribute."""
@@ -52,7 +49,10 @@ class Layout:
         return self.columns.only(name, found, self.notes.name) if found else None
 
     def addresses(self, rows: Rows) -> list[str]:
-        return join_addresses({r: rows.column(at) for r, at in self._parts.items()}, self._added)
+        return self._joiner.join(self._address_columns(rows))
+
+    def _address_columns(self, rows: Rows) -> dict[str, list[str]]:
+        return {role: rows.column(position) for role, position in self._parts.items()}
 
     def _check(self) -> None:
         name, listed = self.notes.name, self.columns.listed()
@@ -102,7 +102,7 @@ class Orders:
             if "E+" in cell and _ROUNDED_ID.fullmatch(cell):
                 what = "with an id that a spreadsheet has rounded: export the file again"
                 self.layout.notes.count(what, line, quoted(cell))
-        return [None if cell.lower() in NULLS else plain(cell) for cell in cells]
+        return [None if cell.lower() in NULLS else tidy_number(cell) for cell in cells]
 
     def times(self) -> list[float | None]:
         return self._read("time", partial(TimeReader, date_order=self.layout.settings.date_order))

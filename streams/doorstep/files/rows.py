@@ -1,15 +1,14 @@
 """The shape in which every format hands over its content: cells of text under a header."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TextIO
 
-import regex
-
 from doorstep.records import Problem
 
 MAX_LINE_LENGTH = 10_000_000
-_UNDECODED = regex.compile(r"[\udc80-\udcff\x00]")
+_UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
 @dataclass
@@ -46,10 +45,14 @@ def bounded_lines(text: TextIO) -> Iterator[str]:
 def line_problem(line: str, encoding: str) -> Problem | None:
     if len(line) >= MAX_LINE_LENGTH:
         return Problem(code="bad_row", message=f"is over {MAX_LINE_LENGTH:,} characters long")
-    if (not line.isascii() or "\0" in line) and _UNDECODED.search(line):
-        return Problem(
-            code="bad_encoding",
-            message=f"is not {encoding} text: name the file's encoding with --encoding "
-            "(Excel saves cp1252, or utf-16 for 'Unicode Text')",
-        )
+    if not line.isascii() and _UNDECODED.search(line):
+        return wrong_encoding(encoding)
     return None
+
+
+def wrong_encoding(encoding: str) -> Problem:
+    return Problem(
+        code="bad_encoding",
+        message=f"is not {encoding} text: name the file's encoding with --encoding "
+        "(Excel saves cp1252, or utf-16 for 'Unicode Text')",
+    )

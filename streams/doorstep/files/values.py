@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 # What databases and spreadsheets write for "nothing". A category may well be "NA" or "none".
@@ -11,7 +12,8 @@ BLANKS = NULLS | {"na", "none", "nat", "-", "--", "–", "—", "?"}
 ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "t"), 1.0) | dict.fromkeys(
     ("0", "no", "n", "false", "f"), 0.0
 )
-_SIGNS = str.maketrans({"−": "-", "–": "-", "\u00a0": None, "\u202f": None, " ": None})
+_DASHES = str.maketrans("−–", "--")
+_WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]0+")
 _COORDINATE = re.compile(r"([NSEW])?([+-]?[0-9]+(?:[.,][0-9]+)?)°?([NSEW])?", re.IGNORECASE)
 _AMOUNT = re.compile(r"([+-]?)(?:[$€£₹]|Rs\.?)?([+-]?[0-9.,'’]*[0-9])([eE][+-]?[0-9]+)?[$€£₹]?")
 _GROUPED = {
@@ -30,17 +32,37 @@ class AmbiguousValueError(BadValueError):
     """A cell with two readings, and nothing in its column to choose between them."""
 
 
-def plain(cell: str) -> str:
+def _unguarded(cell: str) -> str:
     """Removes the guards that keep a cell as text in a spreadsheet: `'02138` and `="02138"`."""
     if cell.startswith('="') and cell.endswith('"'):
         return cell[2:-1]
     return cell.removeprefix("'")
 
 
+def tidy_number(cell: str) -> str:
+    """Undoes what a spreadsheet or a data frame does to an id or a postcode, such as `2138.0`."""
+    cell = _unguarded(cell)
+    return match[1] if cell.endswith("0") and (match := _WHOLE_NUMBER.fullmatch(cell)) else cell
+
+
+def plain(cell: str) -> str:
+    """A number or a date with ordinary digits, spaces and minus signs."""
+    cell = _unguarded(cell)
+    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_DASHES)
+
+
+def _signed(cell: str) -> str:
+    """Accountants write a negative number as `(12.50)` or `12.50-`."""
+    cell = plain(cell).replace(" ", "")
+    if cell.startswith("(") and cell.endswith(")"):
+        return f"-{cell[1:-1]}"
+    return f"-{cell[:-1]}" if cell.endswith("-") else cell
+
+
 def read_label(cell: str) -> float:
     answer = ANSWERS.get(cell)
     if answer is None:
-        answer = ANSWERS.get(re.sub(r"[.,]0+$", "", plain(cell).lower()))
+        answer = ANSWERS.get(tidy_number(plain(cell)).lower().removesuffix("."))
     if answer is None:
         raise BadValueError("not a label: write 1 or 0, yes or no, or leave it blank")
     return answer
@@ -51,7 +73,7 @@ def read_coordinate(cell: str) -> float:
     try:
         degrees = float(cell)
     except ValueError:
-        match = _COORDINATE.fullmatch(plain(cell).translate(_SIGNS))
+        match = _COORDINATE.fullmatch(_signed(cell))
         degrees = float(match[2].replace(",", ".")) if match else math.nan
         if match and (match[1] or match[3] or "N").upper() in "SW":
             degrees = -abs(degrees)
@@ -84,7 +106,7 @@ class NumberReader:
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that it can be read with."""
-    match = _AMOUNT.fullmatch(plain(cell).translate(_SIGNS)) if len(cell) < 40 else None
+    match = _AMOUNT.fullmatch(_signed(cell)) if len(cell) < 40 else None
     if match is None:
         return {}
     digits, exponent = match[1] + match[2], match[3] or ""

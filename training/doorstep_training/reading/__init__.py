@@ -5,13 +5,11 @@ from pathlib import Path
 
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings
-from doorstep.files.columns import ROLES
-from doorstep_training.history import History
+from doorstep.files.columns import check_chosen
+from doorstep_training.history import DEFAULT_LABELS, History
 from doorstep_training.reading.deliveries import read_deliveries, without_repeats
 from doorstep_training.reading.outcomes import join_outcomes
 from doorstep_training.reading.references import read_reference
-
-DEFAULT_LABELS = ("lost", "damaged", "fake_return")
 
 
 def read_history(
@@ -32,10 +30,7 @@ def read_history(
     """
     settings = FileSettings(encoding, columns or {}, date_order)
     wanted = DEFAULT_LABELS if labels is None else labels
-    if unknown := [name for name in settings.columns if name not in (*ROLES, *wanted, *attributes)]:
-        raise DoorstepError(
-            f"--column {unknown[0]} is not a label, an attribute or one of {', '.join(ROLES)}"
-        )
+    check_chosen(settings.columns, [*wanted, *attributes])
     history = without_repeats(
         History.concat(read_deliveries(Path(path), settings, wanted, attributes) for path in paths)
     )

@@ -15,12 +15,13 @@ from doorstep.files.delimited import NoHeaderError
 from doorstep.files.notes import quoted
 from doorstep.files.rows import Rows
 from doorstep.files.tables import read_rows
-from doorstep.files.values import plain, read_label
-from doorstep_training.history import History
+from doorstep.files.values import read_label, tidy_number
+from doorstep_training.history import DEFAULT_LABELS, History
 from doorstep_training.reading.deliveries import BATCH_ROWS
 
 # Headers of a column that names each claim's kind, as an alternative to one column per label.
 _KIND_HEADERS = ("defects", "defect", "label", "claim_type", "claim", "outcome", "type", "reason")
+_ANY_KIND = ""
 _CLEAN_KINDS = {"", "delivered", "ok", "none"}
 
 Outcomes = dict[str, dict[str, float]]  # by label, then by order
@@ -53,7 +54,8 @@ def join_outcomes(
     notes.say(f"joined to {len(matched):,} orders; the others {others}")
     notes.report()
     joined = dict(history.labels)
-    for name, found in outcomes.items():
+    for name in filter(outcomes.__contains__, labels):
+        found = outcomes[name]
         unlisted = 0.0 if lists_claims and name not in joined else np.nan
         column = np.array([found.get(key, unlisted) if key else np.nan for key in keys])
         joined[name] = np.fmax(column, joined.get(name, np.nan))
@@ -62,7 +64,7 @@ def join_outcomes(
 
 def _key(order_id: str) -> str:
     """Shopify writes `#1001` where a carrier writes `1001`."""
-    return plain(order_id).removeprefix("#").removesuffix(".0")
+    return tidy_number(order_id).removeprefix("#")
 
 
 def _read(
@@ -96,7 +98,7 @@ def _read(
                         found[key] = max(value, found.get(key, 0.0))
     except NoHeaderError as error:
         raise DoorstepError(f"{error}, but the file needs {needs}") from None
-    if not outcomes or not listed:
+    if outcomes.keys().isdisjoint(labels) or not listed:
         raise DoorstepError(f"{notes.name} needs rows with {needs}{notes.first_complaint()}")
     return listed, outcomes
 
@@ -117,7 +119,8 @@ def _labels(
     rows: Rows, settings: FileSettings, labels: Sequence[str], values: ValueReader, notes: Notes
 ) -> Iterator[tuple[str, Sequence[float | None]]]:
     columns = Columns(rows.header, settings.columns)
-    if named := {name: found for name in labels if (found := columns.candidates(name))}:
+    # Defects that were not asked for still show whether the file lists claims or all deliveries.
+    if named := {n: found for n in (*labels, *DEFAULT_LABELS) if (found := columns.candidates(n))}:
         for name, found in named.items():
             position = columns.only(name, found, notes.name)
             yield name, values.read(rows, position, lambda _: read_label)
@@ -128,5 +131,7 @@ def _labels(
         for line, cell, row in zip(rows.lines, cells, kinds, strict=True):
             if row - known:
                 notes.count("of a kind that is not among --labels", line, quoted(cell))
-        for name in labels:
+        yield _ANY_KIND, [float(bool(row - _CLEAN_KINDS)) for row in kinds]
+        # A label that no claim names is not tracked by this shop, which is not a rate of zero.
+        for name in (name for name in labels if any(header_key(name) in row for row in kinds)):
             yield name, [float(header_key(name) in row) for row in kinds]

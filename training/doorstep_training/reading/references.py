@@ -13,13 +13,13 @@ from doorstep.files import FileSettings, Notes, notes_on, read_orders
 from doorstep.files.columns import STREET_ROLES
 from doorstep.files.rows import line_problem
 from doorstep.files.tables import open_lines
+from doorstep.geocode.earth import to_xyz
 from doorstep_training.history import History
 from doorstep_training.reading.deliveries import BATCH_ROWS, finish, read_points, usable_rows
 
 # A surveyed point is on the roof or the parcel. A street's point is anywhere along it.
 DOOR_ACCURACY_M, STREET_ACCURACY_M = 10.0, 300.0
 CENTROID_ACCURACY_M = (1_000.0, 25_000.0)
-_METRES_PER_DEGREE = 111_195
 # Twelve columns and no header: country, postcode, place, three regions with their codes,
 # latitude, longitude and a grade of accuracy.
 _GEONAMES_LINE = re.compile(r"[A-Z]{2}(\t[^\t]*){8}(\t-?[0-9.]*){2}(\t[0-9]?)?\s*")
@@ -105,7 +105,7 @@ def _spacing(lat: Floats, lon: Floats) -> Floats:
 
     if not len(lat):
         return lat
-    places = np.column_stack([lat, lon * np.cos(np.radians(lat))]) * _METRES_PER_DEGREE
+    places = to_xyz(lat, lon)
     distances, _ = KDTree(np.unique(places, axis=0)).query(places, k=2)
     spacing: Floats = np.clip(distances[:, 1], *CENTROID_ACCURACY_M).round(-2)
     return spacing

@@ -1,0 +1,86 @@
+"""`doorstep evaluate`: how good a bundle is on a test file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from doorstep.cli.file_options import file_options
+from doorstep.cli.options import option, pipeline_options
+from doorstep.errors import DoorstepError
+
+if TYPE_CHECKING:
+    from doorstep.enrich import Pipeline
+
+
+@click.command("evaluate")
+@click.argument("test", type=click.Path(path_type=Path, allow_dash=True))
+@pipeline_options
+@option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+@option(
+    "--report",
+    type=click.Path(path_type=Path, dir_okay=False, writable=True),
+    help="Also write a self-contained HTML report, with charts and the worst misses.",
+)
+@option("--by", multiple=True, metavar="COLUMN", help="Split the figures by a column's values.")
+@option(
+    "--outcomes",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Claims to join to the test file by order id.",
+)
+@option(
+    "--skip",
+    type=click.Choice(["baseline", "completion"]),
+    multiple=True,
+    help="Leave out a slow part.",
+)
+@file_options
+def command(
+    test: Path,
+    open_pipeline: Callable[[], "Pipeline"],
+    as_json: bool,
+    report: Path | None,
+    by: tuple[str, ...],
+    outcomes: Path | None,
+    skip: tuple[str, ...],
+    encoding: str,
+    columns: dict[str, str],
+    date_order: str | None,
+) -> None:
+    """Measure a bundle on a test file, beside baselines."""
+    if report and not report.parent.is_dir():
+        raise DoorstepError(f"cannot write {report}: there is no folder {report.parent}")
+    if report and report.resolve() == test.resolve():
+        raise DoorstepError(f"--report would overwrite the test file {test}")
+
+    import orjson
+
+    from doorstep_training.evaluation import evaluate
+    from doorstep_training.evaluation.report import as_html
+    from doorstep_training.evaluation.tables import as_text
+    from doorstep_training.reading import read_history
+
+    pipeline = open_pipeline()
+    rows = read_history(
+        [test],
+        labels=pipeline.bundle.labels,
+        attributes=[*pipeline.bundle.attributes, *by],
+        outcomes=outcomes if pipeline.bundle.labels else None,
+        columns=columns,
+        encoding=encoding,
+        date_order=date_order,
+        required=False,
+    )
+    if absent := [name for name in by if name not in rows.attributes]:
+        raise DoorstepError(f"{test} has no column {absent[0]!r} for --by")
+    if not rows.has_point.any():
+        click.echo(f"{test} has no lat and lon, so geocoding is not measured", err=True)
+    if absent := [name for name in pipeline.bundle.labels if name not in rows.labels]:
+        click.echo(f"{test} has no {', '.join(absent)}, so that risk is not measured", err=True)
+    figures = evaluate(pipeline, rows, by=by, skip=skip)
+    click.echo(orjson.dumps(figures, option=orjson.OPT_INDENT_2) if as_json else as_text(figures))
+    if report:
+        report.write_text(as_html(figures), encoding="utf-8")
+        click.echo(f"Wrote {report}", err=True)

@@ -1,0 +1,152 @@
+"""Shopify exports, claims, and public reference points."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from doorstep.errors import DoorstepError
+from doorstep.files import FileSettings, notes_on, read_orders
+from doorstep.times import format_time
+from doorstep_training.reading import read_history
+
+SHOPIFY = Path(__file__).with_name("shopify_orders.csv")
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(content):
+        (tmp_path / "file").write_text(content, encoding="utf-8")
+        return tmp_path / "file"
+
+    return file
+
+
+def test_a_shopify_export_gives_one_order_per_name_at_its_shipping_address(capsys):
+    history = read_history([SHOPIFY], attributes=["payment_method", "total"])
+    assert list(history.order_id) == ["#1001", "#1002", "#1004"]
+    assert list(history.address) == [
+        "881 Main Street, Apt 2, Manchester, CT 06040, US",
+        "154 Lyness Street, Manchester, CT 06040, US",
+        "16 Pine Hill Street, Manchester, CT 06042, US",
+    ]
+    assert format_time(history.time[0]) == "2026-03-02T14:14:03Z"
+    assert list(history.attributes["total"]) == [42.5, 18.0, 61.0]
+    assert history.attributes["payment_method"][1] == "Cash on Delivery (COD)"
+    assert "1 row skipped for having no address (line 7)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("batch_rows", [1, 2, 3, 100])
+def test_line_items_fold_into_their_order_across_batches(batch_rows):
+    batches = read_orders(SHOPIFY, FileSettings(), notes_on(SHOPIFY), batch_rows)
+    names = [name for orders in batches for name in orders.ids("id")]
+    assert names == ["#1001", "#1002", "#1003", "#1004"]
+
+
+def test_a_defect_on_any_line_item_is_the_orders(file):
+    export = file("Name,Created at,Shipping Address1,lost\n#1,,1 Oak St,no\n#1,,,yes\n")
+    assert list(read_history([export]).labels["lost"]) == [1]
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        "order_id,lost,damaged\n#1001,1,\n#1004,0,1\n#1004,0,0\n",
+        "Claims for March\nOrder Number;Lost;Damaged\n1001;yes;no\n1004;no;yes\n77;yes;no\n",
+        "Name,Defect\n#1001,Lost\n#1004,damaged\n",
+        '{"order_id": 1001, "defects": ["lost"]}\n{"order_id": 1004, "defects": ["damaged"]}\n',
+    ],
+)
+def test_claims_are_joined_and_other_orders_went_well(file, claims):
+    labels = read_history([SHOPIFY], outcomes=file(claims)).labels
+    assert {name: list(column) for name, column in labels.items()} == {
+        "lost": [1, 0, 0],
+        "damaged": [0, 0, 1],
+    }
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        "order_id,lost,damaged\n1001,1,0\n1004,0,1\n77,0,1\n",
+        "order_id,type\n1001,lost\n1004,late\n77,late\n",
+    ],
+)
+def test_claims_of_other_kinds_are_still_claims(file, claims):
+    labels = read_history([SHOPIFY], labels=["lost"], outcomes=file(claims)).labels
+    assert list(labels) == ["lost"]
+    assert list(labels["lost"]) == [1, 0, 0]
+
+
+def test_an_order_missing_from_a_list_of_all_deliveries_is_unknown(file):
+    history = read_history([SHOPIFY], outcomes=file("order_id,lost\n1001,0\n1002,0\n"))
+    np.testing.assert_equal(history.labels["lost"], [0, 0, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("claims", "cause"),
+    [
+        ("order_id,lost\nA-7,1\n", "it has 'A-7', and the history has '1001'"),
+        ("order_id,amount\n1001,5\n", "one of lost, damaged, fake_return"),
+        ("order_id,defect\n1001,stolen\n", "'stolen'"),
+        ("parcel,lost\n1001,1\n", "needs an order_id column"),
+    ],
+)
+def test_claims_that_cannot_be_joined_are_refused(file, claims, cause):
+    with pytest.raises(DoorstepError, match=cause):
+        read_history([SHOPIFY], outcomes=file(claims))
+
+
+def references_of(path):
+    history = read_history([SHOPIFY], references=[path], attributes=["total"])
+    assert not history.is_reference[:3].any()
+    found = history.take(history.is_reference)
+    assert set(found.order_id) == set(found.attributes["total"]) == {None}
+    return list(zip(found.address, found.lat, found.lon, found.accuracy_m, strict=True))
+
+
+def test_openaddresses_rows_are_doors(file):
+    points = file(
+        "LON,LAT,NUMBER,STREET,UNIT,CITY,DISTRICT,REGION,POSTCODE,ID,HASH\n"
+        "-72.52,41.76,881,MAIN ST,2,MANCHESTER,HARTFORD,CT,06040,17,0a1b\n"
+        "-72.53,41.77,154,LYNESS ST,,,,,,,0a1c\n"
+        "-72.54,41.78,0,OAK ST,,,,,06040,,0a1d\n"
+        "-72.55,41.79,12,,,MANCHESTER,,CT,06040,,0a1e\n"
+        ",,7,ELM ST,,,,,,,0a1f\n"
+    )
+    assert references_of(points) == [
+        ("881 MAIN ST Unit 2, MANCHESTER, CT 06040", 41.76, -72.52, 10),
+        ("154 LYNESS ST", 41.77, -72.53, 10),
+        ("OAK ST, 06040", 41.78, -72.54, 300),
+    ]
+
+
+def test_openaddresses_geojson_is_longitude_first(file):
+    feature = {
+        "type": "Feature",
+        "properties": {"number": "881", "street": "Main St", "region": "CT", "postcode": "06040"},
+        "geometry": {"type": "Point", "coordinates": [-72.52, 41.76]},
+    }
+    assert references_of(file(json.dumps(feature))) == [
+        ("881 Main St, CT 06040", 41.76, -72.52, 10)
+    ]
+
+
+def test_geonames_centroids_are_as_coarse_as_their_spacing(file):
+    centroids = file(
+        "US\t06040\tManchester\tConnecticut\tCT\tHartford\t003\t\t\t41.77\t-72.52\t4\n"
+        "US\t06042\tManchester\tConnecticut\tCT\tHartford\t003\t\t\t41.80\t-72.52\t\n"
+        "US\t09001\tAPO\t\t\t\t\t\t\t\t\t\n"
+        "IN\t560034\tKoramangala\tKarnataka\t19\tBengaluru\t583\tSouth\t\t12.93\t77.62\t3\n"
+    )
+    assert references_of(centroids) == [
+        ("Manchester, CT 06040", 41.77, -72.52, 3300),
+        ("Manchester, CT 06042", 41.80, -72.52, 3300),
+        ("Koramangala, Bengaluru, Karnataka 560034", 12.93, 77.62, 25000),
+    ]
+
+
+def test_a_reference_needs_points():
+    with pytest.raises(DoorstepError, match="no lat and lon"):
+        read_history([SHOPIFY], references=[SHOPIFY])
