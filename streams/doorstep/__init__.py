@@ -1,1 +1,19 @@
 """Address intelligence learned from a shop's own delivery history."""
+
+from typing import TYPE_CHECKING, Any
+
+from doorstep.errors import DoorstepError
+
+if TYPE_CHECKING:
+    from doorstep.enricher import Enricher
+
+__all__ = ["DoorstepError", "Enricher"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, which keeps `doorstep --help` quick.
+    if name == "Enricher":
+        from doorstep.enricher import Enricher
+
+        return Enricher
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,12 +1,18 @@
 """Options that several commands share, and the `DOORSTEP_*` variable behind each option."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+if TYPE_CHECKING:
+    from doorstep.enrich import Pipeline
+
 Command = TypeVar("Command", bound=Callable[..., Any])
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def option(flag: str, *names: str, **attributes: Any) -> Callable[[Command], Command]:
@@ -23,8 +29,72 @@ bundle_option = option(
     metavar="DIR",
     help="A folder written by `doorstep train`.",
 )
+out_option = option(
+    "--out",
+    type=click.Path(path_type=Path),
+    required=True,
+    metavar="DIR",
+    help="Where to write the bundle. One that is there is replaced only when the new one is whole.",
+)
 triton_option = option(
     "--triton",
     metavar="HOST:PORT",
     help="Triton's gRPC address. Without it, the models run in this process.",
 )
+suppression_option = option(
+    "--suppression",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="doorstep-suppression.json",
+    help="The list that `doorstep forget` keeps. It is obeyed if it exists.",
+)
+
+
+@dataclass(frozen=True)
+class PipelineOpener:
+    """The flags that choose a pipeline. It can be pickled, for a process that opens its own."""
+
+    bundle: Path
+    triton: str | None
+    triton_ca: Path | None
+    triton_cert: Path | None
+    triton_key: Path | None
+    overrides: Path | None
+    suppression: Path
+    coarse_radius: float
+
+    def __call__(self) -> "Pipeline":
+        from doorstep.bundle import Bundle
+        from doorstep.enrich import Pipeline
+
+        server = None
+        if self.triton:
+            from doorstep.inference.triton import TritonAddress
+
+            server = TritonAddress(self.triton, self.triton_ca, self.triton_cert, self.triton_key)
+        bundle = Bundle.open(self.bundle, self.suppression)
+        return Pipeline.open(bundle, server, self.coarse_radius, self.overrides)
+
+
+def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the flags of `PipelineOpener`, and passes it to the command as `open_pipeline`."""
+
+    @bundle_option
+    @triton_option
+    @option("--triton-ca", type=FILE, help="Use TLS to Triton, trusting this certificate.")
+    @option("--triton-cert", type=FILE, help="A client certificate for Triton.")
+    @option("--triton-key", type=FILE, help="That certificate's key.")
+    @option("--overrides", type=FILE, help="Corrections by staff, as JSON Lines.")
+    @suppression_option
+    @option(
+        "--coarse-radius",
+        type=click.FloatRange(min=0),
+        default=250,
+        metavar="METRES",
+        help="A wider radius adds the reason coarse_location.",
+    )
+    @wraps(command)
+    def with_opener(**given: Any) -> Any:
+        flags = {name: given.pop(name) for name in PipelineOpener.__dataclass_fields__}
+        return command(open_pipeline=PipelineOpener(**flags), **given)
+
+    return with_opener

@@ -1,0 +1,1 @@
+"""From a cleaned address to a point, its precision and its radius."""

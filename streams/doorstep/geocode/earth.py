@@ -1,0 +1,39 @@
+"""Points as metres from the Earth's centre, where averages and distances need no projection."""
+
+import numpy as np
+
+from doorstep.arrays import Floats
+
+RADIUS_M = 6_371_008.8
+
+
+def to_xyz(lat: Floats, lon: Floats) -> Floats:
+    north, east = np.radians(lat), np.radians(lon)
+    unit = (np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north))
+    return RADIUS_M * np.stack(unit, axis=-1)
+
+
+def to_degrees(xyz: Floats) -> Floats:
+    """Latitude and longitude, in the last dimension."""
+    x, y, z = xyz[..., 0], xyz[..., 1], xyz[..., 2]
+    return np.degrees(np.stack((np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)), axis=-1))
+
+
+def distance(first: Floats, second: Floats) -> Floats:
+    """The chord, which is the distance over the ground at any range that matters to a parcel."""
+    apart = first - second
+    metres: Floats = np.sqrt(np.einsum("...i,...i->...", apart, apart))
+    return metres
+
+
+def metres_between(lat1: Floats, lon1: Floats, lat2: Floats, lon2: Floats) -> Floats:
+    """The great-circle distance."""
+    chord = distance(to_xyz(lat1, lon1), to_xyz(lat2, lon2))
+    metres: Floats = 2 * RADIUS_M * np.arcsin(np.minimum(chord / (2 * RADIUS_M), 1))
+    return metres
+
+
+def closeness(squared_metres: Floats, scale_m: float) -> Floats:
+    """1 at no distance and a quarter at `scale_m`. Its tail is heavy, as geocoding errors are."""
+    falloff = 1 / (1 + squared_metres * (1 / scale_m**2))
+    return falloff * falloff

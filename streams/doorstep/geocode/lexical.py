@@ -1,0 +1,154 @@
+"""An inverted index over the words, word pairs and character n-grams of known places."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+import regex
+from safetensors.numpy import load_file, save_file
+from scipy.sparse import csr_array
+
+from doorstep.arrays import Array, Floats, Ints
+
+# A term lists no more places than this, so a query's cost doesn't grow with the history.
+MAX_POSTINGS = 300
+MAX_WORDS = 40
+# A phrase's hash has the top bit set, and a character n-gram's doesn't.
+PHRASE_BIT = 1 << 31
+GRAM_WEIGHT = 0.5
+_WORD = regex.compile(r"[\p{L}\p{M}]+|\p{N}+")
+# Transliterations differ in doubled letters and aspirates: Marathahalli, Maratahali.
+_VARIABLE = regex.compile(r"(?<=([a-z]))\1|(?<=[bdgjkt])h")
+
+
+def words_of(text: str) -> list[str]:
+    words: list[str] = _WORD.findall(_VARIABLE.sub("", text.casefold()))
+    return words[-MAX_WORDS:]
+
+
+def phrases_of(words: list[str]) -> list[int]:
+    """The words, then the pairs. A pair is joined, so that "Tubara Halli" meets "Tubarahalli"."""
+    pairs = (f"{a}/{b}" if a.isdigit() and b.isdigit() else a + b for a, b in pairwise(words))
+    return [crc32(phrase.encode()) | PHRASE_BIT for phrase in (*words, *pairs)]
+
+
+def terms_of(words: list[str]) -> Array:
+    """Sorted, without repeats."""
+    codes = np.frombuffer(f" {''.join(words)} ".encode("utf-32-le"), np.uint32)
+    grams = ((codes[:-3] * 1009 + codes[1:-2]) * 1009 + codes[2:-1]) * 1009 + codes[3:]
+    return np.unique(np.concatenate((grams % PHRASE_BIT, np.array(phrases_of(words), np.uint32))))
+
+
+class Query(NamedTuple):
+    words: list[str]
+    terms: Ints  # those that the index holds, as sorted positions in it
+    weights: Floats  # such that their sum over a place's terms, by its norm, is the cosine
+
+
+class LexicalIndex:
+    """Entries must come in random order: a term's first postings then sample it fairly."""
+
+    def __init__(self, arrays: dict[str, Array]) -> None:
+        self._arrays = arrays
+        self._terms, self.frequency = arrays["terms"], arrays["frequency"]
+        self._norms = arrays["norms"]
+        self.size = len(self._norms)
+        postings = arrays["postings"]
+        self._inverted = csr_array(
+            (1 / self._norms[postings], postings, arrays["posting_starts"]),
+            shape=(len(self._terms), self.size),
+        )
+
+    @classmethod
+    def build(cls, texts: Sequence[str]) -> "LexicalIndex":
+        rows = [terms_of(words_of(text)) for text in texts]
+        starts = np.cumsum([0, *map(len, rows)])
+        hashes = np.concatenate([np.empty(0, np.uint32), *rows])
+        del rows
+        terms = np.unique(hashes)
+        forward = np.searchsorted(terms, hashes).astype(np.int32)
+        present = np.ones(len(forward), np.bool_)
+        matrix = csr_array((present, forward, starts), shape=(len(texts), len(terms)))
+        by_term = matrix.tocsc()
+        frequency = np.diff(by_term.indptr)
+        rank = np.arange(by_term.nnz) - np.repeat(by_term.indptr[:-1], frequency)
+        weights = _weights(terms, frequency, len(texts))
+        arrays = {
+            "terms": terms,
+            "frequency": frequency.astype(np.int32),
+            "norms": np.sqrt(matrix @ weights**2).clip(1e-6).astype(np.float32),
+            "forward": forward,
+            "forward_starts": starts,
+            "postings": by_term.indices[rank < MAX_POSTINGS].astype(np.int32),
+            "posting_starts": np.cumsum([0, *frequency.clip(max=MAX_POSTINGS)], dtype=np.int32),
+        }
+        return cls(arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "LexicalIndex":
+        return cls(load_file(path))
+
+    def save(self, path: Path) -> None:
+        save_file(self._arrays, path)
+
+    def positions(self, hashes: Array) -> Ints:
+        """Where each hash is among the terms, or -1."""
+        found = np.searchsorted(self._terms, hashes).clip(max=len(self._terms) - 1)
+        return np.where(self._terms[found] == hashes, found, -1)
+
+    def query(self, text: str, *, is_entry: bool = False) -> Query:
+        """`is_entry` scores an indexed text as if the index lacked it, for training."""
+        words = words_of(text)
+        hashes = terms_of(words)
+        positions = self.positions(hashes)
+        frequency = np.where(positions >= 0, self.frequency[positions] - is_entry, 0)
+        weights = _weights(hashes, frequency, self.size)
+        held = frequency > 0
+        return Query(
+            words, positions[held], weights[held] ** 2 / np.linalg.norm(weights).clip(1e-6)
+        )
+
+    def search(self, queries: Sequence[Query], count: int) -> list[Ints]:
+        """The best entries for each query, in no order."""
+        starts = np.cumsum([0, *(len(query.terms) for query in queries)], dtype=np.int32)
+        terms = np.concatenate([query.terms for query in queries]).astype(np.int32)
+        weights = np.concatenate([query.weights for query in queries])
+        shape = (len(queries), len(self._terms))
+        scores = csr_array((weights, terms, starts), shape=shape) @ self._inverted
+        found = []
+        for start, end in pairwise(scores.indptr.tolist()):
+            entries = scores.indices[start:end]
+            if len(entries) > count:
+                entries = entries[np.argpartition(-scores.data[start:end], count)[:count]]
+            found.append(entries)
+        return found
+
+    def compare(self, query: Query, entries: Ints) -> tuple[Floats, Floats]:
+        """Each entry's cosine with the query, and a 0/1 matrix of the query's terms that it has."""
+        theirs, owners = _gather(self._arrays["forward"], self._arrays["forward_starts"], entries)
+        shared = np.zeros((len(entries), len(query.terms)), np.float32)
+        if len(query.terms):
+            columns = np.searchsorted(query.terms, theirs).clip(max=len(query.terms) - 1)
+            same = query.terms[columns] == theirs
+            shared[owners[same], columns[same]] = 1
+        return shared @ query.weights / self._norms[entries], shared
+
+    def sample(self, terms: Ints, most: int) -> tuple[Ints, Ints]:
+        """Up to `most` entries for each term, and the place in `terms` that each came from."""
+        return _gather(self._arrays["postings"], self._arrays["posting_starts"], terms, most)
+
+
+def _weights(hashes: Array, frequency: Ints, entries: int) -> Floats:
+    rarity = np.log((entries + 2) / (frequency + 1))
+    weights: Floats = np.where(hashes >= PHRASE_BIT, rarity, GRAM_WEIGHT * rarity)
+    return weights.astype(np.float32)
+
+
+def _gather(values: Ints, starts: Ints, rows: Ints, most: int | None = None) -> tuple[Ints, Ints]:
+    lengths = (starts[rows + 1] - starts[rows]).clip(0, most)
+    owners = np.repeat(np.arange(len(rows)), lengths)
+    first = starts[rows] - lengths.cumsum() + lengths
+    return values[first[owners] + np.arange(len(owners))], owners

@@ -1,0 +1,60 @@
+"""Turns an estimate's scale into a radius that holds nine times in ten, by conformal prediction."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from doorstep.arrays import Floats
+from doorstep.geocode.estimate import Estimate
+
+COVERAGE = 0.9
+MIN_SAMPLES = 40
+UNCALIBRATED_FACTOR = 2.5
+# A history with one point for each door can't show how far that is from where a van stops. Parcel
+# centroids and phone fixes are typically 20 m off, with a long tail.
+ASSUMED_FIX_ERROR_M = 75.0
+# A postcode is an area, even where a history repeats its centroid exactly.
+MIN_POSTCODE_RADIUS_M = 1000.0
+
+
+def _groups(estimate: Estimate) -> tuple[str, str]:
+    return f"{estimate.method}/{estimate.precision}", estimate.method
+
+
+@dataclass(frozen=True)
+class Radii:
+    floor_m: float = ASSUMED_FIX_ERROR_M
+    factors: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def calibrate(cls, estimates: Sequence[Estimate], errors_m: Floats, floor_m: float) -> "Radii":
+        """From answers for addresses that were kept out of the index, and how far each missed."""
+        needed: dict[str, list[float]] = defaultdict(list)
+        for estimate, error in zip(estimates, errors_m, strict=True):
+            for group in _groups(estimate):
+                needed[group].append(error / estimate.scale_m if error > floor_m else 0.0)
+        return cls(
+            floor_m,
+            {
+                group: _bound(ratios)
+                for group, ratios in needed.items()
+                if len(ratios) >= MIN_SAMPLES
+            },
+        )
+
+    def of(self, estimate: Estimate) -> int:
+        level, method = _groups(estimate)
+        factor = self.factors.get(level) or self.factors.get(method) or UNCALIBRATED_FACTOR
+        floor = MIN_POSTCODE_RADIUS_M if estimate.precision == "postcode" else self.floor_m
+        return math.ceil(max(floor, factor * estimate.scale_m))
+
+
+def _bound(ratios: list[float]) -> float:
+    # Half a standard error more, so that a small sample's luck seldom leaves the promise short.
+    level = COVERAGE + 0.5 * math.sqrt(COVERAGE * (1 - COVERAGE) / len(ratios))
+    rank = min(math.ceil((len(ratios) + 1) * level), len(ratios))
+    # Where every miss was under the floor, a hard case must still get a wider circle.
+    return max(float(np.sort(ratios)[rank - 1]), 0.5)

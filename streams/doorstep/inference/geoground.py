@@ -1,0 +1,105 @@
+"""Text in, GeoGround's embeddings and defect logits out."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+import orjson
+import regex
+from tokenizers import Tokenizer
+
+from doorstep.arrays import Floats, Ints, RunModel
+
+# Token ids for each text, padded with zeros.
+Tokenize = Callable[[Sequence[str]], Ints]
+
+MAX_FEATURES = 384
+MAX_WORD_PIECES = 64
+_PIECE = regex.compile(r"[\p{L}\p{M}\p{N}]+|[^\p{L}\p{M}\p{N}\s]+")
+_SHAPES = ((regex.compile(r"\p{Lu}+"), "A"), (regex.compile(r"\p{Ll}+"), "a"),
+           (regex.compile(r"\d+"), "9"))  # fmt: skip
+
+
+class HashedTokenizer:
+    """The `compact` backbone's features: words, word pairs, character n-grams and word shapes.
+
+    Shapes and symbols are kept because obfuscation is a risk signal. Hashing means that the model
+    holds no vocabulary, and so nobody's name. Stored weights depend on every detail here.
+    """
+
+    def __init__(self, buckets: int) -> None:
+        self._buckets = buckets
+        self._features_of = lru_cache(100_000)(self._hash_piece)
+
+    def _bucket(self, feature: str) -> int:
+        return crc32(feature.encode(errors="replace")) % (self._buckets - 1) + 1
+
+    def _hash_piece(self, piece: str) -> list[int]:
+        shape = piece
+        for pattern, symbol in _SHAPES:
+            shape = pattern.sub(symbol, shape)
+        marked = f"<{piece.casefold()}>"
+        grams = (marked[start : start + 4] for start in range(len(marked) - 3))
+        return [self._bucket(feature) for feature in (f" {marked}", f"  {shape}", *grams)]
+
+    def __call__(self, texts: Sequence[str]) -> Ints:
+        rows = []
+        for text in texts:
+            pieces = _PIECE.findall(text)
+            words = [piece.casefold() for piece in pieces if piece[0].isalnum()]
+            row = [self._bucket(f"{first} {second}") for first, second in pairwise(words)]
+            for piece in pieces:
+                row += self._features_of(piece)
+            rows.append(row[-MAX_FEATURES:])
+        return _padded(rows)
+
+
+class WordPieceTokenizer:
+    """The `minilm` backbone's own tokenizer."""
+
+    def __init__(self, path: Path) -> None:
+        self._tokenizer = Tokenizer.from_file(str(path))
+
+    def __call__(self, texts: Sequence[str]) -> Ints:
+        encodable = [text.encode(errors="replace").decode() for text in texts]
+        rows = [
+            [token for token in encoding.ids if token][:MAX_WORD_PIECES]
+            for encoding in self._tokenizer.encode_batch(encodable)
+        ]
+        return _padded(rows)
+
+
+def _padded(rows: list[list[int]]) -> Ints:
+    ids = np.zeros((len(rows), max(1, max(map(len, rows), default=1))), np.int32)
+    for padded, row in zip(ids, rows, strict=True):
+        padded[: len(row)] = row
+    return ids
+
+
+class TextEncoder:
+    def __init__(self, tokenize: Tokenize, run: RunModel, batch: int) -> None:
+        self.tokenize = tokenize
+        self._run = run
+        self._batch = batch
+
+    @classmethod
+    def load(cls, folder: Path, run: RunModel) -> "TextEncoder":
+        config = orjson.loads((folder / "config.json").read_bytes())
+        if config["backbone"] == "compact":
+            return cls(HashedTokenizer(config["buckets"]), run, batch=1024)
+        # A transformer pays for padding, so it gets small batches of similar length.
+        return cls(WordPieceTokenizer(folder / "tokenizer.json"), run, batch=32)
+
+    def __call__(self, texts: Sequence[str]) -> tuple[Floats, Floats]:
+        """Unit embeddings, and a logit for each label. Needs at least one text."""
+        by_length = np.argsort([len(text) for text in texts], kind="stable")
+        batches = [
+            self._run(self.tokenize([texts[row] for row in by_length[start : start + self._batch]]))
+            for start in range(0, len(texts), self._batch)
+        ]
+        as_given = np.argsort(by_length)
+        embeddings, logits = (np.concatenate(part)[as_given] for part in zip(*batches, strict=True))
+        return embeddings, logits

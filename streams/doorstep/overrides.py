@@ -1,0 +1,131 @@
+"""Corrections by staff, which pin an address's point or its text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from doorstep.address import MAX_LENGTH, Address, Cleaner
+from doorstep.errors import DoorstepError
+from doorstep.geocode.geocoder import geocode_at
+from doorstep.records import Geocode
+
+# What belongs to the parcel's recipient, and so survives a pinned text that doesn't mention it.
+RECIPIENT_PARTS = ("care_of", "unit", "floor", "phone")
+Text = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_LENGTH)]
+
+
+class Override(msgspec.Struct, frozen=True):
+    """A correction. It applies to `address_id`, or else to `address`, or else to its key as one."""
+
+    address: Text | None = None
+    address_id: str | int | None = None
+    text: Text | None = None
+    lat: Annotated[float, msgspec.Meta(ge=-90, le=90)] | None = None
+    lon: Annotated[float, msgspec.Meta(ge=-180, le=180)] | None = None
+    radius_m: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 10
+
+    def __post_init__(self) -> None:
+        if (self.lat is None) != (self.lon is None):
+            raise ValueError("lat and lon must come together")
+        if self.lat is None and self.text is None:
+            raise ValueError("it needs `text`, or `lat` and `lon`")
+
+
+@dataclass(frozen=True)
+class Pin:
+    text: Address | None
+    geocode: Geocode | None
+
+
+def _unit(address: Address) -> str:
+    return address.components.get("unit", "").rpartition(" ")[2].lstrip("#").casefold()
+
+
+class Overrides:
+    """Matches by cleaned address, so a pin covers every spelling, under whichever bundle."""
+
+    def __init__(self, clean: Callable[[str], Address]) -> None:
+        self._clean = clean
+        self._targets: dict[str, tuple[str, ...]] = {}
+        # Several keys may pin one target. The newest wins, and deleting it uncovers the one before.
+        self._pins: dict[tuple[str, ...], dict[str, Pin]] = {}
+
+    def read(self, path: Path) -> None:
+        """Adds a JSON Lines file of overrides."""
+        for number, line in enumerate(
+            path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines(), 1
+        ):
+            if line.strip():
+                try:
+                    override = _decode(line)
+                    if override.address is None and override.address_id is None:
+                        raise DoorstepError("an override needs `address` or `address_id`")
+                    self._add(f"\0line {number}", override)
+                except DoorstepError as error:
+                    raise DoorstepError(f"{path}, line {number}: {error}") from error
+
+    def put(self, key: str, value: bytes | None) -> None:
+        """Applies a record of the overrides topic. No value deletes the key's override."""
+        if value is None:
+            self._remove(key)
+        else:
+            self._add(key, _decode(value))
+
+    def _add(self, key: str, override: Override) -> None:
+        if override.address_id is not None:
+            target: tuple[str, ...] = (str(override.address_id),)
+        else:
+            address = self._clean((override.address or key)[:MAX_LENGTH])
+            if not address.key:
+                raise DoorstepError("the override names no address to apply to")
+            target = (address.key, _unit(address))
+        geocode = None
+        if override.lat is not None and override.lon is not None:
+            geocode = geocode_at(override.lat, override.lon, "address", override.radius_m)
+        # The bundle's spelling is not applied: it may be the very thing that staff are correcting.
+        text = Cleaner.empty().clean([override.text])[0] if override.text else None
+        self._remove(key)
+        self._targets[key] = target
+        self._pins[target] = self._pins.get(target, {}) | {key: Pin(text, geocode)}
+
+    def _remove(self, key: str) -> None:
+        if target := self._targets.pop(key, None):
+            # Replaced, never changed in place, because other threads are reading.
+            if others := {name: pin for name, pin in self._pins[target].items() if name != key}:
+                self._pins[target] = others
+            else:
+                del self._pins[target]
+
+    def find(self, address: Address, address_id: str | None) -> Pin | None:
+        """The most specific pin: for the id, for the unit, or for the whole building."""
+        if self._pins:
+            for target in ((address_id or "",), (address.key, _unit(address)), (address.key, "")):
+                if pins := self._pins.get(target):
+                    return next(reversed(pins.values()))
+        return None
+
+
+def _decode(value: bytes) -> Override:
+    try:
+        return msgspec.json.decode(value, type=Override)
+    except (ValueError, RecursionError) as error:
+        raise DoorstepError(f"not a valid override: {error}") from error
+
+
+def with_pinned_text(address: Address, pinned: Address) -> Address:
+    parts = address.components
+    kept = {name: parts[name] for name in RECIPIENT_PARTS if name in parts}
+    components = kept | pinned.components
+    standardized = ", ".join(components.values())
+    change = {"kind": "override", "component": "address", "from": address.raw, "to": standardized}
+    return replace(
+        pinned,
+        raw=address.raw,
+        components=components,
+        standardized=standardized,
+        corrections=[change],  # type: ignore[list-item]
+        known=True,
+    )

@@ -1,0 +1,67 @@
+"""The addresses and orders that must stay forgotten, kept as hashes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+
+import msgspec
+
+from doorstep.address import Address
+from doorstep.errors import DoorstepError
+
+FILE_NAME = "suppression.json"
+
+
+def _digest(kind: str, text: str) -> str:
+    data = text.encode(errors="replace")
+    return blake2b(data, digest_size=16, person=f"doorstep-{kind}".encode()).hexdigest()
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def order_mark(order_id: str) -> str:
+    return _digest("order", order_id)
+
+
+def address_marks(address: Address) -> set[str]:
+    """The door with its unit, and the text as typed, which another bundle may clean differently."""
+    unit = address.components.get("unit", "").rpartition(" ")[2]
+    return {
+        _digest("door", f"{address.key}|{_letters(unit)}"),
+        _digest("text", _letters(address.raw)),
+    }
+
+
+@dataclass(frozen=True)
+class Suppression:
+    addresses: frozenset[str] = frozenset()
+    orders: frozenset[str] = frozenset()
+
+    @classmethod
+    def load(cls, paths: Iterable[Path | None]) -> "Suppression":
+        """Everything in those of the files that exist."""
+        merged = cls()
+        for path in paths:
+            if path and path.is_file():
+                try:
+                    merged |= msgspec.json.decode(path.read_bytes(), type=cls)
+                except msgspec.DecodeError as error:
+                    raise DoorstepError(f"{path} is not a suppression list: {error}") from error
+        return merged
+
+    def save(self, path: Path) -> None:
+        draft = path.with_name(f".{path.name}.draft")
+        draft.write_bytes(msgspec.json.encode(self, order="deterministic"))
+        draft.replace(path)
+
+    def __or__(self, other: "Suppression") -> "Suppression":
+        return Suppression(self.addresses | other.addresses, self.orders | other.orders)
+
+    def covers_order(self, order_id: str | None) -> bool:
+        return bool(self.orders and order_id) and order_mark(str(order_id)) in self.orders
+
+    def covers_address(self, address: Address) -> bool:
+        return bool(self.addresses) and not self.addresses.isdisjoint(address_marks(address))

@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.servers"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+os.environ.setdefault("DOORSTEP_DOCKER", "never")
+
+
+@pytest.fixture(scope="session")
+def bundle_dir(tmp_path_factory):
+    """The suite's one tiny bundle. DOORSTEP_TEST_BUNDLE names one to use in its place."""
+    if trained := os.environ.get("DOORSTEP_TEST_BUNDLE"):
+        return Path(trained)
+    from doorstep_training.sample import sample_history
+    from doorstep_training.train import TrainSettings, train
+
+    out = tmp_path_factory.mktemp("shop") / "bundle"
+    train(sample_history(), out, TrainSettings(effort=0.1, device="cpu"))
+    return out
+
+
+@pytest.fixture(scope="session")
+def pipeline(bundle_dir):
+    from doorstep.enrich import Pipeline
+
+    return Pipeline.open(bundle_dir)
+
+
+@pytest.fixture
+def doorstep(tmp_path):
+    """Runs the command in the test's folder, as a user would."""
+
+    def run(*arguments, env=None, **options):
+        return subprocess.run(
+            [sys.executable, "-m", "doorstep", *map(str, arguments)],
+            env=os.environ | (env or {}),
+            **{"capture_output": True, "text": True, "cwd": tmp_path, "timeout": 300} | options,
+        )
+
+    return run

@@ -1,0 +1,183 @@
+"""Builds the geocoder without some addresses, calibrates on those, then builds it with all."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import torch
+
+from doorstep.address import Address
+from doorstep.arrays import Floats, Ints, Mask
+from doorstep.enrich import as_columns
+from doorstep.geocode.areas import Areas
+from doorstep.geocode.earth import distance, to_degrees, to_xyz
+from doorstep.geocode.estimate import Estimate
+from doorstep.geocode.geocoder import Geocoder
+from doorstep.geocode.lexical import LexicalIndex
+from doorstep.geocode.network import Networks
+from doorstep.geocode.places import Places
+from doorstep.geocode.radius import ASSUMED_FIX_ERROR_M, Radii
+from doorstep.geocode.retrieval import Fusion, Retrieval, probabilities, usefulness
+from doorstep.geocode.vectors import VectorIndex
+from doorstep_training.evaluation.geocoding import geocoding_figures
+from doorstep_training.geocoder.networks import train_interpolator, train_ranker
+from doorstep_training.geocoder.tables import Fixes, area_table, place_table
+from doorstep_training.history import History
+from doorstep_training.noise import add_noise
+
+HELD_BACK_SHARE = 0.1
+MAX_HELD_BACK = 4000
+NOISY_SHARE = 0.4
+MIN_REPEATS = 100
+MIN_FUSION_QUERIES = 50
+
+
+@dataclass(frozen=True)
+class Tools:
+    """The parts of the bundle that are already built, and that the geocoder leans on."""
+
+    clean: Callable[[Sequence[str]], list[Address]]
+    embed_addresses: Callable[[Sequence[Address]], Floats]
+    embed_points: Callable[[Floats], Floats]  # latitude and longitude
+
+    def estimate(self, geocoder: Geocoder, addresses: Sequence[Address]) -> list[Estimate | None]:
+        return geocoder.estimate(
+            addresses, lambda rows: self.embed_addresses([addresses[row] for row in rows])
+        )
+
+
+def held_back_rows(addresses: Sequence[Address]) -> Mask:
+    """Whole addresses, chosen by hash, so that an update holds back none that a model has seen."""
+    keys = {address.key: 0.0 for address in addresses}
+    for key in keys:
+        keys[key] = crc32(key.encode(errors="replace")) / 2**32
+    share = min(HELD_BACK_SHARE, MAX_HELD_BACK / max(len(keys), 1))
+    return np.array([keys[address.key] < share for address in addresses], bool)
+
+
+def learn_geocoder(
+    history: History,
+    addresses: Sequence[Address],
+    held_back: Mask,
+    tools: Tools,
+    *,
+    seed: int,
+    effort: float,
+) -> tuple[Geocoder, dict[str, Any]]:
+    """Also gives its figures on addresses that it had not seen, some with typing noise added.
+
+    `addresses` and `held_back` have an entry for each row of the history.
+    """
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    rows = np.flatnonzero(history.has_point)
+    fixes = _fixes(history.take(rows), [addresses[row] for row in rows])
+    # A centroid is never held back: nothing else may place its area, and it is no test of a door.
+    new = held_back[rows] & fixes.is_doorstep
+    repeats, floor_m = _repeat_visits(fixes, ~new & fixes.is_doorstep, rng)
+
+    kept = ~new
+    kept[repeats] = False
+    trial = _build(fixes.take(kept), tools, seed)
+    weights = train_ranker(trial, effort) | train_interpolator(trial, effort, seed)
+    trial.networks = Networks(weights)
+    first_visits = _one_fix_each(fixes, np.flatnonzero(new), rng)
+    tests = np.concatenate((first_visits, repeats))
+    queries = tools.clean(_as_typed(history.address[rows[tests]], seed))
+    _calibrate(trial, queries, fixes.xyz[tests], floor_m, tools)
+    points, radius_m = as_columns(
+        trial.geocodes(tools.estimate(trial, queries[: len(first_visits)]))
+    )
+    validation = geocoding_figures(points, to_degrees(fixes.xyz[first_visits]), radius_m)
+
+    learned = {"networks": trial.networks, "fusion": trial.fusion, "radii": trial.radii}
+    del trial
+    return replace(_build(fixes, tools, seed), **learned), validation  # type: ignore[arg-type]
+
+
+def _fixes(located: History, addresses: list[Address]) -> Fixes:
+    distinct = {address.key: address for address in reversed(addresses)}
+    position = {key: index for index, key in enumerate(distinct)}
+    owner = np.array([position[address.key] for address in addresses], int)
+    return Fixes([*distinct.values()], owner, to_xyz(located.lat, located.lon), located.accuracy_m)
+
+
+def _one_fix_each(fixes: Fixes, rows: Ints, rng: np.random.Generator) -> Ints:
+    rows = rng.permutation(rows)
+    return rows[np.unique(fixes.owner[rows], return_index=True)[1]]
+
+
+def _repeat_visits(fixes: Fixes, usable: Mask, rng: np.random.Generator) -> tuple[Ints, float]:
+    """Fixes of doors that have others too, and the smallest radius that the history can vouch for.
+
+    A point repeated exactly was copied from a geocoder, and shows nothing about scatter.
+    """
+    rows = np.flatnonzero(usable)
+    some_fix = np.zeros((len(fixes.addresses), 3))
+    some_fix[fixes.owner[rows]] = fixes.xyz[rows]
+    apart = distance(fixes.xyz[rows], some_fix[fixes.owner[rows]])
+    differing = rows[apart > 0.5]
+    if len(differing) < max(MIN_REPEATS, len(rows) / 10):
+        return np.empty(0, int), ASSUMED_FIX_ERROR_M
+    repeats = rng.permutation(_one_fix_each(fixes, differing, rng))[:MAX_HELD_BACK]
+    return repeats, min(float(np.median(apart[apart > 0.5])), ASSUMED_FIX_ERROR_M)
+
+
+def _as_typed(texts: Sequence[str], seed: int) -> list[str]:
+    rng = random.Random(seed)
+    return [add_noise(text, rng) if rng.random() < NOISY_SHARE else text for text in texts]
+
+
+def _build(fixes: Fixes, tools: Tools, seed: int) -> Geocoder:
+    table = place_table(fixes)
+    geocoder = Geocoder(Places(table), Areas(area_table(fixes)), None)
+    if len(table):
+        rows = np.random.default_rng(seed).permutation(_searchable(geocoder))
+        xyz = geocoder.places.xyz[rows]
+        lexical = LexicalIndex.build([geocoder.places.keys[row] for row in rows])
+        vectors = VectorIndex.build(tools.embed_points(to_degrees(xyz)))
+        geocoder.retrieval = Retrieval(rows, xyz, lexical, vectors)
+    return geocoder
+
+
+def _searchable(geocoder: Geocoder) -> list[int]:
+    """A search has only to find a numbered street, so two doors stand for each stretch of one."""
+    rows, row = [], 0
+    while stretch := geocoder.streets.holding(row):
+        rows += sorted({stretch.start, stretch.end - 1})
+        row = stretch.end
+    return [*rows, *range(row, len(geocoder.places.keys))]
+
+
+def _calibrate(
+    geocoder: Geocoder, queries: list[Address], truth: Floats, floor_m: float, tools: Tools
+) -> None:
+    geocoder.fusion = _fit_fusion(geocoder, queries, truth, tools)
+    estimates = tools.estimate(geocoder, queries)
+    answered = [(each, true) for each, true in zip(estimates, truth, strict=True) if each]
+    errors = np.array([distance(each.xyz, true) for each, true in answered])
+    geocoder.radii = Radii.calibrate([each for each, _ in answered], errors, floor_m)
+
+
+def _fit_fusion(geocoder: Geocoder, queries: list[Address], truth: Floats, tools: Tools) -> Fusion:
+    retrieval = geocoder.retrieval
+    rows = [row for row, query in enumerate(queries) if geocoder.look_up(query) is None]
+    if retrieval is None or len(rows) < MIN_FUSION_QUERIES:
+        return Fusion()
+    searched = [queries[row] for row in rows]
+    keys = [query.key for query in searched]
+    scored = retrieval.score(keys, tools.embed_addresses(searched), geocoder.networks)
+    worth = [
+        usefulness(distance(retrieval.xyz[each.described.entries], true) ** 2)
+        for each, true in zip(scored, truth[rows], strict=True)
+    ]
+
+    def likelihood(fusion: Fusion) -> float:
+        pairs = zip(scored, worth, strict=True)
+        return sum(np.log(probabilities(each, fusion) @ value + 0.01) for each, value in pairs)
+
+    return max(map(Fusion._make, product((0.6, 0.8, 1.0), (0.0, 2.0, 4.0, 8.0))), key=likelihood)

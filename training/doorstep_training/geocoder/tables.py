@@ -1,0 +1,121 @@
+"""Reduces a history's fixes to one robust point for each place, and a centre for each area."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from doorstep.address import Address
+from doorstep.arrays import Floats, Ints, Mask
+from doorstep.geocode import areas, places
+from doorstep.geocode.earth import distance, to_degrees
+from doorstep.geocode.places import numbers_follow_streets
+from doorstep.geocode.streets import house_number, street_of
+
+# A point less accurate than this is a centroid: it places an area, never a door.
+DOORSTEP_ACCURACY_M = 200.0
+TYPICAL_ACCURACY_M = 20.0
+SAME_SPOT_M = 100.0
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """Points, each with the position in `addresses` of the address that it was recorded for."""
+
+    addresses: Sequence[Address]  # one for each distinct key
+    owner: Ints
+    xyz: Floats
+    accuracy_m: Floats
+
+    @property
+    def is_doorstep(self) -> Mask:
+        return ~(self.accuracy_m > DOORSTEP_ACCURACY_M)
+
+    def take(self, rows: Ints | Mask) -> "Fixes":
+        return Fixes(self.addresses, self.owner[rows], self.xyz[rows], self.accuracy_m[rows])
+
+
+def _quantile(groups: Ints, values: Floats, share: float) -> Floats:
+    """For groups numbered from 0 with none empty. Always one of the values, never a mean of two."""
+    counts = np.bincount(groups)
+    position = counts.cumsum() - counts + (share * (counts - 1) + 0.49).astype(int)
+    return values[np.lexsort((values, groups))[position]]
+
+
+def _median_point(groups: Ints, xyz: Floats) -> Floats:
+    return np.stack([_quantile(groups, axis, 0.5) for axis in xyz.T], axis=1)
+
+
+def _robust_points(groups: Ints, xyz: Floats, accuracy_m: Floats) -> Floats:
+    """The mean of the fixes that lie near each group's most central one."""
+    medians = _median_point(groups, xyz)
+    counts = np.bincount(groups)
+    oddness = distance(xyz, medians[groups])
+    # Two fixes can't outvote each other, so the doors on either side decide.
+    beside = [distance(xyz, np.roll(medians, shift, axis=0)[groups]) for shift in (-1, 1)]
+    oddness = np.where(counts[groups] == 2, np.minimum(*beside), oddness)
+    central = xyz[np.lexsort((oddness, groups))[counts.cumsum() - counts]]
+    apart = distance(xyz, central[groups])
+    limit = np.maximum(SAME_SPOT_M, 3 * _quantile(groups, apart, 0.5))
+    accuracy_m = np.nan_to_num(accuracy_m, nan=TYPICAL_ACCURACY_M).clip(5)
+    weights = (apart <= limit[groups]) / accuracy_m**2
+    sums = np.stack([np.bincount(groups, weights * axis) for axis in xyz.T], axis=1)
+    means: Floats = sums / np.bincount(groups, weights)[:, None]
+    return means
+
+
+def _door_columns(address: Address) -> tuple[str | int | None, ...]:
+    number = house_number(address)
+    if number is None or "street" not in address.components:
+        return (None,) * 6
+    if not numbers_follow_streets(address.country):
+        return (None,) * 6
+    return *street_of(address), address.components["number"].casefold(), number
+
+
+def place_table(fixes: Fixes) -> pa.Table:
+    is_place = np.array([places.names_one_place(address) for address in fixes.addresses], bool)
+    fixes = fixes.take(fixes.is_doorstep & is_place[fixes.owner])
+    owners, groups = np.unique(fixes.owner, return_inverse=True)
+    if not len(owners):
+        return places.SCHEMA.empty_table()
+    addresses = [fixes.addresses[owner] for owner in owners]
+    names = places.SCHEMA.names[-6:]
+    doors = zip(names, zip(*map(_door_columns, addresses), strict=True), strict=True)
+    columns = {name: pa.array(values, places.SCHEMA.field(name).type) for name, values in doors}
+    columns["key"] = pa.array([address.key for address in addresses])
+    sortable = pa.table(columns | {"side": pc.bit_wise_and(columns["number"], 1)})
+    by = [*names[:4], "side", "number", "key"]
+    order = pc.sort_indices(sortable, [(name, "ascending") for name in by]).to_numpy()
+
+    groups = np.argsort(order)[groups]
+    points = _robust_points(groups, fixes.xyz, fixes.accuracy_m)
+    scatter = np.fmax(distance(fixes.xyz, points[groups]), fixes.accuracy_m / 2)
+    lat, lon = to_degrees(points).T
+    columns = {name: column.take(order) for name, column in columns.items()}
+    columns |= {"lat": lat, "lon": lon, "fixes": np.bincount(groups)}
+    columns["spread_m"] = _quantile(groups, scatter, 0.6).astype(np.float32)
+    return pa.table(columns, schema=places.SCHEMA)
+
+
+def area_table(fixes: Fixes) -> pa.Table:
+    """Each address counts once, so that one busy customer doesn't pull an area's centre."""
+    owners, groups = np.unique(fixes.owner, return_inverse=True)
+    numbers: dict[str, int] = {}
+    members, names = [], []
+    for member, owner in enumerate(owners.tolist()):
+        for name in areas.area_names(fixes.addresses[owner]):
+            members.append(member)
+            names.append(numbers.setdefault(name, len(numbers)))
+    if not names:
+        return areas.SCHEMA.empty_table()
+    in_area = np.array(names)
+    points = _median_point(groups, fixes.xyz)[members]
+    vagueness = _quantile(groups, np.nan_to_num(fixes.accuracy_m), 0.5)[members]
+    centres = _median_point(in_area, points)
+    spread = _quantile(in_area, np.hypot(distance(points, centres[in_area]), vagueness), 0.8)
+    lat, lon = to_degrees(centres).T
+    columns = {"name": [*numbers], "lat": lat, "lon": lon, "spread_m": spread.astype(np.float32)}
+    return pa.table(columns, schema=areas.SCHEMA)

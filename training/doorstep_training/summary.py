@@ -1,0 +1,39 @@
+"""What a training run tells its user at the end."""
+
+from pathlib import Path
+from typing import Any
+
+from doorstep_training.evaluation.geocoding import headline
+
+
+def describe(summary: dict[str, Any], out: Path) -> str:
+    learned = f"{summary['deliveries']:,} deliveries"
+    if summary["reference_points"]:
+        learned += f" and {summary['reference_points']:,} reference points"
+    lines = [
+        f"Wrote bundle {summary['bundle']} to {out}",
+        f"Learned from {learned}, at {summary['distinct_addresses']:,} addresses",
+    ]
+    if summary["left_out"]:
+        lines.append(f"Left out {summary['left_out']:,} rows that are suppressed or too long")
+    lines.append(f"Geocoding: {_geocoding(summary['geocoding'])}")
+    lines += _risk(summary["risk"])
+    return "\n".join(lines)
+
+
+def _geocoding(figures: dict[str, Any] | None) -> str:
+    if figures is None:
+        return "none, since no row has a point. Add public ones with --reference"
+    if not figures["rows"]:
+        return "too few doorstep points to measure"
+    return f"held back, and typed with noise, {headline(figures)}"
+
+
+def _risk(summary: dict[str, Any]) -> list[str]:
+    lines = []
+    for label, learned in summary.get("labels", {}).items():
+        parts = [part for part, weight in learned["weights"].items() if weight] or ["the base rate"]
+        counts = f"{learned['defects']:,} in {learned['deliveries']:,} deliveries"
+        lines.append(f"Risk of {label}: {counts}, scored from {', '.join(parts)}")
+    warnings = [f"Warning: {warning}" for warning in summary.get("warnings", ())]
+    return (lines or ["Risk: none, since the history has no labels"]) + warnings

@@ -1,0 +1,242 @@
+"""Turns a history into a bundle, one stage after another."""
+
+import hashlib
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from doorstep.address import MAX_LENGTH, Address, Cleaner
+from doorstep.arrays import Floats, Ints, Mask
+from doorstep.bundle import HISTORY, Bundle, checksum
+from doorstep.enrich import as_columns
+from doorstep.errors import DoorstepError
+from doorstep.geocode.geocoder import Geocoder
+from doorstep.inference.geoground import TextEncoder
+from doorstep.suppression import FILE_NAME, Suppression
+from doorstep_training import geoground
+from doorstep_training.cleaning import CleaningSettings, learn_cleaner
+from doorstep_training.completion import CompletionSettings, learn_completion
+from doorstep_training.eager import runner
+from doorstep_training.export import load_model, roles_in
+from doorstep_training.geocoder.learn import Tools, held_back_rows, learn_geocoder
+from doorstep_training.geoground.learn import learn_geoground
+from doorstep_training.geoground.model import embed_points
+from doorstep_training.geoground_settings import GeoGroundSettings
+from doorstep_training.history import History
+from doorstep_training.risk import RiskSettings, later_rows, learn_risk, mature
+from doorstep_training.staging import Staging, staged
+
+BATCH = 4096
+
+
+def choose_device(wanted: str | None = None) -> str:
+    has_cuda = wanted != "cpu" and torch.cuda.is_available()
+    if wanted == "cuda" and not has_cuda:
+        raise DoorstepError("--device cuda: torch finds no CUDA device")
+    return "cuda" if has_cuda else "cpu"
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    seed: int = 0
+    effort: float = 1.0  # scales every network's steps
+    device: str = field(default_factory=choose_device)
+    geoground: GeoGroundSettings = field(default_factory=GeoGroundSettings)
+    cleaning: CleaningSettings = field(default_factory=CleaningSettings)
+    risk: RiskSettings = field(default_factory=RiskSettings)
+    completion: CompletionSettings = field(default_factory=CompletionSettings)
+
+
+def train(
+    history: History,
+    out: Path,
+    settings: TrainSettings | None = None,
+    *,
+    reuse: Bundle | None = None,
+    suppression: Suppression | None = None,
+) -> dict[str, Any]:
+    """Writes the bundle and gives its summary. With `reuse`, that bundle's networks are kept."""
+    settings = settings or TrainSettings()
+    settings = replace(settings, risk=settings.risk.inherit(reuse.path if reuse else None))
+    with staged(out) as staging:
+        # A bundle that is replaced or updated passes on what it was told to forget.
+        inherited = Suppression.load([out / FILE_NAME, reuse.path / FILE_NAME if reuse else None])
+        run = _Run(staging, settings, reuse, inherited | (suppression or Suppression()))
+        summary = run.learn(history)
+        manifest = staging.publish(
+            labels=list(history.labels),
+            attributes=list(history.attributes),
+            settings=run.describe_settings(),
+            summary=summary,
+        )
+    return {"bundle": manifest.id, **summary}
+
+
+class _Run:
+    def __init__(
+        self,
+        staging: Staging,
+        settings: TrainSettings,
+        reuse: Bundle | None,
+        suppression: Suppression,
+    ) -> None:
+        self._staging, self._out = staging, staging.bundle
+        self._settings, self._reuse, self._suppression = settings, reuse, suppression
+        self._common: dict[str, Any] = {"seed": settings.seed, "effort": settings.effort}
+        self._networks = self._common | {"device": settings.device}
+        self._reusable = self._networks | {"reuse": reuse.path if reuse else None}
+
+    def describe_settings(self) -> dict[str, Any]:
+        described = asdict(self._settings)
+        del described["geoground"]["llm"]
+        if self._reuse:
+            described["geoground"] = self._reuse.manifest.settings["geoground"]
+            described["networks_from"] = self._reuse.id
+        return described
+
+    def learn(self, given: History) -> dict[str, Any]:
+        history, distinct, which = self._learn_cleaner(self._usable(given))
+        addresses = [distinct[index] for index in which]
+        labelled = mature(history, self._settings.risk.label_maturity_days)
+        later = later_rows(labelled, self._settings.seed)
+        held_back = held_back_rows(addresses)
+        once = self._staging.once
+
+        once("GeoGround", lambda: self._learn_geoground(labelled, later, held_back))
+        model = geoground.load(self._out / "models" / "geoground")
+        encode = TextEncoder.load(self._out / "models" / "geoground", runner(model))
+        tools = Tools(
+            self._clean,
+            lambda some: encode([address.raw for address in some])[0],
+            lambda points: embed_points(model, points),
+        )
+        summary = {
+            "deliveries": int((~history.is_reference).sum()),
+            "reference_points": int(history.is_reference.sum()),
+            "distinct_addresses": len({address.key for address in distinct}),
+            "left_out": len(given) - len(history),
+        }
+        geocoding = once("places", lambda: self._learn_places(history, addresses, held_back, tools))
+
+        points, radius_m = self._locate(distinct, tools)
+        risk = once(
+            "risk",
+            lambda: learn_risk(
+                labelled,
+                addresses,
+                points[which],
+                radius_m[which],
+                _defect_logits(encode, distinct, len(history.labels))[which],
+                later,
+                self._out,
+                settings=self._settings.risk,
+                **self._reusable,
+            ),
+        )
+        completion = once(
+            "completion",
+            lambda: learn_completion(
+                distinct,
+                np.bincount(which),
+                points,
+                self._out,
+                settings=self._settings.completion,
+                **self._reusable,
+            ),
+        )
+        return summary | {"geocoding": geocoding, "risk": risk, "completion": completion}
+
+    def _usable(self, history: History) -> History:
+        readable = [0 < len(text.strip()) <= MAX_LENGTH for text in history.address]
+        forgotten = [*map(self._suppression.covers_order, history.order_id)]
+        kept = np.array(readable, bool) & ~np.array(forgotten, bool)
+        return history if kept.all() else history.take(kept)
+
+    def _learn_cleaner(self, history: History) -> tuple[History, list[Address], Ints]:
+        """The history without suppressed addresses, its distinct texts cleaned, and each row's."""
+        if not len(history):
+            raise DoorstepError("the history has no address to learn from")
+        self._begin(history)
+        counts = Counter(history.address.tolist())
+        settings = self._settings.cleaning
+        self._staging.once(
+            "spelling and order",
+            lambda: learn_cleaner(counts, self._out, settings=settings, **self._reusable),
+        )
+        self._cleaner = Cleaner.load(self._out / "address")
+        has_order_model = "order" in roles_in(self._out)
+        self._order = runner(load_model(self._out, "order")) if has_order_model else None
+        distinct = self._clean(list(counts))
+        position = {text: index for index, text in enumerate(counts)}
+        which = np.array([position[text] for text in history.address])
+        forgotten = np.array([*map(self._suppression.covers_address, distinct)], bool)
+        if forgotten.any():
+            # It takes a lexicon to recognize their misspellings, but it must not then keep them.
+            return self._learn_cleaner(history.take(~forgotten[which]))
+        return history, distinct, which
+
+    def _begin(self, history: History) -> None:
+        draft = self._staging.root / HISTORY
+        history.save(draft)
+        inputs = (checksum(draft), self._settings, self._reuse and self._reuse.id)
+        self._staging.begin(hashlib.sha256(repr(inputs).encode()).hexdigest())
+        draft.replace(self._out / HISTORY)
+        self._suppression.save(self._out / FILE_NAME)
+
+    def _clean(self, texts: Sequence[str]) -> list[Address]:
+        batches = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))
+        return [address for batch in batches for address in self._cleaner.clean(batch, self._order)]
+
+    def _learn_geoground(self, history: History, later: Mask, held_back: Mask) -> None:
+        folder = self._out / "models" / "geoground"
+        if self._reuse:
+            shutil.copytree(self._reuse.path / "models" / "geoground", folder, dirs_exist_ok=True)
+            return
+        earlier = {name: np.where(later, np.nan, column) for name, column in history.labels.items()}
+        learn_geoground(
+            replace(history, labels=earlier),
+            held_back,
+            folder,
+            self._staging.checkpoints,
+            settings=self._settings.geoground,
+            **self._networks,
+        )
+
+    def _learn_places(
+        self, history: History, addresses: list[Address], held_back: Mask, tools: Tools
+    ) -> dict[str, Any] | None:
+        if not history.has_point.any():
+            print("The history has no points, so geocodes will be null", file=sys.stderr)
+            return None
+        geocoder, validation = learn_geocoder(history, addresses, held_back, tools, **self._common)
+        geocoder.save(self._out / "geocode")
+        return validation
+
+    def _locate(self, addresses: list[Address], tools: Tools) -> tuple[Floats, Floats]:
+        """Where the finished geocoder puts each address, since serving will ask it the same."""
+        if not (self._out / "geocode").exists():
+            return as_columns([None] * len(addresses))
+        geocoder = Geocoder.load(self._out / "geocode")
+        batches = [
+            as_columns(
+                geocoder.geocodes(tools.estimate(geocoder, addresses[start : start + BATCH]))
+            )
+            for start in range(0, len(addresses), BATCH)
+        ]
+        points, radius_m = (np.concatenate(part) for part in zip(*batches, strict=True))
+        return points, radius_m
+
+
+def _defect_logits(encode: TextEncoder, addresses: list[Address], labels: int) -> Floats:
+    if not labels:
+        return np.empty((len(addresses), 0))
+    texts = [address.raw for address in addresses]
+    starts = range(0, len(texts), BATCH)
+    return np.concatenate([encode(texts[start : start + BATCH])[1] for start in starts])
