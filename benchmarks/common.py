@@ -1,0 +1,64 @@
+"""What the benchmarks share: the data folder's layout, and bundles that are trained once."""
+
+import csv
+import gzip
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from doorstep_training.train import TrainSettings
+
+# Label columns that `train` doesn't pick up unasked.
+LABELS = {"india-orders": ["returned"]}
+
+data_argument = click.argument(
+    "data", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+work_option: Callable[..., Any] = click.option(
+    "--work",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="build/benchmarks",
+    show_default=True,
+    help="Where bundles are kept between runs. Delete one to train it again.",
+)
+
+
+def data_file(data: Path, name: str, part: str) -> Path:
+    """`part` is history or test."""
+    for path in (data / name).glob(f"{part}.csv*"):
+        return path
+    raise click.ClickException(f"{data / name} has no {part}.csv")
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    opener: Any = gzip.open if path.suffix == ".gz" else open
+    with opener(path, "rt", encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def bundle_for(
+    data: Path,
+    name: str | Sequence[str],
+    work: Path,
+    settings: "TrainSettings | None" = None,
+    tag: str = "",
+) -> Path:
+    """The bundle for one data set's history, or several. Other settings need their own `tag`."""
+    names = [name] if isinstance(name, str) else list(name)
+    out = work / "+".join([*names, tag] if tag else names)
+    if not out.exists():
+        from doorstep_training.reading import read_history
+        from doorstep_training.train import train
+
+        paths = [data_file(data, each, "history") for each in names]
+        train(read_history(paths, labels=LABELS.get(names[0])), out, settings)
+    return out
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """In Markdown, as the docs have them."""
+    for cells in (header, ["---"] * len(header), *rows):
+        click.echo(f"| {' | '.join(map(str, cells))} |")
