@@ -71,7 +71,7 @@ class Pipeline:
     def __init__(self, bundle: Bundle, models: Models, coarse_radius_m: float) -> None:
         self.bundle = bundle
         self.models = models
-        self.overrides = Overrides(lambda text: self._clean([text])[0])
+        self.overrides = Overrides(lambda text: self.clean([text])[0])
         self._coarse_radius_m = coarse_radius_m
         self._cleaner = bundle.cleaner
         self._scorer = RiskScorer.load(bundle.path / "risk")
@@ -115,7 +115,7 @@ class Pipeline:
     def _enrich(self, requests: list[Request], timer: Timer | None, trace: bool) -> list[Result]:
         texts = [request.address for request in requests]
         with _timed(timer, "clean"):
-            addresses = self._clean(texts, trace)
+            addresses = self.clean(texts, trace)
             suppressed = [self.bundle.suppression.covers_address(each) for each in addresses]
             pins = [*map(self.overrides.find, addresses, (each.address_id for each in requests))]
             addresses = [*map(_pinned, addresses, pins)]
@@ -143,7 +143,7 @@ class Pipeline:
     def _model(self, role: str) -> RunModel | None:
         return partial(self.models.run, role) if role in self.bundle.roles else None
 
-    def _clean(self, texts: Sequence[str], trace: bool = False) -> list[Address]:
+    def clean(self, texts: Sequence[str], trace: bool = False) -> list[Address]:
         return self._cleaner.clean(texts, self._model("order"), trace)
 
     def _locate(

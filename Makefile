@@ -1,0 +1,33 @@
+# The environment lives outside the checkout and is kept between runs: torch alone is several GB.
+VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/doorstep/venv
+PYTHON ?= python3
+BIN := $(VENV)/bin
+INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test lint wheel install install-demo
+
+demo: install-demo
+	$(BIN)/doorstep demo $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Builds the wheel, and runs it in clean environments outside the checkout.
+wheel: install
+	PATH="$(BIN):$$PATH" bash .ci/check-wheel
+
+install: $(BIN)/uv
+	$(INSTALL) --editable '.[dev]'
+
+install-demo: $(BIN)/uv
+	$(INSTALL) --editable '.[demo]'
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv

@@ -1,0 +1,49 @@
+"""`doorstep forget`"""
+
+from pathlib import Path
+
+import click
+
+from doorstep.cli.file_options import file_options
+from doorstep.cli.options import FILE, bundle_option, out_option, suppression_option
+
+
+@click.command("forget")
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=FILE)
+@bundle_option
+@out_option
+# These two have no DOORSTEP_* variable: a leftover one would erase something unasked.
+@click.option("--address", "addresses", multiple=True, metavar="TEXT", help="An address to forget.")
+@click.option("--order", "orders", multiple=True, metavar="ID", help="An order to forget.")
+@suppression_option
+@file_options
+def command(
+    files: tuple[Path, ...],
+    bundle: Path,
+    out: Path,
+    addresses: tuple[str, ...],
+    orders: tuple[str, ...],
+    suppression: Path,
+    encoding: str,
+    columns: dict[str, str],
+    date_order: str | None,
+) -> None:
+    """Write a bundle without some addresses or orders, and keep them out of later ones.
+
+    --address and --order can be repeated. A FILE lists addresses as a history does.
+    --out may be the bundle itself.
+    """
+    from doorstep.bundle import Bundle
+    from doorstep_training.forget import forget
+    from doorstep_training.reading import read_history
+
+    if files:
+        listed = read_history(files, columns=columns, encoding=encoding, date_order=date_order)
+        addresses = (*addresses, *listed.address)
+    if not addresses and not orders:
+        raise click.UsageError("say what to forget, with --address, --order or a file of addresses")
+    outcome = forget(Bundle.open(bundle, suppression), out, addresses, orders, suppression)
+    for missing in outcome.not_found:
+        click.echo(f"Not in the bundle, but suppressed from now on: {missing}", err=True)
+    click.echo(f"Wrote bundle {outcome.bundle} to {out}, without {outcome.rows:,} rows")
+    click.echo(f"The suppression list is in {suppression}, and in the new bundle")
