@@ -3,19 +3,17 @@
 import functools
 from collections.abc import Callable
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import click
 
-from doorstep.cli.options import option
+from doorstep.cli.options import FILE, option
 from doorstep.errors import DoorstepError
 from doorstep.sources.connection import MECHANISMS, PROTOCOLS, KafkaConnection
 from doorstep.sources.topics import Topics
 
 Callback = Callable[..., Any]
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TOPIC_FIELDS = [field for field in fields(Topics) if field.name != "namespace"]
 # Secrets hide their default, or --help would print the one in doorstep.toml.
 SECURITY_OPTIONS = (

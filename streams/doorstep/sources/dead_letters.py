@@ -1,7 +1,11 @@
 """The headers that say where a dead letter came from, and why."""
 
+from typing import Annotated
+
+from msgspec import Meta, Struct, field, to_builtins
+
 from doorstep.events import BadEvent
-from doorstep.sources.envelopes import Headers
+from doorstep.sources.envelopes import Headers, header_texts
 
 CONNECT = "__connect.errors."
 CODE = "doorstep.error.code"
@@ -21,6 +25,26 @@ STAGES = {
     "expression_failed": "TRANSFORMATION",
 }
 
+Number = Annotated[str, Meta(pattern="^-?[0-9]+$")]
+
+
+class DeadLetterHeaders(Struct, rename=lambda name: CONNECT + name.replace("_", ".")):
+    """Follow the record's own headers, as UTF-8 text. The key and value are the original bytes."""
+
+    topic: str
+    partition: Number
+    offset: Number
+    connector_name: Annotated[str, Meta(description="The workers' consumer group.")]
+    task_id: Number
+    stage: str
+    class_name: str
+    exception_class_name: str
+    exception_message: str
+    code: Annotated[str, Meta(description="The cause, as a stable code.")] = field(name=CODE)
+    timestamp: Annotated[Number, Meta(description="The record's own, in milliseconds.")] = field(
+        name=TIMESTAMP
+    )
+
 
 def dead_letter_headers(
     error: BadEvent,
@@ -33,22 +57,22 @@ def dead_letter_headers(
     group: str,
 ) -> list[tuple[str, bytes | None]]:
     """The record's own headers, then Kafka Connect's, then the cause's code."""
-    own = without_cause(headers or ())
-    added = {
-        f"{CONNECT}topic": topic,
-        f"{CONNECT}partition": partition,
-        f"{CONNECT}offset": offset,
-        f"{CONNECT}connector.name": group,
-        f"{CONNECT}task.id": 0,
-        f"{CONNECT}stage": STAGES.get(error.code, "TASK_PUT"),
-        f"{CONNECT}class.name": "doorstep.sources.Decoder" if error.code in STAGES else "doorstep",
-        f"{CONNECT}exception.class.name": "doorstep.events.BadEvent",
-        f"{CONNECT}exception.message": error.message,
-        CODE: error.code,
-    }
-    if all(name != TIMESTAMP for name, _ in own):
-        added[TIMESTAMP] = round(timestamp * 1000)
-    return own + [(name, str(value).encode()) for name, value in added.items()]
+    first = first_timestamp(header_texts(headers), timestamp)
+    added = DeadLetterHeaders(
+        topic=topic,
+        partition=str(partition),
+        offset=str(offset),
+        connector_name=group,
+        task_id="0",
+        stage=STAGES.get(error.code, "TASK_PUT"),
+        class_name="doorstep.sources.Decoder" if error.code in STAGES else "doorstep.agents",
+        exception_class_name="doorstep.events.BadEvent",
+        exception_message=error.message,
+        code=error.code,
+        timestamp=str(round(first * 1000)),
+    )
+    own = [header for header in without_cause(headers or ()) if header[0] != TIMESTAMP]
+    return own + [(name, text.encode()) for name, text in to_builtins(added).items()]
 
 
 def without_cause(headers: Headers) -> list[tuple[str, bytes | None]]:

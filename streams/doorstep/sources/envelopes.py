@@ -1,7 +1,7 @@
 """From a record's bytes to its JSON payload, within the limits on size and depth."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -13,7 +13,7 @@ MAX_DEPTH = 32
 # Schema Registry puts a zero byte and a four-byte schema id before the payload.
 FRAME_BYTES = 5
 
-Headers = Iterable[tuple[str, bytes | None]]
+Headers = Sequence[tuple[str, bytes | None]]
 
 
 def header_texts(headers: Headers | None) -> dict[str, str]:
