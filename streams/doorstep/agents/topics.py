@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -23,6 +24,11 @@ ROOMY = {"max.message.bytes": 32 * 2**20}
 Settings = Mapping[str, str | int]
 
 
+class Cluster(NamedTuple):
+    id: str
+    topics: frozenset[str]
+
+
 def create_topics(
     connection: KafkaConnection,
     topics: Topics,
@@ -30,14 +36,16 @@ def create_topics(
     partitions: int = DEFAULT_PARTITIONS,
 ) -> None:
     """The outputs, the internal topics, the overrides and `inputs`. None is ever altered."""
-    asyncio.run(prepare_topics(connection, topics, inputs, partitions))
+    asyncio.run(prepare_topics(connection, topics, [*inputs, topics.address_overrides], partitions))
 
 
 async def prepare_topics(
     connection: KafkaConnection, topics: Topics, inputs: Iterable[str], partitions: int
-) -> str:
-    """The same inside an event loop. Returns the cluster's id."""
-    wanted = {name: (partitions, {}) for name in inputs} | _own_topics(topics, partitions)
+) -> Cluster:
+    """The same inside an event loop, with the overrides only if they are among `inputs`."""
+    wanted = _own_topics(topics, partitions)
+    for name in inputs:
+        wanted[name] = (1, COMPACTED) if name == topics.address_overrides else (partitions, {})
     async with open_reader(connection) as reader:
         existing = await reader.partitions()
         cluster = await reader.admin.describe_cluster()
@@ -50,14 +58,15 @@ async def prepare_topics(
         ]
         if missing:
             await _create(reader.admin, missing)
-    return str(cluster.get("cluster_id"))
+            # Returns once their leaders answer.
+            await reader.spans(topic.name for topic in missing)
+    return Cluster(str(cluster.get("cluster_id")), frozenset({*existing, *wanted}))
 
 
 def _own_topics(topics: Topics, partitions: int) -> dict[str, tuple[int, Settings]]:
     expiring = {"cleanup.policy": "compact,delete", "retention.ms": ORDER_STATE_DAYS * DAY_MS}
     letters = {"cleanup.policy": "delete", "retention.ms": 14 * DAY_MS}
     return {
-        topics.address_overrides: (1, COMPACTED),
         topics.addresses_enriched: (partitions, COMPACTED),
         topics.order_risk: (partitions, COMPACTED),
         topics.hotspots: (1, COMPACTED | {"segment.ms": DAY_MS // 24}),

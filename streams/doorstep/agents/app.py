@@ -1,0 +1,174 @@
+"""The Faust app: one agent enriches batches, and the other counts while it holds the ledger."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterable, Awaitable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import faust
+from aiokafka import TopicPartition
+from faust.app import BootStrategy
+
+from doorstep.agents import metrics
+from doorstep.agents.enrichment import Enrichment
+from doorstep.agents.folder import StateFolder
+from doorstep.agents.follower import Follower
+from doorstep.agents.group import GroupConsumer, Membership
+from doorstep.agents.ownership import Ownership
+from doorstep.agents.reading import Batch, source_of
+from doorstep.agents.settings import StreamSettings
+from doorstep.agents.tenure import Tenure
+
+DRAIN_S = 20
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A batch on its way to the agent. The next is not taken until this one is `over`."""
+
+    tenure: Tenure
+    batch: Batch
+    over: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class AgentsOnly(BootStrategy):
+    """No tables, which count twice after a crash, and no web server, which would show them."""
+
+    def server(self) -> Iterable[Any]:
+        return [self.app.agents, self.app.consumer]
+
+
+class App(faust.App):
+    BootStrategy = AgentsOnly
+    consumer: GroupConsumer
+    logger = logging.getLogger("faust.app")
+
+    def _new_consumer(self) -> GroupConsumer:
+        return GroupConsumer(
+            self.transport,
+            callback=self.topics.on_message,
+            on_partitions_revoked=self._on_partitions_revoked,
+            on_partitions_assigned=self._on_partitions_assigned,
+            loop=self.loop,
+            beacon=self.beacon,
+        )
+
+    async def on_first_start(self) -> None:
+        """Faust would make a folder for its tables in the working directory."""
+
+    async def on_stop(self) -> None:
+        """Faust would drain its streams, which `Agents.drain` has done."""
+
+
+class Agents:
+    """Any failure in an agent ends up in `failure`. Faust would restart it at the next batch."""
+
+    def __init__(
+        self,
+        settings: StreamSettings,
+        folder: StateFolder,
+        follower: Follower,
+        enrichment: Enrichment,
+    ) -> None:
+        self._settings = settings
+        self._folder = folder
+        self._follower = follower
+        self._enrichment = enrichment
+        self._leaving = asyncio.Event()
+        self._enriched_for: Tenure | None = None
+        self.joined = asyncio.Event()
+        self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+        topics = settings.topics
+        self._app = app = App(topics.group, web_enabled=False, stream_wait_empty=False)
+        self._turns = app.channel(maxsize=1)
+        self._ledgers = app.channel()
+        app.agent(self._turns, name="enrich")(self._enrich)
+        app.agent(self._ledgers, name="count")(self._count)
+        app.consumer.on_tenure = self._on_tenure
+        app.consumer.membership = Membership(
+            settings.connection,
+            topics.group,
+            inputs=[*settings.decoder.topics, topics.address_overrides],
+            token=TopicPartition(topics.ledger, 0),
+            session_timeout=settings.session_timeout,
+        )
+
+    @property
+    def in_group(self) -> bool:
+        tenure = self._app.consumer.tenure
+        return tenure is not None and not tenure.ending.is_set()
+
+    async def start(self) -> None:
+        await self._app.start()
+        self._app.flow_control.resume()
+        await self._app.consumer.join()
+        self._feeding = asyncio.create_task(self._watched(self._feed()))
+
+    async def drain(self) -> None:
+        """Finishes the batch in hand, counts and publishes what is in the ledger, and commits."""
+        self._leaving.set()
+        await asyncio.wait([self._feeding], timeout=DRAIN_S / 2)
+        if tenure := self._app.consumer.tenure:
+            await tenure.end(DRAIN_S / 2)
+
+    async def stop(self) -> None:
+        """Leaves the group, so that the others take over at once."""
+        self._feeding.cancel()
+        if tenure := self._app.consumer.tenure:
+            await tenure.end(0)
+        await self._app.stop()
+
+    async def _on_tenure(self, tenure: Tenure) -> None:
+        log.info("assigned", extra={"partitions": sorted(map(source_of, tenure.partitions))})
+        self.joined.set()
+        if self._app.consumer.membership.token in tenure.partitions:
+            await self._ledgers.put(tenure)
+
+    async def _feed(self) -> None:
+        """Holds one batch at a time, so a slow Triton shows as lag and not as memory."""
+        settings = self._settings
+        while not self._leaving.is_set():
+            taken = await self._app.consumer.take(settings.batch_size)
+            if taken and not self._leaving.is_set():
+                turn = Turn(*taken)
+                started = asyncio.get_running_loop().time()
+                await self._turns.put(turn)
+                await turn.over.wait()
+                if len(turn.batch.records) < settings.batch_size:
+                    spent = asyncio.get_running_loop().time() - started
+                    await asyncio.sleep(max(0, settings.batch_wait - spent))
+
+    async def _enrich(self, turns: AsyncIterable[Turn]) -> None:
+        async for turn in turns:
+            await self._watched(turn.tenure.run(self._enrich_batch(turn.tenure, turn.batch)))
+            if not self.failure.done():
+                turn.over.set()
+
+    async def _enrich_batch(self, tenure: Tenure, batch: Batch) -> None:
+        sources = [source_of(partition) for partition in tenure.partitions]
+        if tenure is not self._enriched_for:
+            lookups = self._follower.lookups
+            metrics.waiting_orders.set_function(lambda: lookups.count_waiting(sources))
+            await self._follower.notice_new_partitions()
+            self._enriched_for = tenure
+        firsts = {TopicPartition(r.topic, r.partition): r.offset for r in reversed(batch.records)}
+        tenure.begin_at(batch.positions | firsts)
+        await self._enrichment.process(batch.records, sources, tenure.confirm)
+        tenure.acknowledge(batch.positions)
+        await tenure.commit_if_due()
+
+    async def _count(self, tenures: AsyncIterable[Tenure]) -> None:
+        async for tenure in tenures:
+            ownership = Ownership(self._settings, self._folder, tenure, self._leaving)
+            await self._watched(tenure.run(ownership.run()))
+
+    async def _watched(self, work: Awaitable[None]) -> None:
+        try:
+            await work
+        except Exception as error:
+            if not self.failure.done():
+                self.failure.set_exception(error)

@@ -1,0 +1,87 @@
+"""A worker's own folder of state. All that it holds can be rebuilt from Kafka."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import platformdirs
+from filelock import FileLock, Timeout
+
+from doorstep.errors import DoorstepError
+
+STATE_FORMAT = 1
+
+
+class Identity(msgspec.Struct):
+    format: int
+    cluster: str
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    path: Path
+
+    @property
+    def lookups(self) -> Path:
+        return self.path / "lookups.sqlite"
+
+    @property
+    def counts(self) -> Path:
+        return self.path / "counts.sqlite"
+
+    @property
+    def anchor(self) -> Path:
+        return self.path / "counts.json"
+
+    def adopt(self, cluster: str) -> None:
+        """Empties a folder filled from another cluster, whose offsets mean nothing here."""
+        marker = self.path / "state.json"
+        try:
+            found = msgspec.json.decode(marker.read_bytes(), type=Identity)
+        except (FileNotFoundError, msgspec.DecodeError):
+            found = None
+        if found and found.format > STATE_FORMAT:
+            raise DoorstepError(
+                f"{self.path} holds state of format {found.format}, and this release reads "
+                f"format {STATE_FORMAT}: upgrade Doorstep, or delete the folder to rebuild it"
+            )
+        if found is None or found.cluster != cluster:
+            self.empty()
+            marker.write_bytes(msgspec.json.encode(Identity(STATE_FORMAT, cluster)))
+
+    def empty(self) -> None:
+        for path in (self.lookups, self.counts, self.anchor):
+            discard(path)
+
+
+def discard(database: Path) -> None:
+    """Removes a SQLite file that is not open, with its journals."""
+    for suffix in ("", "-wal", "-shm", "-journal"):
+        database.with_name(database.name + suffix).unlink(missing_ok=True)
+
+
+@contextmanager
+def claim_folder(root: Path | None, namespace: str) -> Iterator[StateFolder]:
+    """The first numbered folder that no running process holds, so a restart finds its own again."""
+    root = root or platformdirs.user_state_path("doorstep")
+    for number in itertools.count():
+        path = root / f"{namespace}-{number}"
+        lock = FileLock(path / "lock", timeout=0)
+        try:
+            # It holds addresses.
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            continue
+        except OSError as error:
+            raise DoorstepError(
+                f"cannot keep state in {path}: {error.strerror}; choose another --state-dir"
+            ) from error
+        try:
+            yield StateFolder(path)
+        finally:
+            lock.release()
+        return

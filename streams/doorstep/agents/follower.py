@@ -1,0 +1,193 @@
+"""Keeps a worker's lookups and overrides level with Kafka.
+
+Every worker reads all addresses, whichever partitions it owns, so the join needs no
+co-partitioning. It reads them from their source topics, and so has an address as soon as it is
+written. The address book is the lasting copy, for a worker that starts with nothing.
+"""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from aiokafka import ConsumerRecord
+
+from doorstep.address import MAX_LENGTH
+from doorstep.agents.entries import Version
+from doorstep.agents.folder import discard
+from doorstep.agents.lookups import Lookups
+from doorstep.agents.reading import Batch, Offsets, Reader, following
+from doorstep.errors import DoorstepError
+from doorstep.events import AddressEvent, BadEvent, Event, Tombstone
+from doorstep.sources import Decoder, KafkaConnection, Topics
+
+# Kafka keeps a tombstone for a day by default. A copy that is older may have missed one.
+USABLE_FOR_S = 20 * 3600
+TIDY_EVERY_S = 60
+# Scrubbing rewrites the whole file, so it gets a fiftieth of the time at most.
+REST_PER_SCRUB = 50
+
+log = logging.getLogger(__name__)
+PutOverride = Callable[[str, bytes | None], Awaitable[None]]
+
+
+def decode(decoder: Decoder, record: ConsumerRecord) -> Event | BadEvent:
+    try:
+        seconds = record.timestamp / 1000
+        return decoder.decode(record.topic, record.key, record.value, record.headers, seconds)
+    except BadEvent as error:
+        return error
+
+
+def version_of(event: AddressEvent, record: ConsumerRecord) -> Version:
+    # One character too many is enough to have it refused for its length.
+    text = event.address[: MAX_LENGTH + 1]
+    return Version(event.time, record.timestamp / 1000, record.offset, text)
+
+
+def apply_record(
+    lookups: Lookups, decoder: Decoder, topics: Topics, record: ConsumerRecord
+) -> None:
+    """Takes in a record of the order state, the address book or a source of addresses."""
+    if record.topic == topics.order_state:
+        lookups.put_order_state(record.key.decode(), record.value)
+    elif record.topic not in decoder.sources:
+        lookups.put_address(record.key.decode(), record.value)
+    elif isinstance(event := decode(decoder, record), AddressEvent):
+        lookups.add_version(event.address_id, version_of(event, record))
+    elif isinstance(event, Tombstone):
+        lookups.put_address(event.id, None)
+
+
+class Follower:
+    lookups: Lookups
+
+    def __init__(
+        self, reader: Reader, decoder: Decoder, topics: Topics, put_override: PutOverride
+    ) -> None:
+        self._reader = reader
+        self._decoder = decoder
+        self._topics = topics
+        self._put_override = put_override
+        self._address_topics = decoder.topics_of("addresses")
+        self._positions: Offsets = {}
+        self._next_tidy = self._next_scrub = 0.0
+        # By partition and offset. Every worker finds the same ones, and one dead-letters each.
+        self.bad_overrides: dict[tuple[int, int], BadEvent] = {}
+
+    async def load(self, path: Path, live: Topics) -> None:
+        """Goes on from the copy on disk, or from `live`'s address book if that can't be trusted."""
+        try:
+            self.lookups = Lookups(path)
+            usable = await self._is_usable()
+            self.lookups.close()
+        except sqlite3.DatabaseError:
+            usable = False
+        if not usable:
+            discard(path)
+        self.lookups = Lookups(path)
+        if not usable:
+            log.info("loading the addresses from Kafka")
+            await self._load_book(live)
+        self._positions = self.lookups.positions()
+        await self.catch_up()
+
+    async def notice_new_partitions(self) -> None:
+        await self._reader.follow({partition.topic for partition in self._reader.partitions})
+
+    async def catch_up(self) -> None:
+        """Afterwards, whatever was written before the call is in force."""
+        topics = self._topics
+        partitions = self._reader.of(
+            *self._address_topics, topics.order_state, topics.address_overrides
+        )
+        if new := [partition for partition in partitions if partition not in self._positions]:
+            self._positions |= await self._reader.starts(new)
+        async for batch in self._reader.read(self._positions, await self._reader.ends(partitions)):
+            await self._apply(batch)
+        await self._keep_house()
+
+    async def _is_usable(self) -> bool:
+        if time.time() - self.lookups.current_at > USABLE_FOR_S:
+            return False
+        stored = self.lookups.positions()
+        partitions = [partition for partition in self._reader.partitions if partition in stored]
+        starts, ends = await self._reader.starts(partitions), await self._reader.ends(partitions)
+        return all(starts[each] <= stored[each] <= ends[each] for each in partitions)
+
+    async def _load_book(self, live: Topics) -> None:
+        reader = self._reader
+        book = reader.of(live.address_book)
+        if not book:
+            return
+        # Asked first: an address is in the book before its offset is committed.
+        covered = await reader.committed(live.group, reader.of(*self._address_topics))
+        async for batch in reader.read(await reader.starts(book), await reader.ends(book)):
+            await self._apply(Batch(batch.records, {}))
+        await self._apply(Batch([], covered))
+
+    async def _apply(self, batch: Batch) -> None:
+        # Overrides live in memory, and are read from their start at every launch.
+        overrides = self._topics.address_overrides
+        lasting = {each: at for each, at in batch.positions.items() if each.topic != overrides}
+        with self.lookups.changing(lasting):
+            for record in batch.records:
+                if record.topic != overrides:
+                    apply_record(self.lookups, self._decoder, self._topics, record)
+        self._positions |= lasting
+        for record in batch.records:
+            if record.topic == overrides:
+                await self._override(record)
+        self._positions |= batch.positions
+
+    async def _override(self, record: ConsumerRecord) -> None:
+        try:
+            if not record.key:
+                raise DoorstepError("an override needs a key")
+            await self._put_override(record.key.decode(), record.value)
+        except (DoorstepError, UnicodeDecodeError) as error:
+            cause = str(error) if isinstance(error, DoorstepError) else "the key is not UTF-8"
+            self.bad_overrides[record.partition, record.offset] = BadEvent(
+                "invalid_override", cause
+            )
+
+    async def _keep_house(self) -> None:
+        now = time.monotonic()
+        if now >= self._next_tidy:
+            self.lookups.tidy()
+            self._next_tidy = now + TIDY_EVERY_S
+        if now >= self._next_scrub and self.lookups.holds_erased_bytes:
+            await asyncio.to_thread(self.lookups.scrub)
+            self._next_scrub = now + max(1, REST_PER_SCRUB * (time.monotonic() - now))
+
+
+@asynccontextmanager
+async def open_follower(
+    connection: KafkaConnection,
+    decoder: Decoder,
+    topics: Topics,
+    *,
+    live: Topics,
+    existing: Collection[str],
+    path: Path,
+    put_override: PutOverride,
+) -> AsyncIterator[Follower]:
+    """`live` differs from `topics` in a replay, which reads the live address book, if any."""
+    wanted = [
+        *decoder.topics_of("addresses"),
+        live.address_book,
+        topics.address_overrides,
+        topics.order_state,
+    ]
+    async with following(connection, [name for name in wanted if name in existing]) as reader:
+        follower = Follower(reader, decoder, topics, put_override)
+        await follower.load(path, live)
+        try:
+            yield follower
+            if follower.lookups.holds_erased_bytes:
+                follower.lookups.scrub()
+        finally:
+            follower.lookups.close()

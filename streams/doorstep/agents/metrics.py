@@ -1,0 +1,32 @@
+"""Prometheus metrics. No label ever holds an address, an id or anything else from a record."""
+
+from prometheus_client import Counter, Gauge, Histogram, Info
+
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+
+events = Counter("doorstep_events", "Input records, by what became of them.", ["topic", "outcome"])
+verdicts = Counter("doorstep_verdicts", "Enriched records published.", ["verdict"])
+risk_tiers = Counter("doorstep_risk_tiers", "Orders published.", ["tier"])
+dead_letters = Counter("doorstep_dead_letters", "Records sent to the dead letters.", ["code"])
+stage_seconds = Histogram(
+    "doorstep_stage_seconds", "Time that a batch spends in a stage.", ["stage"], buckets=SECONDS
+)
+latency = Histogram(
+    "doorstep_latency_seconds",
+    "From the timestamp of a batch's oldest record to the confirmation of its outputs.",
+    buckets=SECONDS,
+)
+waiting_orders = Gauge("doorstep_waiting_orders", "This worker's orders that await an address.")
+models_available = Gauge("doorstep_models_available", "0 while the worker waits for Triton.")
+bundle = Info("doorstep_bundle", "The bundle that this worker serves.")
+
+# The rest come from the ledger's owner alone.
+ledger_owner = Gauge("doorstep_ledger_owner", "1 on the worker that counts the hotspots.")
+ledger_lag = Gauge("doorstep_ledger_lag", "Facts in the ledger that are not yet counted.")
+consumer_lag = Gauge(
+    "doorstep_consumer_lag", "Records beyond the group's offset.", ["topic", "partition"]
+)
+watermark = Gauge("doorstep_watermark_seconds", "The event time up to which windows are closed.")
+late_events = Counter("doorstep_late_events", "Events dated before the watermark.")
+future_events = Counter("doorstep_future_events", "Events dated well after they were written.")
+alerts = Counter("doorstep_alerts", "Hotspot alerts published.", ["state"])

@@ -1,0 +1,102 @@
+"""Writes records and waits for the broker's word. Faust's own `send` only queues them."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+from aiokafka.partitioner import murmur2
+
+from doorstep.agents.retries import patiently
+from doorstep.sources import KafkaConnection
+
+# Half of a broker's default limit. A larger record travels in a batch of its own.
+BATCH_BYTES = 2**19
+
+
+class Message(NamedTuple):
+    """One with no key goes to the first partition, and one with no value is a tombstone."""
+
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]] = ()
+
+
+class Publisher:
+    """Serves one caller at a time."""
+
+    def __init__(self, connection: KafkaConnection) -> None:
+        self._connection = connection
+        self._producer: AIOKafkaProducer | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._close()
+
+    async def publish(self, messages: Sequence[Message]) -> list[int]:
+        """Returns once all in-sync replicas have them all, with the first offset of each batch.
+
+        Each partition gets its messages in order, though an outage may repeat some.
+        """
+        if not messages:
+            return []
+        topics = ", ".join(sorted({message.topic for message in messages}))
+        return await patiently(f"write to {topics}", lambda: self._attempt(messages))
+
+    async def _attempt(self, messages: Sequence[Message]) -> list[int]:
+        deliveries: list[asyncio.Future[Any]] = []
+        try:
+            producer = await self._started()
+            for (topic, partition), share in (await _by_partition(producer, messages)).items():
+                for batch in _batches(producer, share):
+                    deliveries.append(await producer.send_batch(batch, topic, partition=partition))
+            return [delivery.offset for delivery in await asyncio.gather(*deliveries)]
+        except KafkaError:
+            # A failed batch leaves a hole in the producer's sequence numbers, which the broker
+            # never forgives. The rest must settle first, or they could land after the retry.
+            await asyncio.gather(*deliveries, return_exceptions=True)
+            await self._close()
+            raise
+
+    async def _started(self) -> AIOKafkaProducer:
+        if self._producer is None:
+            self._producer = AIOKafkaProducer(
+                **self._connection.aiokafka_arguments(),
+                client_id="doorstep-publisher",
+                enable_idempotence=True,
+                max_batch_size=BATCH_BYTES,
+            )
+            await self._producer.start()
+        return self._producer
+
+    async def _close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            await producer.stop()
+
+
+async def _by_partition(
+    producer: AIOKafkaProducer, messages: Sequence[Message]
+) -> dict[tuple[str, int], list[Message]]:
+    topics = {message.topic for message in messages}
+    counts = {topic: len(await producer.partitions_for(topic)) for topic in topics}
+    shares = defaultdict(list)
+    for message in messages:
+        count = counts[message.topic]
+        # As Java's client does it.
+        spread = murmur2(message.key) & 0x7FFFFFFF if message.key is not None and count > 1 else 0
+        shares[message.topic, spread % count].append(message)
+    return shares
+
+
+def _batches(producer: AIOKafkaProducer, messages: list[Message]) -> list[Any]:
+    batches = [producer.create_batch()]
+    for _, key, value, headers in messages:
+        while not batches[-1].append(key=key, value=value, timestamp=None, headers=list(headers)):
+            batches.append(producer.create_batch())
+    return batches

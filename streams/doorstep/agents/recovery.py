@@ -1,0 +1,86 @@
+"""Finds the best place for a new owner of the ledger to start: its own disk, or a snapshot."""
+
+import logging
+import zlib
+from collections.abc import Awaitable, Callable
+from typing import Any, Self
+
+import msgspec
+from aiokafka import ConsumerRecord, TopicPartition
+
+from doorstep.agents.folder import StateFolder, discard
+from doorstep.agents.reading import Reader
+from doorstep.agents.snapshots import Seal, Snapshots
+from doorstep.errors import DoorstepError
+from doorstep.hotspots import Store
+
+log = logging.getLogger(__name__)
+InThread = Callable[..., Awaitable[Any]]
+
+
+class Anchor(msgspec.Struct):
+    """The last record that the counts on disk were made from.
+
+    An offset alone proves nothing once a topic has been deleted and made again, or truncated.
+    """
+
+    offset: int
+    timestamp: int
+    checksum: int
+
+    @classmethod
+    def of(cls, record: ConsumerRecord) -> Self:
+        return cls(record.offset, record.timestamp, zlib.crc32(record.value))
+
+
+async def open_store(folder: StateFolder, ledger: TopicPartition, reader: Reader) -> Store:
+    """The counts on disk if they came from this very ledger, and otherwise an empty store."""
+    if await _is_anchored(folder, ledger, reader):
+        try:
+            return Store(folder.counts)
+        except DoorstepError as error:
+            log.warning("rebuilding the counts", extra={"cause": str(error)})
+    discard(folder.anchor)
+    discard(folder.counts)
+    return Store(folder.counts)
+
+
+async def restore_if_better(
+    store: Store, ledger: TopicPartition, reader: Reader, snapshots: Snapshots, in_thread: InThread
+) -> Seal | None:
+    """Returns the newest snapshot's seal, whether or not that was ahead of the store."""
+    start, end = (await reader.starts([ledger]))[ledger], (await reader.ends([ledger]))[ledger]
+    seal = await snapshots.newest()
+    if seal and seal.ledger >= end:
+        log.error("the newest snapshot is ahead of the ledger, and is ignored")
+        seal = None
+    if seal and seal.ledger > store.offset:
+        log.info("restoring the counts from a snapshot", extra={"ledger_offset": seal.ledger})
+        try:
+            await in_thread(store.restore, await snapshots.chunks(seal))
+        except DoorstepError as error:
+            # With the whole ledger still there, a damaged snapshot costs only time.
+            if start > store.offset + 1:
+                raise
+            log.error("reading the ledger in place of a snapshot", extra={"cause": str(error)})
+            seal = None
+    if start > store.offset + 1:
+        lost = {"facts_lost": start - store.offset - 1}
+        log.error(
+            "the ledger has lost facts that no snapshot holds: totals are too low", extra=lost
+        )
+    return seal
+
+
+async def _is_anchored(folder: StateFolder, ledger: TopicPartition, reader: Reader) -> bool:
+    try:
+        anchor = msgspec.json.decode(folder.anchor.read_bytes(), type=Anchor)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return False
+    start, end = (await reader.starts([ledger]))[ledger], (await reader.ends([ledger]))[ledger]
+    record = (
+        await reader.first_from(ledger, anchor.offset, end)
+        if start <= anchor.offset < end
+        else None
+    )
+    return record is not None and Anchor.of(record) == anchor

@@ -1,0 +1,93 @@
+"""Runs the enrichment function off the event loop, through outages and past poisonous records."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from doorstep.agents import metrics
+from doorstep.agents.logs import describe
+from doorstep.agents.routing import Item
+from doorstep.enrich import Pipeline, Request, Result
+from doorstep.events import BadEvent
+from doorstep.inference import ModelsUnavailableError
+
+T = TypeVar("T")
+
+RETRY_AFTER_S = 0.5
+# Two shares of a batch are in flight, so that one is cleaned while the other is at Triton.
+THREADS = 2
+SMALLEST_SHARE = 128
+HARMLESS = Request("1 Main Street, Springfield")
+
+log = logging.getLogger(__name__)
+
+
+class Scorer:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._threads = ThreadPoolExecutor(THREADS, "enrich")
+        self._note_available(True)
+
+    async def score(self, items: Sequence[Item]) -> None:
+        """Gives each item that has a request either its enriched record or its failure."""
+        wanted = [item for item in items if item.request]
+        size = max(SMALLEST_SHARE, -(-len(wanted) // THREADS))
+        shares = [wanted[start : start + size] for start in range(0, len(wanted), size)]
+        await asyncio.gather(*map(self._score, shares))
+
+    async def warm_up(self) -> None:
+        """Loads what is loaded on first use, so that no order has to wait for it."""
+        await self._enrich([HARMLESS])
+
+    async def put_override(self, key: str, value: bytes | None) -> None:
+        """It cleans the address that it pins, and so needs the models too."""
+        await self._with_models(lambda: self._pipeline.overrides.put(key, value))
+
+    async def _score(self, items: Sequence[Item]) -> None:
+        try:
+            results = await self._enrich([item.request for item in items if item.request])
+        except Exception as error:
+            await self._find_culprits(items, error)
+            return
+        for item, result in zip(items, results, strict=True):
+            item.suppressed = result.suppressed
+            if "error" in result.record:
+                item.failure = BadEvent(**result.record["error"])  # type: ignore[typeddict-item]
+            else:
+                item.enriched, item.words = result.record, result.words
+
+    async def _find_culprits(self, items: Sequence[Item], error: Exception) -> None:
+        """Otherwise one record that trips a bug would stop every worker in turn, for good."""
+        if len(items) > 1:
+            await self._score(items[: len(items) // 2])
+            await self._score(items[len(items) // 2 :])
+            return
+        # If this fails too, the fault is not the record's, and the worker stops.
+        await self.warm_up()
+        log.error("a record could not be enriched", exc_info=error)
+        items[0].failure = BadEvent("enrichment_failed", describe(error))
+
+    async def _enrich(self, requests: list[Request]) -> list[Result]:
+        return await self._with_models(lambda: self._pipeline.enrich(requests, time_stage))
+
+    async def _with_models(self, call: Callable[[], T]) -> T:
+        while True:
+            try:
+                results = await asyncio.get_running_loop().run_in_executor(self._threads, call)
+            except ModelsUnavailableError as error:
+                self._note_available(False)
+                log.warning("waiting for Triton", extra={"cause": str(error)})
+                await asyncio.sleep(RETRY_AFTER_S)
+            else:
+                self._note_available(True)
+                return results
+
+    def _note_available(self, available: bool) -> None:
+        self.available = available
+        metrics.models_available.set(available)
+
+
+def time_stage(stage: str, seconds: float) -> None:
+    metrics.stage_seconds.labels(stage).observe(seconds)

@@ -1,0 +1,88 @@
+"""A worker's hold on its partitions, from one assignment to the next rebalance."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from doorstep.agents.reading import Offsets
+
+COMMIT_EVERY_S = 1.0
+
+
+class OustedError(Exception):
+    """The group has moved on, and the partitions may be another worker's."""
+
+
+class Tenure:
+    """Work that is given up with a tenure is never acknowledged, so the next owner repeats it."""
+
+    def __init__(
+        self, partitions: Collection[TopicPartition], commit: Callable[[Offsets], Awaitable[None]]
+    ) -> None:
+        self.partitions = frozenset(partitions)
+        self.ending = asyncio.Event()
+        self._commit = commit
+        self._done: Offsets = {}
+        self._committed: Offsets = {}
+        self._confirmed_at = time.monotonic()
+        self._work: set[asyncio.Task[None]] = set()
+
+    async def run(self, work: Coroutine[Any, Any, None]) -> None:
+        """Does the work, unless the tenure ends first. A failure of the work itself is raised."""
+        if self.ending.is_set():
+            work.close()
+            return
+        task = asyncio.create_task(work)
+        self._work.add(task)
+        task.add_done_callback(self._work.discard)
+        await asyncio.wait([task])
+        if not task.cancelled():
+            with suppress(OustedError):
+                task.result()
+
+    def acknowledge(self, positions: Offsets) -> None:
+        """All that the records before these offsets produced has been confirmed."""
+        self._done |= positions
+
+    def begin_at(self, positions: Offsets) -> None:
+        """Gives `confirm` something to commit before anything has been acknowledged."""
+        self._done = positions | self._done
+
+    async def confirm(self) -> None:
+        """Raises unless the group has just vouched for this worker, by taking a commit.
+
+        Called before each write, it keeps a worker that was frozen from overwriting newer outputs.
+        """
+        while time.monotonic() - self._confirmed_at > COMMIT_EVERY_S:
+            await self._commit_done()
+            # A slow answer proves little: the worker may have been frozen while it waited.
+            if time.monotonic() - self._confirmed_at < 3 * COMMIT_EVERY_S:
+                return
+
+    async def commit_if_due(self) -> None:
+        if self._done != self._committed:
+            await self.confirm()
+
+    async def end(self, patience: float) -> None:
+        """Lets work under way finish for `patience` seconds, and commits what is done."""
+        self.ending.set()
+        if self._work:
+            _, unfinished = await asyncio.wait(self._work, timeout=patience)
+            for task in unfinished:
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+        with suppress(OustedError):
+            await self._commit_done()
+
+    async def _commit_done(self) -> None:
+        asked_at, offsets = time.monotonic(), dict(self._done)
+        try:
+            await self._commit(offsets)
+        except OustedError:
+            self.ending.set()
+            raise
+        self._confirmed_at, self._committed = asked_at, offsets

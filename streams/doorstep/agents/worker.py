@@ -1,0 +1,167 @@
+"""A worker's life: start in an order that gives clear errors, run, and stop without loss."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+
+from doorstep.agents import metrics
+from doorstep.agents.app import DRAIN_S, Agents
+from doorstep.agents.enrichment import Enrichment
+from doorstep.agents.folder import claim_folder
+from doorstep.agents.follower import open_follower
+from doorstep.agents.logs import describe
+from doorstep.agents.publisher import Publisher
+from doorstep.agents.routing import Router
+from doorstep.agents.scoring import RETRY_AFTER_S, Scorer
+from doorstep.agents.settings import StreamSettings
+from doorstep.agents.status import serve_status
+from doorstep.agents.topics import prepare_topics
+from doorstep.enrich import Pipeline
+from doorstep.errors import DoorstepError
+from doorstep.inference import ModelsUnavailableError
+
+# Under Kubernetes' default grace period of 30 s.
+STOP_WITHIN_S = DRAIN_S + 7
+# Python's default of 5 ms is paid at each step of a batch while the counting thread is busy.
+THREAD_SWITCH_S = 0.001
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, settings: StreamSettings, open_pipeline: Callable[[], Pipeline]) -> None:
+        self._settings = settings
+        self._open_pipeline = open_pipeline
+        self._starting: str | None = "the bundle"
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Returns once `stop` is set and the worker has drained."""
+        async with AsyncExitStack() as stack:
+            stopped = asyncio.create_task(stop.wait())
+            stack.callback(stopped.cancel)
+            started = asyncio.create_task(self._start(stack))
+            await asyncio.wait([started, stopped], return_when=asyncio.FIRST_COMPLETED)
+            if started.cancel():
+                await asyncio.wait([started])
+                return
+            agents = started.result()
+            await asyncio.wait([agents.failure, stopped], return_when=asyncio.FIRST_COMPLETED)
+            stop.set()
+            if not agents.failure.done():
+                log.info("draining")
+                await agents.drain()
+            if agents.failure.done():
+                agents.failure.result()
+        log.info("stopped")
+
+    def _waiting_for(self) -> str | None:
+        if self._starting:
+            return self._starting
+        if not self._agents.in_group:
+            return "the consumer group"
+        return None if self._scorer.available else "Triton"
+
+    async def _start(self, stack: AsyncExitStack) -> Agents:
+        settings = self._settings
+        connection, topics, decoder = settings.connection, settings.topics, settings.decoder
+        listen = await stack.enter_async_context(serve_status(settings.listen, self._waiting_for))
+        pipeline = await self._pipeline(listen)
+        metrics.bundle.info({"bundle": pipeline.bundle.id})
+
+        self._starting = "its state"
+        self._scorer = Scorer(pipeline)
+        inputs = [*decoder.topics, topics.address_overrides]
+        cluster = await prepare_topics(connection, topics, inputs, settings.partitions)
+        folder = stack.enter_context(claim_folder(settings.state_dir, topics.namespace))
+        folder.adopt(cluster.id)
+        follower = await stack.enter_async_context(
+            open_follower(
+                connection,
+                decoder,
+                topics,
+                live=topics,
+                existing=cluster.topics,
+                path=folder.lookups,
+                put_override=self._scorer.put_override,
+            )
+        )
+
+        await self._scorer.warm_up()
+        # Otherwise each full collection walks the whole bundle, and a batch waits for it.
+        gc.freeze()
+
+        self._starting = "the consumer group"
+        publisher = await stack.enter_async_context(Publisher(connection))
+        enrichment = Enrichment(
+            topics,
+            decoder,
+            follower,
+            self._scorer,
+            publisher,
+            lambda lookups, now: Router(topics, lookups, now, settings.address_wait),
+        )
+        self._agents = agents = Agents(settings, folder, follower, enrichment)
+        await asyncio.shield(agents.start())
+        stack.push_async_callback(agents.stop)
+        joined = asyncio.create_task(agents.joined.wait())
+        stack.callback(joined.cancel)
+        await asyncio.wait([joined, agents.failure], return_when=asyncio.FIRST_COMPLETED)
+        if joined.done():
+            self._starting = None
+            details = {"listen": listen, "bundle": pipeline.bundle.id, "state": str(folder.path)}
+            log.info("ready", extra=details)
+        return agents
+
+    async def _pipeline(self, listen: str) -> Pipeline:
+        """Triton may be slower to start than the worker. One that lacks the bundle is refused."""
+        while True:
+            try:
+                return await asyncio.to_thread(self._open_pipeline)
+            except ModelsUnavailableError as error:
+                if self._starting != "Triton":
+                    await self._settings.connection.verify()
+                self._starting = "Triton"
+                log.warning("waiting for Triton", extra={"cause": str(error), "listen": listen})
+                await asyncio.sleep(4 * RETRY_AFTER_S)
+
+
+def run_worker(settings: StreamSettings, open_pipeline: Callable[[], Pipeline]) -> None:
+    """Runs until SIGTERM or Ctrl-C."""
+    sys.setswitchinterval(THREAD_SWITCH_S)
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        deadline = asyncio.create_task(_enforce_deadline(stop))
+        await Worker(settings, open_pipeline).run(stop)
+        deadline.cancel()
+
+    try:
+        asyncio.run(main())
+    except DoorstepError:
+        raise
+    except Exception as error:
+        cause = f"{error.strerror}: " if isinstance(error, OSError) and error.strerror else ""
+        raise DoorstepError(
+            f"stopped, and the next worker will repeat its batch: {cause}{describe(error)}"
+        ) from error
+
+
+async def _enforce_deadline(stop: asyncio.Event) -> None:
+    """Kafka's clients can't close while the broker is away. Exiting anyhow loses nothing."""
+
+    def give_up() -> None:
+        log.error("could not drain in time: the next worker will repeat the last batch")
+        os._exit(1)
+
+    await stop.wait()
+    timer = threading.Timer(STOP_WITHIN_S, give_up)
+    timer.daemon = True
+    timer.start()

@@ -1,0 +1,45 @@
+"""The flags that `worker` and `replay` share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from doorstep.cli.hotspot_options import hotspot_options
+from doorstep.cli.kafka_options import kafka_options
+from doorstep.cli.options import option, pipeline_options
+
+Callback = Callable[..., Any]
+
+OPTIONS = (
+    pipeline_options,
+    kafka_options,
+    hotspot_options,
+    option(
+        "--state-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="Where each process keeps a folder of state. By default, ~/.local/state/doorstep.",
+    ),
+    option(
+        "--partitions",
+        type=click.IntRange(1, 10_000),
+        default=6,
+        metavar="N",
+        help="For the input and output topics that have to be created.",
+    ),
+    option(
+        "--batch-size",
+        type=click.IntRange(1, 20_000),
+        default=1024,
+        metavar="N",
+        help="The most records that are enriched together.",
+    ),
+)
+
+
+def stream_options(callback: Callback) -> Callback:
+    for add in reversed(OPTIONS):
+        callback = add(callback)
+    return callback
