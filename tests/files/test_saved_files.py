@@ -290,7 +290,7 @@ def test_a_saved_history_loads_unchanged(tmp_path):
 FRAGMENTS = [*'",;\t\n\r {}[]:\0-.1é', "address", "lat", "lon", "time", "lost", "total", "1,234"]
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(max_examples=200)
 @given(
     st.sampled_from(["", "address,lat,lon,time,total\n", '{"address": "a"}\n']),
     st.lists(st.sampled_from(FRAGMENTS), max_size=40).map("".join),

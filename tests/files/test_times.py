@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from doorstep.times import BadTimeError, format_time, parse_time
@@ -40,7 +40,6 @@ def test_a_leap_second_is_the_start_of_the_next_minute():
     assert format_time(parse_time("2016-12-31T23:59:60Z")) == "2017-01-01T00:00:00Z"
 
 
-@settings(derandomize=True, max_examples=100)
 @given(st.integers(0, 4_000_000_000_000_000))
 def test_a_formatted_time_reads_back_to_the_microsecond(microseconds):
     assert parse_time(format_time(microseconds / 1e6)) == pytest.approx(

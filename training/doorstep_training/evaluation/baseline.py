@@ -21,7 +21,9 @@ class TfidfBaseline:
         for row, text in enumerate(located.address.tolist()):
             first_row.setdefault(text, row)
         self._points = np.column_stack([located.lat, located.lon])[list(first_row.values())]
-        self._vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), dtype=np.float32)
+        self._vectorizer = TfidfVectorizer(
+            analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, dtype=np.float32
+        )
         self._vectors = self._vectorizer.fit_transform(first_row)
 
     def vectors(self, texts: Sequence[str]) -> Any:

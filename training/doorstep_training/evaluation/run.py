@@ -9,7 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from doorstep.arrays import Array, Floats, Mask
-from doorstep.enrich import Pipeline, Request, Result
+from doorstep.bundle import HISTORY
+from doorstep.enrich import Pipeline, Request, Result, as_columns
 from doorstep.records import Precision, Verdict
 from doorstep_training.completion import evaluate_completion
 from doorstep_training.evaluation.baseline import TfidfBaseline
@@ -59,7 +60,7 @@ def evaluate(
     pipeline: Pipeline, test: History, *, by: Sequence[str] = (), skip: Collection[str] = ()
 ) -> Figures:
     """`by` names attributes of `test` to split by. `skip` may hold "baseline" and "completion"."""
-    history = History.load(pipeline.bundle.path / "history.parquet")
+    history = History.load(pipeline.bundle.path / HISTORY)
     located = test.has_point
     wants_baseline = "baseline" not in skip
     can_locate = located.any() and history.has_point.any()
@@ -94,14 +95,15 @@ def _enrich(pipeline: Pipeline, test: History) -> list[Result]:
 
 def _answers(results: list[Result], test: History, baseline: TfidfBaseline | None) -> _Answers:
     records: list[Any] = [result.record for result in results]
-    geocodes = [record.get("geocode") or {} for record in records]
+    geocodes = [record.get("geocode") for record in records]
+    point, radius_m = as_columns(geocodes)
     return _Answers(
         records=records,
         verdict=np.array([record.get("verdict") for record in records], object),
-        precision=np.array([geocode.get("precision") for geocode in geocodes], object),
+        precision=np.array([geocode and geocode["precision"] for geocode in geocodes], object),
         truth=np.column_stack([test.lat, test.lon]),
-        point=np.array([(geocode.get("lat"), geocode.get("lon")) for geocode in geocodes], float),
-        radius_m=np.array([geocode.get("radius_m") for geocode in geocodes], float),
+        point=point,
+        radius_m=radius_m,
         ranking=as_ranking([result.candidates for result in results]),
         baseline_ranking=baseline.ranking(test.address.tolist()) if baseline else None,
     )

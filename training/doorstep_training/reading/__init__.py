@@ -11,6 +11,8 @@ from doorstep_training.reading.deliveries import read_deliveries, without_repeat
 from doorstep_training.reading.outcomes import join_outcomes
 from doorstep_training.reading.references import read_reference
 
+__all__ = ["DEFAULT_LABELS", "read_history"]
+
 
 def read_history(
     paths: Sequence[Path],

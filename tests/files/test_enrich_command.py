@@ -1,0 +1,129 @@
+"""`doorstep enrich`, and the file enrichment behind it."""
+
+import csv
+import io
+import json
+import os
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from doorstep import bulk
+from doorstep.enrich import Pipeline
+from doorstep.errors import DoorstepError
+from doorstep.files import FileSettings
+from doorstep_training.sample import sample_orders
+
+SHOPIFY = Path(__file__).with_name("shopify_orders.csv")
+DOOR = "154 Lyness Street, Manchester, CT 06040"
+
+
+@pytest.fixture
+def enrich(pipeline, tmp_path):
+    def enrich(content, output_format="jsonl"):
+        path, out = tmp_path / "orders.csv", io.StringIO()
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        bulk.enrich_file(path, FileSettings(), lambda: pipeline, out, output_format, jobs=1)
+        out.seek(0)
+        return list(csv.DictReader(out) if output_format == "csv" else map(json.loads, out))
+
+    return enrich
+
+
+def test_bad_rows_get_error_records_in_their_place(enrich, capsys):
+    rows = [f'"{DOOR}",a', "x" * 1001 + ",b", ",c", "", '"open,d', "1, Oak St,e", f'"{DOOR}",f']
+    records = enrich("\n".join(["address,note", *rows]).encode() + b"\nCaf\xe9,g")
+    assert [(each["id"], each.get("error", {}).get("code")) for each in records] == [
+        ("1", None),
+        ("2", "address_too_long"),
+        ("3", "missing_address"),
+        ("4", "bad_row"),
+        ("5", "bad_row"),
+        ("6", None),
+        ("7", "bad_encoding"),
+    ]
+    assert records[3]["error"]["message"].startswith("line 6 ")
+    assert "2 rows with the error bad_row (first on line 6)" in capsys.readouterr().err
+
+
+def test_a_shopify_export_gives_one_record_per_order(enrich):
+    records = enrich(SHOPIFY.read_bytes())
+    assert [record["id"] for record in records] == ["#1001", "#1002", "#1003", "#1004"]
+    assert records[1]["time"] == "2026-03-03T23:00:00Z"
+    assert records[1]["components"]["postcode"] == "06040"
+    assert records[2]["error"]["code"] == "missing_address"
+
+
+def test_csv_keeps_the_columns_and_defuses_formulas(enrich):
+    [row, other] = enrich(f'address,=note,lon\n"{DOOR}",@SUM(A1),-72.5\n=1+1, -2+3,\n', "csv")
+    assert list(row.items())[:3] == [("address", DOOR), ("'=note", "'@SUM(A1)"), ("lon", "-72.5")]
+    assert float(row["doorstep_lon"]) == pytest.approx(-72.55, abs=0.1)
+    assert 0 < float(row["doorstep_score_lost"]) < 1
+    assert not [cell for cell in other.values() if cell.startswith(("=", "-2"))]
+
+
+def test_enriching_its_own_csv_replaces_its_columns(enrich):
+    [row] = enrich(f'address,doorstep_verdict\n"{DOOR}",stale\n', "csv")
+    assert row == enrich(f'address\n"{DOOR}"\n', "csv")[0]
+
+
+def test_a_file_with_only_a_header_gives_no_records(enrich):
+    assert enrich("address\n") == enrich("address\n", "csv") == []
+
+
+def test_the_bundles_attributes_reach_the_pipeline(enrich, pipeline, monkeypatch):
+    asked, real = [], pipeline.enrich
+    monkeypatch.setattr(pipeline.bundle, "attributes", ["payment_method", "total", "carrier"])
+    monkeypatch.setattr(pipeline, "enrich", lambda batch: asked.extend(batch) or real(batch))
+    enrich(SHOPIFY.read_bytes())
+    assert asked[0].attributes == {"payment_method": "Shopify Payments", "total": 42.5}
+
+
+@pytest.fixture
+def long_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(bulk, "READ_ROWS", 64)
+    monkeypatch.setattr(bulk, "BATCH_ROWS", 16)
+    path = tmp_path / "orders.jsonl"
+    path.write_text("\n".join(json.dumps({"address": each.address}) for each in sample_orders(300)))
+    return path
+
+
+def test_several_processes_give_the_output_of_one(long_file, bundle_dir):
+    alone, together = io.StringIO(), io.StringIO()
+    for jobs, out in ((1, alone), (2, together)):
+        bulk.enrich_file(
+            long_file, FileSettings(), partial(Pipeline.open, bundle_dir), out, jobs=jobs
+        )
+    assert together.getvalue() == alone.getvalue()
+    ids = [json.loads(line)["id"] for line in together.getvalue().splitlines()]
+    assert ids == [str(number) for number in range(1, 301)]
+
+
+@pytest.mark.parametrize(
+    ("open_pipeline", "cause"),
+    [(partial(Pipeline.open, Path("nowhere")), "no bundle"), (partial(os._exit, 9), "--jobs 1")],
+)
+def test_a_failure_in_another_process_reaches_the_user(long_file, open_pipeline, cause):
+    with pytest.raises(DoorstepError, match=cause):
+        bulk.enrich_file(long_file, FileSettings(), open_pipeline, io.StringIO(), jobs=2)
+
+
+def test_output_starts_before_the_file_has_been_read(long_file, pipeline, monkeypatch):
+    reads, reads_at_each_write, real = [], [], bulk.read_orders
+    monkeypatch.setattr(bulk, "read_orders", lambda *a: (reads.append(1) or r for r in real(*a)))
+    out = io.StringIO()
+    out.write = lambda text: reads_at_each_write.append(len(reads))
+    bulk.enrich_file(long_file, FileSettings(), lambda: pipeline, out, jobs=1)
+    assert (reads_at_each_write[0], reads_at_each_write[-1]) == (2, 5)
+
+
+def test_the_command_reads_a_pipe_and_writes_utf_8_in_any_locale(doorstep, bundle_dir):
+    done = doorstep(
+        *("enrich", "-", "--bundle", bundle_dir, "--encoding=cp1252", "--column=address=Ship to"),
+        input="Ship to;id\n1 Peña Blvd;a\n".encode("cp1252"),
+        text=False,
+        env={"PYTHONIOENCODING": "ascii"},
+    )
+    record = json.loads(done.stdout)
+    assert (record["id"], record["input"]) == ("a", "1 Peña Blvd")
