@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from doorstep.errors import DoorstepError
 from doorstep.risk import RiskScorer
+from doorstep.risk.scales import AREA_NAMES
 from doorstep_training.history import History
 from doorstep_training.risk import later_rows, mature
 from tests.risk.shop import DAY, ROUGH_STREET, Orders, address, orders, point, train
@@ -36,6 +37,11 @@ def test_a_new_street_takes_the_risk_of_the_place_where_it_lies(shop):
 def test_a_vague_point_borrows_little_from_the_houses_around_it(shop):
     new, at = [address(5, "Novel")], [point(ROUGH)]
     assert shop.scores(new, points=at, radius_m=20_000) < 0.7 * shop.scores(new, points=at)
+
+
+def test_zip_plus_four_is_in_its_five_digit_postcode():
+    plain, extended = address(postcode="01234"), address(postcode="01234-5678")
+    assert AREA_NAMES["postcode"](plain) == AREA_NAMES["postcode"](extended)
 
 
 def test_a_record_is_the_same_in_any_batch(shop):
@@ -78,10 +84,14 @@ def test_parcels_that_share_a_fate_do_not_make_their_door_look_risky(tmp_path):
 def test_a_door_with_a_record_of_losses_stands_out_from_its_neighbours(tmp_path):
     made = orders(8000)
     repeaters = np.array([place.components["number"] == "7" for place in made.addresses])
-    shop = train(made.labelled(lost=np.where(repeaters, 0.5, 0.02)), tmp_path)
+    made = made.labelled(lost=np.where(repeaters, 0.5, 0.02))
+    shop = train(made, tmp_path)
     repeater, neighbour = shop.risks([address(7, "Fir"), address(8, "Fir")])
     assert repeater["scores"]["lost"] > 5 * neighbour["scores"]["lost"]
+    at_door = made.on("Fir") & repeaters
+    record = f"{made.history.labels['lost'][at_door].sum():.0f} of {at_door.sum()} deliveries"
     assert repeater["reasons"][0]["code"] == "address_rate"
+    assert repeater["reasons"][0]["text"].startswith(f"{record} to this address ended as lost")
 
 
 def test_new_trouble_outweighs_trouble_that_has_passed(tmp_path):
@@ -91,7 +101,7 @@ def test_new_trouble_outweighs_trouble_that_has_passed(tmp_path):
     shop = train(made.labelled(lost=np.where(troubled, 0.3, 0.03)), tmp_path)
     passed, new = shop.risks([address(9, "Alder"), address(9, "Juniper")])
     assert new["scores"]["lost"] > 2 * passed["scores"]["lost"]
-    assert new["reasons"][0]["text"].startswith("Recent deliveries")
+    assert new["reasons"][0]["text"].startswith("The recent lost rate")
 
 
 def test_a_rare_label_borrows_the_map_of_a_common_one(tmp_path):
@@ -211,6 +221,20 @@ def test_an_update_keeps_the_network_and_refreshes_the_rates(shop, tmp_path):
     weights = "models/mtpot/weights.safetensors"
     assert (tmp_path / weights).read_bytes() == (shop.folder / weights).read_bytes()
     assert updated.scores([ROUGH, CALM]) == pytest.approx([0.03, 0.2], rel=0.4)
+
+
+def test_an_update_never_judges_a_network_on_rows_that_it_saw(shop, tmp_path):
+    made = orders(8000)
+    kept = Orders(made.addresses[:6000], made.history.take(np.arange(6000)))
+    memorised = 5 * kept.history.labels["lost"][:, None]
+    assert train(kept, tmp_path, logits=memorised, reuse=shop.folder).weights()["geoground"] == 0
+
+
+def test_without_times_a_row_stays_held_back_when_others_are_erased():
+    history = orders(2000).changed(time=np.full(2000, np.nan)).history
+    later = later_rows(history, 0)
+    assert later.mean() == pytest.approx(0.2, abs=0.06)
+    assert list(later_rows(history.take(np.arange(7, 2000)), 0)) == list(later[7:])
 
 
 def test_an_update_with_other_labels_drops_the_network(shop, tmp_path):

@@ -48,10 +48,10 @@ def test_tiers_spend_the_budget_and_each_raised_one_has_reasons(shop):
 
 def test_reasons_name_the_area_and_the_attribute(shop):
     (risk,) = shop.risks([address(20, ROUGH_STREET)], attributes=[{"payment": "COD", "amount": 90}])
-    texts = {reason["text"].partition(":")[0]: reason for reason in risk["reasons"]}
+    texts = {reason["text"].rpartition(" is ")[0]: reason for reason in risk["reasons"]}
     assert risk["tier"] == "high"
     assert risk["reasons"][0]["code"] == "area_rate"
-    assert texts["Orders where payment is cod"]["value"] == pytest.approx(0.144, rel=0.15)
+    assert texts["The lost rate where payment is cod"]["value"] == pytest.approx(0.144, rel=0.15)
 
 
 def test_attributes_raise_the_auc(shop):

@@ -57,6 +57,7 @@ class RiskModel:
     cutoffs: dict[str, Cutoffs]
     budgets: dict[str, Budget]
     label_maturity_days: float
+    networks_until: float | None = None  # the time of the newest label that the networks saw
     format: int = FORMAT
 
     @classmethod

@@ -38,6 +38,11 @@ def _within_country(address: Address, component: str, letters: int | None = None
     return f"{name[:letters]}|{address.country}" if name else ""
 
 
+def _postcode(address: Address) -> str:
+    # ZIP+4 is left at five digits, as most customers write it.
+    return _within_country(address, "postcode", 5 if address.country == "US" else None)
+
+
 def _door(address: Address) -> str:
     # Without a number or a building, an equal text is not the same door.
     parts = address.components
@@ -56,7 +61,7 @@ AREA_NAMES: dict[str, Callable[[Address], str]] = {
     "block": hundred_block,
     "street": lambda address: _within_town(address, "street"),
     "locality": lambda address: _within_town(address, "locality"),
-    "postcode": lambda address: _within_country(address, "postcode", 6).rstrip("-"),
+    "postcode": _postcode,
     "district": lambda address: _within_country(address, "postcode", 3),
     "city": lambda address: _within_country(address, "city"),
     "state": lambda address: _within_country(address, "state"),

@@ -13,7 +13,7 @@ _CLUTTERED = regex.compile(r"[!?*~^_|]|[.,;#-]{3}|--|\.\.")
 
 
 class Sign(NamedTuple):
-    wording: str  # completes "The address ..."
+    wording: str  # completes "addresses ..."
     shows: Callable[[Address], object]
 
 
@@ -25,6 +25,17 @@ def _needed(correction: str) -> Callable[[Address], bool]:
     return lambda address: any(change["kind"] == correction for change in address.corrections)
 
 
+def _left_out(component: str) -> Callable[[Address], bool]:
+    """The customer didn't write it, whether or not the history could supply it."""
+    return lambda address: (
+        component not in address.components
+        or any(
+            change["component"] == component and not change["from"]
+            for change in address.corrections
+        )
+    )
+
+
 def _is_obfuscated(address: Address) -> bool:
     raw = address.raw
     return bool(
@@ -33,22 +44,23 @@ def _is_obfuscated(address: Address) -> bool:
 
 
 SIGNS = {
-    "obfuscated": Sign("has disguised letters or stray symbols", _is_obfuscated),
-    "misspelled": Sign("is misspelled", _needed("spelling")),
-    "run_together": Sign("has words run together", _needed("spacing")),
-    "reordered": Sign("has its parts out of order", _needed("order")),
-    "incomplete": Sign("leaves out its city, state or postcode", _needed("inferred")),
-    "no_number": Sign("has no house number", lambda address: "number" not in address.components),
+    "obfuscated": Sign("with disguised letters or stray symbols", _is_obfuscated),
+    "misspelled": Sign("with a misspelled name", _needed("spelling")),
+    "run_together": Sign("with words run together", _needed("spacing")),
+    "reordered": Sign("with their parts out of order", _needed("order")),
+    "no_number": Sign("with no house number", _left_out("number")),
+    "no_city": Sign("written without a city", _left_out("city")),
+    "no_postcode": Sign("written without a postcode", _left_out("postcode")),
     "missing_unit": Sign(
-        "lacks a unit, in a building that has several",
+        "that name no unit, in a building with several",
         lambda address: "missing_unit" in address.findings,
     ),
     "postcode_mismatch": Sign(
-        "has a postcode that doesn't match its town",
+        "whose postcode doesn't match their town",
         lambda address: "postcode_mismatch" in address.findings,
     ),
-    "unit": Sign("is a unit in a shared building", _has("unit")),
-    "po_box": Sign("is a PO box", _has("po_box")),
-    "care_of": Sign("is in someone else's care", _has("care_of")),
-    "landmark": Sign("relies on a landmark", _has("landmark")),
+    "unit": Sign("with a unit number", _has("unit")),
+    "po_box": Sign("with a PO box", _has("po_box")),
+    "care_of": Sign("in someone else's care", _has("care_of")),
+    "landmark": Sign("that rely on a landmark", _has("landmark")),
 }

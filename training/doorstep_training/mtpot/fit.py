@@ -15,11 +15,11 @@ from doorstep_training.mtpot.network import Mtpot
 
 STEPS = 2000
 _BATCH = 256
-_LEARNING_RATE = 3e-3
-_TOKEN_DROPOUT = 0.15
-_CHECK_EVERY = 25
-_PATIENCE = 8
-_MAX_CHECKED = 8192
+_LEARNING_RATE = 2e-3
+_TOKEN_DROPOUT = 0.3
+_CHECK_EVERY = 20
+_PATIENCE = 200
+_MAX_CHECKED = 4096
 
 
 class Examples(NamedTuple):
@@ -51,6 +51,12 @@ class Examples(NamedTuple):
         )
         return summed.mean(dim=1)
 
+    def levelled(self, logits: Tensor) -> Tensor:
+        """Shifted to these examples' own rate, so that a quiet month isn't read as overfitting."""
+        deliveries = self.defects + self.clean
+        expected = (logits.sigmoid() * deliveries).sum(dim=1, keepdim=True)
+        return logits + torch.log((self.defects.sum(dim=0) + 0.5) / (expected + 0.5))
+
 
 def simplex_weights(members: int, labels: int, seed: int) -> Floats:
     """A Latin hypercube sample, each point scaled to sum to one."""
@@ -78,40 +84,51 @@ class Trainer:
         """Each member minimises its own weighted sum of the labels' losses."""
         weights = torch.tensor(task_weights, dtype=torch.float32, device=self.unit.device)
 
-        def loss(examples: Examples) -> Tensor:
-            state, _ = self.model.encode(examples.tokens)
-            return (examples.losses(self.model.head(state)) / self.unit * weights).sum()
+        def logits(tokens: Tensor) -> Tensor:
+            found: Tensor = self.model.head(self.model.encode(tokens)[0])
+            return found
 
-        self._minimise(loss, (self.model.embedding, self.model.pareto, self.model.head), self.steps)
+        layers = self.model.embedding, self.model.pareto, self.model.head
+        self._minimise(logits, weights / self.unit, layers, self.steps)
 
     def train_task_layers(self) -> None:
         """With the Pareto layers frozen, each task layer minimises its own label's loss."""
 
-        def loss(examples: Examples) -> Tensor:
+        def logits(tokens: Tensor) -> Tensor:
             with torch.no_grad():
-                state, _ = self.model.encode(examples.tokens)
-                frozen = self.model.head(state)
-            return (examples.losses(frozen + self.model.tasks(state)) / self.unit).sum()
+                state, _ = self.model.encode(tokens)
+            return self.model.member_logits(state)
 
-        self._minimise(loss, (self.model.tasks,), self.steps // 4)
+        self._minimise(logits, 1 / self.unit, (self.model.tasks,), self.steps // 4)
 
     def _minimise(
-        self, loss: Callable[[Examples], Tensor], modules: Iterable[nn.Module], steps: int
+        self,
+        logits: Callable[[Tensor], Tensor],
+        weights: Tensor,
+        layers: Iterable[nn.Module],
+        steps: int,
     ) -> None:
-        trained = nn.ModuleList(modules)
+        @torch.no_grad()
+        def checked() -> Tensor:
+            return (
+                self.check.losses(self.check.levelled(logits(self.check.tokens))) * weights
+            ).sum()
+
+        trained = nn.ModuleList(layers)
         optimizer = torch.optim.AdamW(trained.parameters(), _LEARNING_RATE, fused=True)
-        checked = torch.no_grad()(loss)
-        best, best_step, best_weights = checked(self.check), 0, deepcopy(trained.state_dict())
+        best, best_step, best_weights = checked(), 0, deepcopy(trained.state_dict())
+        # A large history takes more steps to go through once, so it is given longer.
+        patience = max(_PATIENCE, len(self.train.tokens) // _BATCH)
         for step in range(1, steps + 1):
-            optimizer.zero_grad()
-            torch.autograd.backward(loss(self._batch()))
+            batch = self._batch()
+            self.model.zero_grad()
+            torch.autograd.backward((batch.losses(logits(batch.tokens)) * weights).sum())
             optimizer.step()
             if step % _CHECK_EVERY and step < steps:
                 continue
-            if (now := checked(self.check)) < best:
+            if (now := checked()) < best:
                 best, best_step, best_weights = now, step, deepcopy(trained.state_dict())
-            # A large history takes more steps to go through once, so it is given longer.
-            elif step - best_step >= max(_PATIENCE * _CHECK_EVERY, len(self.train.tokens) / _BATCH):
+            elif step - best_step >= patience:
                 break
         trained.load_state_dict(best_weights)
 

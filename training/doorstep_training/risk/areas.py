@@ -22,8 +22,10 @@ SCALES = (
 )
 _ALSO_RECENT = {("door", 0), ("postcode", 0), ("around", 300), ("around", 5000)}
 _RECENT_PERIODS = 2
-# Bounds a worker's memory. The areas left out are those with the fewest defects and deliveries.
-_MAX_AREAS = 400_000
+# Bounds a worker's memory. The areas left out are those with the fewest deliveries.
+_MAX_AREAS = 1_000_000
+# A scale that weighs less than this is not worth a look-up for every order.
+_MIN_WEIGHT = 0.02
 _SPREAD = 0.3
 
 
@@ -45,27 +47,32 @@ def count_areas(
     """
     outcomes = np.hstack([labels == 1, np.isfinite(labels)]).astype(np.float32)
     rows_of = [np.flatnonzero(period == number) for number in range(PERIODS)]
+    outcomes_of = [sparse.csr_array(outcomes[rows]) for rows in rows_of]
+    totals = np.array([outcomes[rows].sum(axis=0, dtype=np.float64) for rows in rows_of])
+    deliveries = np.bincount(place, minlength=len(places.addresses))
     for scale in SCALES:
-        keys, membership = _membership(scale, places)
+        keys, membership = _membership(scale, places, deliveries)
         if len(keys) < 2:
             continue
         by_period = [
-            membership[place[rows]].T @ sparse.csr_array(outcomes[rows]) for rows in rows_of
+            (membership[place[rows]].T @ counts).tocsr()
+            for rows, counts in zip(rows_of, outcomes_of, strict=True)
         ]
-        totals = np.array([outcomes[rows].sum(axis=0, dtype=np.float64) for rows in rows_of])
         counter = _Counter(keys, by_period, totals, membership[place[sample]], period[sample])
         yield counter.count(scale)
         if dated and (scale.name, scale.metres) in _ALSO_RECENT:
             yield counter.count(scale._replace(recent=True))
 
 
-def _membership(scale: Scale, places: Places) -> tuple[Ints, sparse.csr_array]:
-    """The keys of the scale's areas, and a matrix of places by areas."""
+def _membership(scale: Scale, places: Places, deliveries: Ints) -> tuple[Ints, sparse.csr_array]:
+    """The keys of the areas that have deliveries, and a matrix of places by areas."""
     keys, shares = scale.areas(places)
-    rows, columns = np.nonzero(shares)
+    rows, columns = np.nonzero(shares * deliveries[:, None])
     distinct, area = np.unique(keys[rows, columns], return_inverse=True)
     entries = shares[rows, columns].astype(np.float32), (rows, area)
-    return distinct, sparse.csr_array(entries, shape=(len(keys), len(distinct)))
+    matrix = sparse.csr_array(entries, shape=(len(keys), len(distinct)))
+    busiest = np.sort(np.argsort(-(deliveries @ matrix), kind="stable")[:_MAX_AREAS])
+    return distinct[busiest], matrix[:, busiest]
 
 
 class _Counter(NamedTuple):
@@ -90,8 +97,7 @@ class _Counter(NamedTuple):
         seen = _seen_from(PERIODS, scale)
         counts = sum(self.by_period[number].toarray() for number in seen)
         usual, unweighted = self._usual(seen), np.zeros(labels)
-        evidence = (counts[:, :labels] + counts[:, labels:] * usual).sum(axis=1)
-        kept = np.sort(np.argsort(-evidence, kind="stable")[:_MAX_AREAS])
+        kept = counts.any(axis=1)
         table = RateTable(scale, self.keys[kept], counts[kept], usual, unweighted, unweighted)
         return Counted(table, own, shared)
 
@@ -124,6 +130,7 @@ def weigh_areas(
     shared_lifts = np.column_stack([entry.shared_lift for entry in counted])
     troubled = (labels[fitted] == 1).any(axis=1).astype(np.float64)
     shared = fit_logistic(shared_lifts[fitted], troubled, spread=_SPREAD, lowest=0).weights
+    shared[shared < _MIN_WEIGHT] = 0
     for column, outcomes in enumerate(labels.T):
         rows = fitted & np.isfinite(outcomes)
         if not rows.any():
@@ -138,11 +145,12 @@ def weigh_areas(
             spread=np.r_[0.5, np.full(len(counted), _SPREAD / 2)],
             lowest=0,
         ).weights
+        weights[weights < _MIN_WEIGHT] = 0
         shared_weights[:, column], own_weights[:, column] = weights[0] * shared, weights[1:]
         effects[:, column] = features @ weights
     tables = [
         replace(entry.table, own_weight=own, shared_weight=shared)
         for entry, own, shared in zip(counted, own_weights, shared_weights, strict=True)
-        if own.any() or shared.any()
+        if len(entry.table.keys) and (own.any() or shared.any())
     ]
     return tables, effects

@@ -81,6 +81,9 @@ def learn_risk(
     folder = out / "risk"
     folder.mkdir(parents=True, exist_ok=True)
     outcomes = label_matrix(history)
+    networks_until = _networks_until(history, later, reuse)
+    if networks_until is not None:
+        later = later & (history.time > networks_until)
     data = _deliveries(history, Places(addresses, points, radius_m), defect_logits, later)
     rng = np.random.default_rng(seed)
     sample = np.sort(rng.permutation(len(data.place))[:MAX_FITTED_ROWS])
@@ -117,6 +120,7 @@ def learn_risk(
         cutoffs,
         budgets,
         settings.label_maturity_days or 0,
+        networks_until,
     ).save(folder)
     save_tables(folder, tables)
     vocabulary.save(folder)
@@ -138,6 +142,17 @@ def learn_risk(
             ),
         ],
     }
+
+
+def _networks_until(history: History, later: Mask, reuse: Path | None) -> float | None:
+    """Adding old rows, or erasing new ones, moves `later` back over what reused networks saw."""
+    labelled = labelled_rows(history)
+    if not is_dated(history.time[labelled]):
+        return None
+    if reuse:
+        return RiskModel.load(reuse / "risk").networks_until
+    seen = history.time[labelled & ~later & np.isfinite(history.time)]
+    return float(seen.max()) if len(seen) else None
 
 
 def _deliveries(history: History, rows: Places, defect_logits: Floats, later: Mask) -> Deliveries:

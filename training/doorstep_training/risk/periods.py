@@ -6,6 +6,7 @@ import numpy as np
 
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.errors import DoorstepError
+from doorstep.risk.scales import digest
 from doorstep_training.history import History
 
 PERIODS = 10
@@ -58,7 +59,13 @@ def later_rows(history: History, seed: int) -> Mask:
     """The labelled rows that no network may learn from, kept for fitting the blend."""
     labelled = labelled_rows(history)
     later = np.zeros(len(history), bool)
-    later[labelled] = newest(history.time[labelled], LATER_SHARE, seed)
+    if is_dated(history.time[labelled]):
+        later[labelled] = newest(history.time[labelled], LATER_SHARE, seed)
+    else:
+        # Drawn by content, so that a row stays on its side when others are added or erased.
+        rows = zip(history.order_id[labelled], history.address[labelled], strict=True)
+        draws = [digest(f"{seed}|{order or text}") % 1000 for order, text in rows]
+        later[labelled] = np.array(draws) < 1000 * LATER_SHARE
     return later
 
 
