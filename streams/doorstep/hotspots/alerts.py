@@ -4,26 +4,23 @@ Each alert window is looked at whenever the watermark closes one of its steps. L
 time, so a replay makes the same ones and gives its alerts the same ids.
 """
 
-from itertools import pairwise
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, TypedDict
 
 import msgspec
 import numpy as np
 
-from doorstep.arrays import Array, Mask
-from doorstep.hotspots.cells import contains, name_of, parent, resolution_of
+from doorstep.hotspots.cells import contains, name_of, resolution_of
 from doorstep.hotspots.counts import Counts
+from doorstep.hotspots.looks import FEWEST_DEFECTS, Look, look_at
 from doorstep.hotspots.normal import Pasts
 from doorstep.hotspots.records import Alert
 from doorstep.hotspots.settings import DAY, HotspotSettings, Window
 from doorstep.hotspots.significance import allowance, p_value, threshold
 from doorstep.hotspots.store import Store
-from doorstep.hotspots.tally import OBSERVED, OUTCOMES, Table, find
 from doorstep.hotspots.words import Words
 from doorstep.times import format_time
 
 # Significance alone would report a rise of a few percent in a very busy cell.
-FEWEST_DEFECTS = 3
 OPENING_RATIO = 1.5
 CLEARING_RATIO = 1.2
 CLEARING_P_VALUE = 0.05
@@ -47,23 +44,6 @@ class _State(msgspec.Struct):
     open: list[_Open]
     unsent: list[Alert]
     missed_outcomes: bool = False
-
-
-class _Look(NamedTuple):
-    """One window at one time. The arrays are cells by labels."""
-
-    window: Window
-    end: int
-    cells: Array
-    observed: Array
-    typical: Array
-    level: Array
-    doubt: Array
-
-    def counts(self, cell: int, label: int) -> tuple[int, float]:
-        """The observed and expected defects of a cell that has been looked at."""
-        at = int(np.searchsorted(self.cells, cell)), label
-        return int(self.observed[at]), float(self.typical[at] * self.level[at])
 
 
 class Alerts:
@@ -127,33 +107,21 @@ class Alerts:
         )
 
     def _look(self, window: Window, end: int) -> None:
-        past, start = self._pasts.for_window_ending(end), end - window.length
-        baseline = past.baseline(window)
-        warm = baseline.days * DAY >= max(self._settings.alert_warm_up, 1)
-        if not (warm or self._state.open):
+        past, tally = self._pasts.for_window_ending(end), self._counts.tallies[window.step]
+        warm = past.baseline(window).days * DAY >= max(self._settings.alert_warm_up, 1)
+        watched = [alert.cell for alert in self._state.open]
+        if not (warm or watched):
             return
-        tally = self._counts.tallies[window.step]
-        table = tally.total(start, end).rolled_up(self._settings.resolutions)
-        table = table.where(table.values[:, OUTCOMES].any(axis=1))
-        tested = ~_repeats_a_child(table, self._settings.resolutions)
-        suspects = table.cells[tested & (table.values[:, OBSERVED] >= FEWEST_DEFECTS).any(axis=1)]
-        cells = np.union1d(suspects, np.array([alert.cell for alert in self._state.open], np.int64))
-        if not len(cells):
-            return
-        rows = Table(cells, table.at(cells))
-        typical = past.typical(rows, start, end)
-        look = _Look(
-            window, end, cells, rows.values[:, OBSERVED], typical, *baseline.levels.at(cells)
-        )
-        self._clear_calm(look)
-        if warm:
-            self._open_new(look, np.count_nonzero(tested) * len(self._counts.labels))
+        if look := look_at(window, end, tally, past, self._settings.resolutions, watched):
+            self._clear_calm(look)
+            if warm:
+                self._open_new(look)
 
-    def _clear_calm(self, look: _Look) -> None:
+    def _clear_calm(self, look: Look) -> None:
         """Clears an alert once every window's latest look has found it calm."""
         name, names = look.window.name, {window.name for window in self._settings.alert_windows}
         for alert in list(self._state.open):
-            at = int(np.searchsorted(look.cells, alert.cell)), alert.label
+            at = look.row(alert.cell), alert.label
             if name not in alert.normal or look.end - alert.opened > NORMAL_HELD_FOR:
                 alert.normal[name] = float(look.level[at]), float(look.doubt[at])
             level, doubt = alert.normal[name]
@@ -168,20 +136,20 @@ class Alerts:
                 evidence = _evidence(look, "cleared", observed, expected, chance)
                 self._state.unsent.append({**alert.record, **evidence})
 
-    def _open_new(self, look: _Look, tests: int) -> None:
+    def _open_new(self, look: Look) -> None:
         expected = look.typical * look.level
         raised = (look.observed >= FEWEST_DEFECTS) & (look.observed >= OPENING_RATIO * expected)
         # Alerts that are open already must not loosen the threshold for the rest.
         for alert in self._state.open:
-            raised[np.searchsorted(look.cells, alert.cell), alert.label] = False
+            raised[look.row(alert.cell), alert.label] = False
         chances = p_value(look.observed[raised], expected[raised], look.doubt[raised])
-        cut = threshold(chances, tests, allowance(look.window, self._settings))
+        cut = threshold(chances, look.tests, allowance(look.window, self._settings))
         # Cells sort by resolution, so going backward lets the finest cell explain a wave first.
         for (row, label), chance in zip(np.argwhere(raised)[::-1], chances[::-1], strict=True):
             if chance <= cut and self._unexplained(look, int(row), int(label)) <= cut:
                 self._open(look, int(row), int(label), float(chance))
 
-    def _unexplained(self, look: _Look, row: int, label: int) -> float:
+    def _unexplained(self, look: Look, row: int, label: int) -> float:
         """A cell's p-value once the open alerts inside it and around it are allowed for."""
         cell = int(look.cells[row])
         alerted = sorted(alert.cell for alert in self._state.open if alert.label == label)
@@ -199,7 +167,7 @@ class Alerts:
             return 1.0
         return float(p_value(observed, expected * rise, look.doubt[row, label]))
 
-    def _open(self, look: _Look, row: int, label: int, chance: float) -> None:
+    def _open(self, look: Look, row: int, label: int, chance: float) -> None:
         cell, name, time = int(look.cells[row]), self._counts.labels[label], format_time(look.end)
         record: Alert = {
             "alert_id": f"{name}/{name_of(cell)}/{time}",
@@ -225,7 +193,7 @@ class _Evidence(TypedDict):
 
 
 def _evidence(
-    look: _Look, state: Literal["open", "cleared"], observed: int, expected: float, chance: float
+    look: Look, state: Literal["open", "cleared"], observed: int, expected: float, chance: float
 ) -> _Evidence:
     return {
         "state": state,
@@ -235,14 +203,3 @@ def _evidence(
         "expected": round(expected, 2),
         "p_value": float(f"{chance:.3g}"),
     }
-
-
-def _repeats_a_child(table: Table, resolutions: tuple[int, ...]) -> Mask:
-    """The cells whose outcomes all lie in one finer cell, and so are no test of their own."""
-    repeats, own = np.zeros(len(table.cells), bool), resolution_of(table.cells)
-    outcomes = table.values[:, OUTCOMES].sum(axis=1)
-    for coarse, fine in pairwise(resolutions):
-        children = np.flatnonzero(own == fine)
-        parents, _ = find(table.cells, parent(table.cells[children], coarse))
-        repeats[parents[outcomes[parents] == outcomes[children]]] = True
-    return repeats

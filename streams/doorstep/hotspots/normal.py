@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from doorstep.arrays import Array
+from doorstep.arrays import Array, Mask
 from doorstep.hotspots.cells import parent, resolution_of
 from doorstep.hotspots.counts import DELAY_DAYS, Counts
 from doorstep.hotspots.settings import DAY, HotspotSettings, Window
@@ -17,6 +17,7 @@ from doorstep.hotspots.shrinkage import Levels
 from doorstep.hotspots.tally import DELIVERIES, OBSERVED, Table, find
 
 BASELINE_DAYS = 42
+_SILENT_SHARE = 0.2
 # Before any claim, a shop is taken to have had ten deliveries with 1% defects, mostly prompt ones.
 _ASSUMED_DELIVERIES = 10
 _ASSUMED_CLAIMS = np.array([0.09] + [0.01 / (DELAY_DAYS - 1)] * (DELAY_DAYS - 1))[:, None]
@@ -32,6 +33,8 @@ class Baseline(NamedTuple):
     levels: Levels
     days: int
     deliveries: int
+    # The labels that no one reported until much of the baseline had gone by.
+    new_labels: Mask
 
 
 class Past:
@@ -82,7 +85,10 @@ class Past:
                 observed[:, label] = self._roll_up @ (defects @ covered[:-1])
             daily = self._daily_deliveries * covered[:-1]
             levels = Levels(self._cells, observed, typical, self._resolutions)
-            self._baselines[window] = Baseline(levels, np.count_nonzero(daily), int(daily.sum()))
+            silent = [daily[defects.sum(axis=0).cumsum() == 0].sum() for defects in self._defects]
+            new_labels = np.array(silent) > _SILENT_SHARE * daily.sum()
+            days, deliveries = int(np.count_nonzero(daily)), int(daily.sum())
+            self._baselines[window] = Baseline(levels, days, deliveries, new_labels)
         return self._baselines[window]
 
     def _claims_on(self, covered: Array, first_delay: int) -> Array:

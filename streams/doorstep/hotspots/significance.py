@@ -10,11 +10,13 @@ from doorstep.arrays import Array
 from doorstep.hotspots.settings import WEEK, HotspotSettings, Window
 
 # A small shop is held to the standard of one with this many tests, and so gets fewer false alerts.
-FEWEST_TESTS = 2000
+FEWEST_TESTS = 1000
 # No cell is so safe that a defect or two there is out of the question.
 _LEAST_EXPECTED = 0.02
 # Alert thresholds lie about this many standard deviations out.
 _TYPICAL_THRESHOLD = 4.0
+# The budget is a ceiling, and the model behind the p-values is only close to the truth.
+_MARGIN = 0.5
 
 
 def p_value(observed: Array | float, expected: Array | float, doubt: Array | float) -> Array:
@@ -26,8 +28,9 @@ def p_value(observed: Array | float, expected: Array | float, doubt: Array | flo
 
 def allowance(window: Window, settings: HotspotSettings) -> float:
     """The false-discovery rate of one look, such that a week of looks keeps to the budget."""
-    share = window.length / sum(other.length for other in settings.alert_windows)
-    return settings.false_alerts * share / _independent_looks_a_week(window)
+    # A short window is there for sharp waves, which clear any threshold, so it gets less.
+    share = math.sqrt(window.length) / sum(math.sqrt(w.length) for w in settings.alert_windows)
+    return _MARGIN * settings.false_alerts * share / _independent_looks_a_week(window)
 
 
 def threshold(p_values: Array, tests: int, rate: float) -> float:

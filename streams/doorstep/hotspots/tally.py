@@ -31,7 +31,7 @@ class Table(NamedTuple):
         order = np.argsort(cells, kind="stable")
         cells = cells[order]
         starts = _run_starts(cells)
-        return cls(cells[starts], np.add.reduceat(values[order], starts))
+        return cls(cells[starts], np.add.reduceat(values.take(order, axis=0), starts))
 
     @classmethod
     def total(cls, tables: Iterable["Table"], width: int) -> "Table":
@@ -39,7 +39,7 @@ class Table(NamedTuple):
         return cls.of(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def where(self, keep: Mask) -> "Table":
-        return Table(self.cells[keep], self.values[keep])
+        return Table(self.cells[keep], self.values.compress(keep, axis=0))
 
     def rolled_up(self, resolutions: Sequence[int]) -> "Table":
         """Each row counted in its ancestors, at those resolutions that it is fine enough for."""

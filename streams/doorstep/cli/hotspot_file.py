@@ -1,0 +1,139 @@
+"""A file's rows as the facts that a worker would have written for them."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import cast
+
+import click
+import msgspec
+import numpy as np
+from tqdm import tqdm
+
+from doorstep.arrays import Floats
+from doorstep.enrich import Pipeline, Request
+from doorstep.hotspots import (
+    Aggregator,
+    Alert,
+    Fact,
+    Hotspot,
+    HotspotSettings,
+    OrderFact,
+    OutcomeFact,
+    Place,
+    Store,
+    Tick,
+    Window,
+    order_fact,
+    place_at,
+)
+from doorstep.hotspots.settings import DAY
+from doorstep.records import EnrichedRecord
+from doorstep_training.history import History
+
+BATCH_ROWS = 512
+_SOURCE = "file"
+
+
+def showing(
+    settings: HotspotSettings, window: str | None, resolution: int | None
+) -> tuple[HotspotSettings, int]:
+    """Settings that count only the window to show, and the resolution to show."""
+    shown = Window.parse(window) if window else max(settings.windows, key=lambda each: each.length)
+    resolution = settings.resolutions[-1] if resolution is None else resolution
+    return replace(
+        settings,
+        windows=(shown,),
+        resolutions=(*settings.resolutions, resolution),
+        join_horizon=max(settings.join_horizon, shown.length),
+    ), resolution
+
+
+def count_history(
+    history: History, pipeline: Pipeline, settings: HotspotSettings
+) -> tuple[list[Hotspot], list[Alert]]:
+    """The hotspots at the file's end, and each alert's opening and clearing on the way there."""
+    times, left_out = _times(history), Counter[str]()
+    with closing(Store(None)) as store:
+        aggregator = Aggregator(settings, store)
+        aggregator.apply(enumerate(_facts(history, times, pipeline, left_out)))
+        hotspots, alerts = aggregator.hotspots(), aggregator.take_alerts()
+    window = settings.windows[0]
+    end = window.end(aggregator.now or 0)
+    left_out["that could not be placed"] += aggregator.counters["unlocated"]
+    left_out["dated far after the rest, or in the future"] = int((times >= end).sum())
+    left_out[f"older than the {window.name} window (see --window)"] = int(
+        (times < end - window.length).sum()
+    )
+    left_out["with no time"] = int(np.isnan(times).sum())
+    for why, rows in (+left_out).items():
+        click.echo(f"left out of the totals: {rows:,} row{'s' * (rows > 1)} {why}", err=True)
+    return hotspots, alerts
+
+
+def _times(history: History) -> Floats:
+    if not np.isnan(history.time).all():
+        return history.time
+    click.echo("the file has no times, so every row counts as today's", err=True)
+    return np.full(len(history), time.time() // DAY * DAY)
+
+
+def _facts(
+    history: History, times: Floats, pipeline: Pipeline, left_out: Counter[str]
+) -> Iterator[Fact]:
+    """Oldest first, with a tick for each batch, so that old orders are forgotten as it goes."""
+    rows = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))].tolist()
+    received = time.time()
+    with tqdm(total=len(rows), unit=" rows", disable=None, leave=False) as progress:
+        for start in range(0, len(rows), BATCH_ROWS):
+            batch = rows[start : start + BATCH_ROWS]
+            results = pipeline.enrich([_request(history, row) for row in batch])
+            for offset, (row, result) in enumerate(zip(batch, results, strict=True), start):
+                record, order_id = result.record, history.order_id[row]
+                if result.suppressed or (order_id and pipeline.bundle.suppresses_order(order_id)):
+                    left_out["on the bundle's suppression list"] += 1
+                elif "error" in record:
+                    left_out["that could not be placed"] += 1
+                else:
+                    # Rows that repeat an order were merged on reading, so each row is its own.
+                    order = order_fact(
+                        cast(EnrichedRecord, record),
+                        result.words,
+                        order_id=str(row),
+                        time=float(times[row]),
+                        received=received,
+                        source=_SOURCE,
+                        offset=offset,
+                    )
+                    point = _point(history, row, result.words)
+                    order = msgspec.structs.replace(order, place=order.place or point)
+                    yield order
+                    yield from _outcome(history, row, order, point)
+            yield Tick(0, waiting=(_SOURCE,))
+            progress.update(len(batch))
+    yield Tick(0, final=True)
+
+
+def _request(history: History, row: int) -> Request:
+    attributes = {name: column[row] for name, column in history.attributes.items()}
+    return Request(history.address[row], attributes=attributes or None)
+
+
+def _point(history: History, row: int, words: tuple[str, ...]) -> Place | None:
+    lat, lon, accuracy = history.lat[row], history.lon[row], history.accuracy_m[row]
+    if math.isnan(lat) or math.isnan(lon):
+        return None
+    return Place(place_at(lat, lon).cell, 0 if math.isnan(accuracy) else float(accuracy), words)
+
+
+def _outcome(history: History, row: int, order: OrderFact, point: Place | None) -> Iterator[Fact]:
+    """A row is a delivery once any of its labels is known."""
+    labels = {name: column[row] for name, column in history.labels.items()}
+    if not all(map(math.isnan, labels.values())):
+        defects = tuple(name for name, value in labels.items() if value == 1)
+        yield OutcomeFact(
+            order.order_id, order.time, order.received, _SOURCE, order.offset, "", defects, point
+        )

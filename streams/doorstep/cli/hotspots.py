@@ -1,0 +1,99 @@
+"""`doorstep hotspots`: the worker's counting, run over a file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from doorstep.cli.file_options import file_options
+from doorstep.cli.hotspot_options import hotspot_options
+from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.terminal import json_line, printable
+from doorstep.errors import DoorstepError
+
+if TYPE_CHECKING:
+    from doorstep.enrich import Pipeline
+    from doorstep.hotspots import HotspotSettings
+
+
+@click.command("hotspots")
+@click.argument("file", type=click.Path(path_type=Path, allow_dash=True))
+@pipeline_options
+@option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "geojson", "jsonl", "alerts"]),
+    default="table",
+    help="jsonl and alerts give the records of the two topics, one a line.",
+)
+@option(
+    "--window",
+    metavar="DURATION",
+    show_default="the longest of --windows",
+    help="The window to show, of any length. It ends at the file's last time.",
+)
+@option(
+    "--resolution",
+    type=click.IntRange(0, 9),
+    metavar="N",
+    show_default="the finest of --resolutions",
+    help="The H3 resolution to show.",
+)
+@option("--label", metavar="NAME", show_default="each cell's worst", help="The label to rank by.")
+@option(
+    "--top",
+    type=click.IntRange(min=1),
+    metavar="N",
+    show_default="20 in a table, otherwise all",
+    help="How many cells to show.",
+)
+@hotspot_options
+@file_options
+def command(
+    file: Path,
+    open_pipeline: Callable[[], "Pipeline"],
+    output_format: str,
+    window: str | None,
+    resolution: int | None,
+    label: str | None,
+    top: int | None,
+    hotspot_settings: "HotspotSettings",
+    encoding: str,
+    columns: dict[str, str],
+    date_order: str | None,
+) -> None:
+    """Rank the places where a file's deliveries went wrong. FILE can be - for standard input."""
+    from doorstep.cli.hotspot_file import count_history, showing
+    from doorstep.hotspots.geojson import to_geojson
+    from doorstep.hotspots.ranking import alerts_table, hotspots_table, rank
+    from doorstep_training.reading import DEFAULT_LABELS, read_history
+
+    settings, resolution = showing(hotspot_settings, window, resolution)
+    pipeline = open_pipeline()
+    named = [label] if label else []
+    history = read_history(
+        [file],
+        labels=list(dict.fromkeys([*(pipeline.bundle.labels or DEFAULT_LABELS), *named])),
+        attributes=pipeline.bundle.attributes,
+        columns=columns,
+        encoding=encoding,
+        date_order=date_order,
+        required=False,
+    )
+    if label and label not in (*pipeline.bundle.labels, *history.labels):
+        raise DoorstepError(f"neither the bundle nor the file has the label {label!r}")
+    hotspots, alerts = count_history(history, pipeline, settings)
+    ranked = rank([each for each in hotspots if each["resolution"] == resolution], label)
+    alerts = [alert for alert in alerts if label in (None, alert["label"])]
+    if hotspots and not ranked:
+        click.echo(f"no geocode is fine enough for --resolution {resolution}", err=True)
+
+    if output_format == "table":
+        lines = hotspots_table(ranked[: top or 20], label) + alerts_table(alerts)
+    elif output_format == "geojson":
+        lines = [json_line(to_geojson(ranked[:top]))]
+    else:
+        lines = list(map(json_line, alerts if output_format == "alerts" else ranked[:top]))
+    for line in lines:
+        click.echo(printable(line))

@@ -1,0 +1,82 @@
+"""Hotspots in order of concern, and as lines of text."""
+
+from collections.abc import Iterable, Sequence
+
+import h3
+
+from doorstep.hotspots.records import Alert, Hotspot, LabelTotals
+
+_NOTHING = LabelTotals(predicted=0, observed=0, expected=0, rate=0)
+
+
+def rank(hotspots: Iterable[Hotspot], label: str | None = None) -> list[Hotspot]:
+    """By shrunken rate. Before there are outcomes, by predicted defects and then by orders."""
+
+    def concern(hotspot: Hotspot) -> tuple[float, float, int]:
+        return *_concern(_shown(hotspot, label)[1]), hotspot["orders"]
+
+    return sorted(sorted(hotspots, key=lambda each: each["cell"]), key=concern, reverse=True)
+
+
+def hotspots_table(ranked: Sequence[Hotspot], label: str | None = None) -> list[str]:
+    if not ranked:
+        return ["No cell has orders or deliveries in the window."]
+    header = "rank cell centre label orders deliveries predicted observed expected rate words"
+    rows = []
+    for place, hotspot in enumerate(ranked, 1):
+        name, totals = _shown(hotspot, label)
+        rows.append(
+            [
+                str(place),
+                hotspot["cell"],
+                "{:.4f},{:.4f}".format(*h3.cell_to_latlng(hotspot["cell"])),
+                name,
+                str(hotspot["orders"]),
+                str(hotspot["deliveries"]),
+                f"{totals['predicted']:.1f}",
+                str(totals["observed"]),
+                f"{totals['expected']:.1f}",
+                f"{totals['rate']:.1%}" if hotspot["deliveries"] or totals["observed"] else "-",
+                ", ".join(hotspot["words"]),
+            ]
+        )
+    title = f"The {ranked[0]['window']} to {ranked[0]['window_end']}"
+    return [title, *_aligned(header.split(), rows, numbers={0, 4, 5, 6, 7, 8, 9})]
+
+
+def alerts_table(alerts: Iterable[Alert]) -> list[str]:
+    """The alerts that are still open, or no lines at all."""
+    latest = {alert["alert_id"]: alert for alert in alerts}
+    rows = [
+        [
+            *(alert["time"], alert["cell"], alert["label"], alert["window"]),
+            *(str(alert["observed"]), f"{alert['expected']:.1f}", f"{alert['p_value']:.0e}"),
+            ", ".join(alert["words"]),
+        ]
+        for alert in latest.values()
+        if alert["state"] == "open"
+    ]
+    header = ["opened", "cell", "label", "window", "observed", "expected", "p_value", "words"]
+    return ["", "Open alerts", *_aligned(header, rows, numbers={4, 5, 6})] if rows else []
+
+
+def _concern(totals: LabelTotals) -> tuple[float, float]:
+    # A cell with no defects has its surroundings' rate, which is no reason to list it first.
+    return totals["rate"] if totals["observed"] else 0, totals["predicted"]
+
+
+def _shown(hotspot: Hotspot, label: str | None) -> tuple[str, LabelTotals]:
+    labels = hotspot["labels"]
+    label = label or max(labels, key=lambda name: _concern(labels[name]), default="-")
+    return label, labels.get(label, _NOTHING)
+
+
+def _aligned(header: list[str], rows: list[list[str]], numbers: set[int]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(widths[at]) if at in numbers else cell.ljust(widths[at])
+            for at, cell in enumerate(row)
+        ).rstrip()
+        for row in (header, *rows)
+    ]

@@ -1,0 +1,119 @@
+import pytest
+
+from doorstep.hotspots import Tick
+from doorstep.hotspots.clock import WITNESSES
+from doorstep.hotspots.settings import DAY, HOUR, MINUTE
+from tests.ledgers import HERE, START, THERE, WRITTEN
+
+GRACE = 10 * MINUTE
+
+
+def test_an_emptied_cell_gets_zeros_and_then_a_tombstone(ledger):
+    ledger.order(1)
+    ledger.aggregator.take_hotspots()
+    seen = []
+    for minutes in (59, 60, 64, 65, 70):
+        ledger.move_to(minutes * MINUTE)
+        record = dict(ledger.aggregator.take_hotspots()).get(f"1h/{HERE}", "silence")
+        seen.append(record["orders"] if isinstance(record, dict) else record)
+    assert seen == [1, 0, "silence", None, "silence"]
+
+
+def test_only_changed_cells_are_published(ledger):
+    ledger.order(1)
+    ledger.aggregator.take_hotspots()
+    assert ledger.aggregator.take_hotspots() == []
+    ledger.order(2, cell=THERE)
+    changed = {record["cell"] for _, record in ledger.aggregator.take_hotspots()}
+    assert THERE in changed
+    assert HERE not in changed
+
+
+def test_the_slowest_partition_holds_the_watermark_until_it_is_idle(ledger):
+    ledger.order(1, HOUR, source="orders/1")
+    for second in (0, 29, 30):
+        ledger.order(second, DAY)
+        ledger.write(Tick(WRITTEN + second))
+        assert ledger.aggregator.watermark == START + (HOUR if second < 30 else DAY) - GRACE
+
+
+def test_a_partition_with_a_backlog_is_never_idle(ledger):
+    ledger.order(1, DAY)
+    ledger.write(Tick(WRITTEN, waiting=("orders/1",)))
+    assert ledger.aggregator.watermark is None
+    ledger.order(2, HOUR, source="orders/1")
+    ledger.write(Tick(WRITTEN + 1, ("orders/1",)), Tick(WRITTEN + HOUR, ("orders/1",)))
+    assert ledger.aggregator.watermark == START + HOUR - GRACE
+
+
+def test_a_late_event_is_counted_twice_over_and_an_edit_is_not_late(ledger):
+    ledger.order(1)
+    ledger.order(2, DAY)
+    ledger.write(Tick(WRITTEN))
+    ledger.order(1, updated_at=START + DAY)
+    ledger.order("within grace", DAY - GRACE)
+    assert ledger.aggregator.counters["late"] == 0
+    ledger.order("late", DAY - GRACE - 1)
+    assert ledger.aggregator.counters["late"] == 1
+    assert ledger.counts() == (4, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("ahead", "received"),
+    [(5 * HOUR, START), (3 * DAY, START), (9000 * DAY, START), (200 * DAY, WRITTEN)],
+)
+def test_one_event_far_ahead_closes_no_window(ledger, ahead, received):
+    ledger.order(1, received=START)
+    for _ in range(2 * WITNESSES):
+        ledger.order("stray", ahead, cell=THERE, received=received)
+    ledger.write(Tick(WRITTEN), Tick(WRITTEN + HOUR))
+    assert ledger.counts(window="1h") == (1, 0, 0)
+    assert ledger.counts(THERE, "24h") == (0, 0, 0)
+    assert ledger.aggregator.watermark == START - GRACE
+
+
+def test_a_first_event_far_ahead_does_not_set_the_clock(ledger):
+    ledger.order("stray", 9000 * DAY)
+    ledger.order(1)
+    assert ledger.counts(window="1h") == (1, 0, 0)
+
+
+def test_a_producer_with_a_broken_clock_is_never_believed(ledger):
+    ledger.order("first")
+    for number in range(5 * WITNESSES):
+        ledger.order(number, 20 * DAY, received=START)
+    assert ledger.aggregator.now == START
+    assert ledger.aggregator.counters["future"] == 5 * WITNESSES
+
+
+def test_strays_among_ordinary_events_never_add_up(ledger):
+    for number in range(5 * WITNESSES):
+        ledger.order(number, number)
+        ledger.order(f"stray {number}", 200 * DAY)
+    assert ledger.counts(window="1h") == (5 * WITNESSES, 0, 0)
+
+
+def test_a_real_gap_is_believed_once_several_orders_agree(ledger):
+    ledger.order("last year")
+    for number in range(WITNESSES):
+        ledger.order(number, 200 * DAY + number * 6 * MINUTE, cell=THERE)
+    assert ledger.counts(THERE, "1h") == (WITNESSES, 0, 0)
+
+
+def test_an_early_event_counts_once_its_time_comes(ledger):
+    ledger.order(1, received=START)
+    ledger.order("early", 3 * DAY, cell=THERE, received=START)
+    ledger.move_to(3 * DAY)
+    assert ledger.counts(THERE, "1h") == (1, 0, 0)
+
+
+def test_a_quiet_live_stream_moves_on_with_the_wall_clock(ledger):
+    ledger.order(1, received=START)
+    ledger.write(*(Tick(START + minutes * MINUTE) for minutes in range(0, 90, 10)))
+    assert (ledger.counts(window="1h"), ledger.counts(window="24h")) == ((0, 0, 0), (1, 0, 0))
+
+
+def test_a_quiet_backfill_stays_at_its_newest_event(ledger):
+    ledger.order(1, received=START)
+    ledger.write(*(Tick(WRITTEN + hours * HOUR) for hours in range(5)))
+    assert ledger.counts(window="1h") == (1, 0, 0)
