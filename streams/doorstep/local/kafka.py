@@ -16,6 +16,7 @@ from doorstep.local.process import LOOPBACK, CannotRunHereError, Process, free_p
 
 POM = ASSETS / "pom.xml"
 OLDEST_JAVA = 17
+READY_TEXT = "Kafka Server started"
 # The optimising compiler and the parallel collectors cost a small broker more than they save.
 JVM_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx1g")
 SINGLE_NODE = {
@@ -49,7 +50,7 @@ class Kafka(Process):
 
     def __init__(self, java: Sequence[str], config: Path, addresses: Mapping[str, str]) -> None:
         log = config.with_name("kafka.log")
-        super().__init__("Kafka", [*java, "kafka.Kafka", config], log, "Kafka Server started")
+        super().__init__("Kafka", [*java, "kafka.Kafka", config], log, READY_TEXT)
         self.addresses = addresses
         self.address = addresses["PLAINTEXT"]
 

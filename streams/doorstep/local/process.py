@@ -1,6 +1,7 @@
 """A child process that logs to a file, can be restarted, and never outlives its parent."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -17,6 +18,8 @@ START_TIMEOUT_S = 300
 STOP_TIMEOUT_S = 30
 # Waits for its input to close, which happens even when the parent is killed outright.
 WATCHDOG = 'read -r _; kill -s KILL -- "-$0" 2>/dev/null'
+# As Kafka, Maven, pip, Java and Triton write them.
+FAILURE = re.compile(r"\bERROR\b|^Exception in thread|^E\d{4} ")
 
 
 class CannotRunHereError(DoorstepError):
@@ -45,8 +48,7 @@ def wait_until(ready: Callable[[], bool], what: str, timeout_s: float = START_TI
 def likely_cause(log: str) -> str:
     """The first line of a log that reports a failure, or else its last line."""
     lines = [line.strip() for line in log.splitlines() if line.strip()] or ["no output"]
-    failures = (line for line in lines if any(w in line for w in ("ERROR", "Error", "Exception")))
-    return next(failures, lines[-1])[:400]
+    return next(filter(FAILURE.search, lines), lines[-1])[:500]
 
 
 def run_to_end(purpose: str, command: Sequence[str | Path]) -> None:
