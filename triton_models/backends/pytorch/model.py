@@ -13,19 +13,22 @@ import torch
 import triton_python_backend_utils as triton
 from torch.utils.dlpack import from_dlpack, to_dlpack
 
+from doorstep.inference.in_process import load_torchscript
+
 
 class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
         config = json.loads(arguments["model_config"])
         self.input_names = [f"INPUT__{index}" for index in range(len(config["input"]))]
-        self.device = torch.device("cpu")
-        file = "model.pt"
+        folder = Path(arguments["model_repository"], arguments["model_version"])
         if arguments["model_instance_kind"] == "GPU" and torch.cuda.is_available():
             self.device = torch.device("cuda", int(arguments["model_instance_device_id"]))
             capability = "{}.{}".format(*torch.cuda.get_device_capability(self.device))
-            file = config["cc_model_filenames"].get(capability, file)
-        path = Path(arguments["model_repository"], arguments["model_version"], file)
-        self.model = torch.jit.load(path, map_location=self.device).eval()
+            file = config["cc_model_filenames"].get(capability, "model.pt")
+            self.model = torch.jit.load(folder / file, map_location=self.device).eval()
+        else:
+            self.device = torch.device("cpu")
+            self.model = load_torchscript(folder / "model.pt")
 
     def execute(self, requests: list[Any]) -> list[Any]:
         try:
