@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 import orjson
 
-from doorstep.arrays import Floats, Ints, RunModel
+from doorstep.arrays import Floats, Ints, Mask, RunModel
 from doorstep.completion.beam import Network, beam_search
 from doorstep.completion.places import Place, Places
 from doorstep.completion.typed import Reading, readings
-from doorstep.completion.words import block_of, is_number, plain_words
+from doorstep.completion.words import block_of, has_number
 from doorstep.errors import DoorstepError
 from doorstep.inference import Models
 
@@ -104,7 +105,7 @@ class Completer:
             found = self._matches(reading, postcode, point)
             matches += found
             # "100 Fe" may be 100 Feet Road, but is more likely number 100 of another street.
-            if found and not is_number(reading.words[0]):
+            if found and not has_number(reading.words[0]):
                 break
         return sorted(matches, key=lambda match: -match.popularity - match.fit)[:SHORTLIST]
 
@@ -133,27 +134,25 @@ class Completer:
         matches = []
         for at in np.argsort(-popularity - fit, kind="stable")[: 2 * SHORTLIST]:
             row = int(rows[at])
-            as_typed = " ".join(plain_words(self.places.places[row].text)).startswith(typed)
+            as_typed = self.places.places[row].begins_with(typed)
             cost = 0 if as_typed or has_typo[at] else RESPELLING_COST
             matches.append(Match(reading, row, popularity[at], fit[at] - cost, has_typo[at]))
         return matches
 
-    def _rows(self, reading: Reading) -> tuple[Ints, np.ndarray]:
+    def _rows(self, reading: Reading) -> tuple[Ints, Mask]:
         """The rows that the typed words could begin, and whether it takes a typo to say so."""
-        keys = reading.keys()
-        exact = [self.places.starting_with(key) for key in keys]
+        places, keys = self.places, reading.prefixes()
+        exact = [_listed(places.starting_with(key)) for key in keys]
         # People leave the direction out: "106 Chestnut" for 106 E Chestnut Hill Ln.
-        undirected = [self.places.starting_with(letter + keys[0]) for letter in "nsew"]
-        exact += [rows for rows in undirected if rows and self._has_direction(rows)]
-        near = [rows for key in keys for rows in self.places.nearly_starting_with(key, 1)]
-        if not near and not any(exact):
-            near = [rows for key in keys for rows in self.places.nearly_starting_with(key, 2)]
-        listed = np.concatenate([np.arange(rows.start, rows.stop) for rows in exact + near])
-        rows, first_listed = np.unique(listed, return_index=True)
-        return rows, first_listed >= sum(map(len, exact))
-
-    def _has_direction(self, rows: range) -> bool:
-        return any(self.places.places[row].text[1:2] == " " for row in rows[:SHORTLIST])
+        for direction, key in product("nsew", keys):
+            rows = _listed(places.starting_with(direction + key))
+            exact.append(rows[places.opens_with_direction[rows]])
+        near = [rows for key in keys for rows in places.nearly_starting_with(key, typos=1)]
+        if not near and not any(map(len, exact)):
+            for key in reading.respelled().prefixes():
+                near += [places.starting_with(key), *places.nearly_starting_with(key, typos=2)]
+        rows, first = np.unique(np.concatenate([*exact, *map(_listed, near)]), return_index=True)
+        return rows, first >= sum(map(len, exact))
 
     def _bias(self, rows: Ints, postcode: str | None, point: Point | None) -> Floats:
         bias = np.zeros(len(rows))
@@ -166,6 +165,10 @@ class Completer:
             # A place with no point is treated as a long way off.
             bias -= 3 * np.log1p(np.nan_to_num(km, nan=50) / NEARBY_KM)
         return bias
+
+
+def _listed(rows: range) -> Ints:
+    return np.arange(rows.start, rows.stop)
 
 
 def _one_line(prefix: str) -> str:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
 from doorstep.arrays import Floats, Ints
-from doorstep.completion.words import NO_BLOCK, key_of
+from doorstep.completion.words import DIRECTIONS, NO_BLOCK, key_of, plain_words
 
 SCHEMA = pa.schema(
     [
@@ -59,6 +59,10 @@ class Place(NamedTuple):
     def key(self) -> str:
         return "".join(map(key_of, (*self.lines, self.city, self.state, self.postcode)))
 
+    def begins_with(self, words: str) -> bool:
+        """Letter for letter and space for space, where keys allow for abbreviations."""
+        return " ".join(plain_words(self.text)).startswith(words)
+
 
 class Places:
     """A table of places in the order of their keys, so that a prefix is a range of rows."""
@@ -75,6 +79,8 @@ class Places:
         self.name_keys = set(map(key_of, self.names))
         self.postcodes = np.array([place.postcode for place in self.places], dtype=str)
         self.follows_number = np.array([place.follows_number for place in self.places], dtype=bool)
+        first_words = (place.text.partition(" ")[0].lower() for place in self.places)
+        self.opens_with_direction = np.array([word in DIRECTIONS for word in first_words], bool)
         self.points = np.column_stack([table["lat"].to_numpy(), table["lon"].to_numpy()])
         self._tokens = table["tokens"].combine_chunks()
         blocks, doors = table["blocks"].combine_chunks(), table["doors"].combine_chunks()

@@ -1,26 +1,32 @@
 """Splits typed text into the customer's own part, which is kept, and the start of a place."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
 
 from doorstep.completion.places import Place
 from doorstep.completion.words import (
     BUILDING_WORDS,
     CHUNK,
+    DIRECTIONS,
     FLOOR_WORDS,
+    KEY_FORMS,
     LOCALITY_WORDS,
-    SHORT_FORMS,
-    STREET_WORDS,
+    SUFFIXES,
     UNIT_WORDS,
-    is_number,
+    has_number,
     is_private,
+    is_unit,
     join_key,
-    key_of,
+    join_words,
     plain,
 )
 
 FRACTIONS = {"1/2", "½", "1/4", "¼", "3/4", "¾"}
+# Keys hold the short form of these, so the search for typos can't see one in them.
+SPELLED_OUT = sorted(word for word in SUFFIXES | DIRECTIONS if len(word) > len(KEY_FORMS[word]) + 1)
 
 
 class Chunk(NamedTuple):
@@ -40,31 +46,40 @@ class Reading(NamedTuple):
     unfinished: bool  # the last of them may still grow
     asides: list[tuple[int, str]]  # own lines among the place's, with how many came before
 
-    def keys(self) -> list[str]:
-        """Prefixes to look up: "charles stre" is also on its way to the key "charlesst"."""
+    def prefixes(self) -> list[str]:
+        """Keys to look up: "charles stre" is also on its way to the key "charlesst"."""
         *done, last = self.words
-        stem = join_key(SHORT_FORMS.get(word, word) for word in done)
-        if not self.unfinished:
-            return list(dict.fromkeys([stem + key_of(last), stem + join_key([last])]))
-        grown = sorted({short for long, short in SHORT_FORMS.items() if long.startswith(last)})
-        return [stem + ending for ending in dict.fromkeys([last, *grown])]
+        if self.unfinished:
+            grown = {form for word, form in KEY_FORMS.items() if word.startswith(last)}
+            endings = [last, *sorted(form for form in grown if not form.startswith(last))]
+        else:
+            endings = [join_key([last]), join_words([last])]
+        return [join_key(done) + ending for ending in dict.fromkeys(endings)]
+
+    def respelled(self) -> "Reading":
+        """With "stret" or "nroth" put right."""
+        return self._replace(words=[_spelled_out(word) for word in self.words])
 
     def first_line(self, place: Place) -> str:
         """The address without its town: what was typed of the customer's own, around the place."""
         lines = list(place.lines)
         for before, aside in reversed(self.asides):
-            if place.follows_number:
-                lines.insert(1, aside)
-            else:
-                lines.insert(before, aside)
-        return (self.lead + (" " if place.follows_number else ", ").join(lines)).rstrip(", ")
+            lines.insert(1 if place.follows_number else min(before, len(place.lines)), aside)
+        if place.follows_number:
+            lines[: len(self.asides) + 1] = [" ".join(lines[: len(self.asides) + 1])]
+        return (self.lead + ", ".join(lines)).rstrip(", ")
+
+
+def _spelled_out(word: str) -> str:
+    near = (each for each in SPELLED_OUT if OSA.distance(word, each, score_cutoff=1) <= 1)
+    return word if len(word) < 4 or word in KEY_FORMS else next(near, word)
 
 
 def readings(text: str, name_keys: set[str]) -> Iterator[Reading]:
     """Tries each point where the place could begin, from the left.
 
-    It stops once the text passed over names a place, since keeping that beside
-    a suggestion could make a combination that the history lacks.
+    Text that names a place is never passed over, since keeping it beside a suggestion
+    could make a combination that the history lacks.
     """
     chunks = _chunks(text)
     for start in range(len(chunks)):
@@ -73,26 +88,29 @@ def readings(text: str, name_keys: set[str]) -> Iterator[Reading]:
             continue
         if any(_names_place(line, name_keys) for line in _lines(lead)):
             return
-        kept, asides = _set_aside(rest, name_keys)
-        if not any(letter.isalpha() for chunk in kept for letter in chunk.word):
-            continue
         numbers = _house_numbers(lead)
         ends_in_number = bool(numbers) and all(c.text in FRACTIONS for c in lead[numbers[-1] + 1 :])
-        yield Reading(
-            lead=text[: rest[0].start],
-            number=lead[numbers[-1 if ends_in_number else 0]].text if numbers else "",
-            ends_in_number=ends_in_number,
-            words=[chunk.word for chunk in kept],
-            unfinished=kept[-1] is chunks[-1] and text.endswith(kept[-1].text),
-            asides=asides,
-        )
+        # "IN 46201" begins like a landmark, so whole lines are set aside only at a second try.
+        units_only, whole_lines = (_set_aside(rest, name_keys, lines) for lines in (False, True))
+        for kept, asides in (
+            [units_only] if units_only == whole_lines else [units_only, whole_lines]
+        ):
+            if any(letter.isalpha() for chunk in kept for letter in chunk.word):
+                yield Reading(
+                    lead=text[: rest[0].start],
+                    number=lead[numbers[-1 if ends_in_number else 0]].text if numbers else "",
+                    ends_in_number=ends_in_number,
+                    words=[chunk.word for chunk in kept],
+                    unfinished=kept[-1].start + len(kept[-1].text) == len(text),
+                    asides=asides,
+                )
 
 
 def _chunks(text: str) -> list[Chunk]:
     return [
         Chunk(found[0], word, found.start(), text.count(",", 0, found.start()))
         for found in CHUNK.finditer(text)
-        if (word := plain(found[0]) or ("unit" if found[0] == "#" else ""))
+        if (word := plain(found[0]) or ("no" if found[0] == "#" else ""))
     ]
 
 
@@ -103,19 +121,19 @@ def _lines(chunks: list[Chunk]) -> list[list[Chunk]]:
 def _may_begin(lead: list[Chunk], first: Chunk) -> bool:
     if not lead:
         return True
-    last = lead[-1]
-    ends_own_part = is_number(last.word) or last.word in BUILDING_WORDS | FLOOR_WORDS
-    return last.line != first.line or ends_own_part
+    word = lead[-1].word
+    return lead[-1].line != first.line or has_number(word) or word in BUILDING_WORDS | FLOOR_WORDS
 
 
 def _names_place(line: list[Chunk], name_keys: set[str]) -> bool:
-    words = [SHORT_FORMS.get(chunk.word, chunk.word) for chunk in line]
+    words = [chunk.word for chunk in line]
     if is_private(words):
         return False
-    # The first word is left out, for "Dr Rao" and "St Mary's School".
-    if not (STREET_WORDS | LOCALITY_WORDS).isdisjoint(words[1:]):
+    # "Dr Rao" is no street, and neither is the "Block 4" of a building.
+    if not SUFFIXES.isdisjoint(words[1:]) or not LOCALITY_WORDS.isdisjoint(words[1:]):
         return True
-    return any(join_key(words[start:]) in name_keys for start in range(len(words)))
+    after_numbers = [0, *(at + 1 for at, word in enumerate(words) if has_number(word))]
+    return any(join_key(words[start:]) in name_keys for start in after_numbers)
 
 
 def _house_numbers(lead: list[Chunk]) -> list[int]:
@@ -123,34 +141,32 @@ def _house_numbers(lead: list[Chunk]) -> list[int]:
     return [
         at
         for at, chunk in enumerate(lead)
-        if is_number(chunk.word)
-        and chunk.text not in FRACTIONS
-        and not (at and lead[at - 1].word in UNIT_WORDS)
+        if has_number(chunk.word)
+        and not (at and (chunk.text in FRACTIONS or lead[at - 1].word in UNIT_WORDS))
     ]
 
 
-def _set_aside(rest: list[Chunk], name_keys: set[str]) -> tuple[list[Chunk], list[tuple[int, str]]]:
-    """Takes out the units, floors, buildings and landmarks that stand among the place's words."""
+def _set_aside(
+    rest: list[Chunk], name_keys: set[str], whole_lines: bool
+) -> tuple[list[Chunk], list[tuple[int, str]]]:
+    """Takes out the units that stand among the place's words, and perhaps other private lines."""
     kept: list[Chunk] = []
     asides = []
     for line in _lines(rest):
-        is_name = key_of(" ".join(chunk.text for chunk in line)) in name_keys
-        if kept and not is_name and is_private([chunk.word for chunk in line]):
-            unit = _unit(line) if line[0].word in UNIT_WORDS else []
-            own = unit or line
+        words = [chunk.word for chunk in line]
+        if whole_lines and kept and is_private(words) and join_key(words) not in name_keys:
+            own = line
         else:
-            own = _unit(line if kept else line[1:])
+            own = _units(line if kept else line[1:])
         kept += [chunk for chunk in line if chunk not in own]
         if own:
             asides.append((len(_lines(kept)), " ".join(chunk.text for chunk in own)))
     return kept, asides
 
 
-def _unit(line: list[Chunk]) -> list[Chunk]:
-    for at, chunk in enumerate(line):
-        if chunk.text.startswith("#") and chunk.text != "#":
-            return [chunk]
-        name = line[at + 1].word if at + 1 < len(line) else ""
-        if chunk.word in UNIT_WORDS and (len(name) == 1 or is_number(name)):
-            return line[at : at + 2]
-    return []
+def _units(line: list[Chunk]) -> list[Chunk]:
+    own = {chunk for chunk in line if chunk.text.startswith("#")}
+    for first, second in pairwise(line):
+        if first.text == "#" or is_unit(first.word, second.word):
+            own |= {first, second}
+    return [chunk for chunk in line if chunk in own]

@@ -81,7 +81,7 @@ def fit(
     model.to(device).train()
     optimizer = torch.optim.AdamW(model.parameters(), learning_rate, betas=(0.9, 0.98), fused=True)
     no_cache = torch.zeros(BATCH, 0, model.cache_width, device=device)
-    # Half of each batch goes without geographical attention, so one network can be judged both ways.
+    # Half of each batch has no geographical attention, so one network can be judged both ways.
     geographic = GEOGRAPHIC * (torch.arange(BATCH, device=device) % 2).unsqueeze(1)
     batches = examples.batches(steps, rng)
     started = time.monotonic()

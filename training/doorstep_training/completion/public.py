@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.address import Address
+from doorstep.address import Address, numbers_follow_streets
 from doorstep.arrays import Floats, Ints
 from doorstep.completion.places import Place
 from doorstep.completion.words import (
     LOCALITY_WORDS,
-    STREET_WORDS,
+    RARE_SUFFIXES,
+    SUFFIXES,
     is_private,
-    short_words,
+    plain_words,
 )
 
 SHARED = 3
@@ -43,7 +44,7 @@ class Door(NamedTuple):
 def place_of(address: Address) -> Place:
     parts = address.components
     lines = ",".join((parts.get("street", ""), parts.get("locality", ""))).split(",")
-    follows_number = address.country == "US"
+    follows_number = numbers_follow_streets(address.country)
     return Place(
         tuple(dict.fromkeys(line.strip() for line in lines if line.strip())),
         parts.get("city", ""),
@@ -76,7 +77,7 @@ def _distinct_doors(addresses: Sequence[Address], counts: Ints, points: Floats) 
         place = place_of(address)
         place = places.setdefault(place, place)
         number = address.components.get("number", "")
-        # A door counts once, so that a frequent buyer's street doesn't rise. A bare town is no door.
+        # A door counts once, or a frequent buyer's street would rise. A bare town is no door.
         weight = 1 if number or place.lines else int(count)
         doors[address.key] = Door(address.key, number, place, lat, lon, weight)
     return list(doors.values())
@@ -115,14 +116,14 @@ def _public_part(
 
 
 def _is_public(line: str, households: int, place: Place) -> bool:
-    words = short_words(line)
+    words = plain_words(line)
     if not words or len(line) > LONGEST_LINE or _CONTACT.search(line):
         return False
     if place.follows_number:
-        return households >= SHARED or not STREET_WORDS.isdisjoint(words[1:][-2:])
+        return households >= SHARED or not RARE_SUFFIXES.isdisjoint(words[-2:])
     if is_private(words):
         return False
-    names = [word for word in words if word not in STREET_WORDS and word not in LOCALITY_WORDS]
+    names = [word for word in words if word not in SUFFIXES and word not in LOCALITY_WORDS]
     if len(names) == len(words):
         return households >= SHARED
     # "5th Cross" names nobody, but "Asha Rao 5th Cross" could be one customer's typing.

@@ -1,0 +1,142 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from doorstep.completion import MAX_PREFIX, Suggestion
+from doorstep.errors import DoorstepError
+from tests.invented_places import BREWER, DOORS, completer_of, texts
+
+ASHBY = "Ashby, MD 21001"
+KORAMANGALA = "5th Cross, 80 Feet Road, Koramangala, Bangalore"
+
+
+@pytest.fixture(scope="module")
+def completer(tmp_path_factory):
+    return completer_of(DOORS, tmp_path_factory.mktemp("completion"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "first"),
+    [
+        ("1755 char", f"1755 Charmuth Rd, {ASHBY}"),
+        ("955 char", f"955 Charter Oak Ave, {ASHBY}"),
+        ("5110 CHAR", f"5110 Charity Ln, {ASHBY}"),
+        ("char", f"Charles St, {ASHBY}"),
+        ("120 charles st, br", "120 Charles St, Brewer, MD 21002"),
+        ("120 charles stre", f"120 Charles St, {ASHBY}"),
+        ("120 Charles Street Brewer MD 210", "120 Charles St, Brewer, MD 21002"),
+        ("3 east chestnut hill lane", f"3 E Chestnut Hill Ln, {ASHBY}"),
+        ("3 chestn", f"3 E Chestnut Hill Ln, {ASHBY}"),
+        ("3 gun hill", f"3 Gunhill Cir, {ASHBY}"),
+        ("3 penas", f"3 Peñasco Way, {ASHBY}"),
+        ("3 twelfth", f"3 12th St, {ASHBY}"),
+        ("  3\tgunh\n", f"3 Gunhill Cir, {ASHBY}"),
+        ("14, 5th cr", f"14, {KORAMANGALA}"),
+        ("14, 5th cross, 80 ft rd, ko", f"14, {KORAMANGALA}"),
+        ("80 feet", "80 Feet Road, Koramangala, Bangalore"),
+        ("14, indira", "14, Indiranagar, Bangalore"),
+    ],
+)
+def test_the_likeliest_place_comes_first(completer, typed, first):
+    assert texts(completer, typed)[0] == first
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "9 gnuh",
+        "9 gunj",
+        "9 gnhi",
+        "9 guunh",
+        "9 hunh",
+        "9 gunhill cirlce ash",
+        "9 gunhll cir ahsby",
+    ],
+)
+def test_a_typo_is_forgiven(completer, typed):
+    assert texts(completer, typed) == [f"9 Gunhill Cir, {ASHBY}"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "first"),
+    [
+        ("12-B gunh", f"12-B Gunhill Cir, {ASHBY}"),
+        ("535 1/2 gunh", f"535 1/2 Gunhill Cir, {ASHBY}"),
+        ("535½ gunh", f"535½ Gunhill Cir, {ASHBY}"),
+        ("Jo Bloggs, 7 gunh", f"Jo Bloggs, 7 Gunhill Cir, {ASHBY}"),
+        ("Apt 4, 7 gunh", f"Apt 4, 7 Gunhill Cir, {ASHBY}"),
+        ("7 gunhill cir apt 4", f"7 Gunhill Cir apt 4, {ASHBY}"),
+        ("7 gunhill cir #B, as", f"7 Gunhill Cir #B, {ASHBY}"),
+        ("7 ocean dr, Unit 2, miami, FL", "7 Ocean Dr Unit 2, Miami, FL 33139"),
+        ("7 vine st, carmel, IN 460", "7 Vine St, Carmel, IN 46032"),
+        ("#27, 3rd Floor, Asha Towers, 5th", f"#27, 3rd Floor, Asha Towers, {KORAMANGALA}"),
+        (
+            "९, Temple Road, Near City Bank, ind",
+            "९, Temple Road, Near City Bank, Indiranagar, Bangalore",
+        ),
+    ],
+)
+def test_what_is_the_customers_own_is_kept_as_typed(completer, typed, first):
+    assert texts(completer, typed)[0] == first
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "",
+        " , ",
+        "12",
+        "12 ",
+        "12 zzyzx rd",
+        "12 zzyzx rd, ash",
+        "12 zzyzx, char",
+        "12 gunhill cir, brewer",
+        "12 gunhill cir ashby md 21002",
+        "14, Temple Road, kora",
+        "14, Unheard Of Road, kora",
+        "14, Koramangala, indira",
+    ],
+)
+def test_nothing_is_offered_for_a_place_or_combination_that_the_history_lacks(completer, typed):
+    assert texts(completer, typed) == []
+
+
+def test_a_house_number_is_never_taken_for_part_of_the_street(completer):
+    assert all(text.startswith("12 ") for text in texts(completer, "12 t"))
+    assert texts(completer, "1 2th st") == []
+
+
+def test_a_suggestion_fills_the_fields_of_a_form(completer):
+    assert completer.complete("7 gunhill cir apt 4") == [
+        Suggestion(f"7 Gunhill Cir apt 4, {ASHBY}", "7 Gunhill Cir apt 4", "Ashby", "MD", "21001")
+    ]
+
+
+@pytest.mark.parametrize(
+    "bias", [{"postcode": "21002"}, {"postcode": "21002-1234"}, {"point": BREWER}]
+)
+def test_a_bias_reorders_places_and_hides_none(completer, bias):
+    in_ashby, in_brewer = texts(completer, "120 charles")
+    assert texts(completer, "120 charles", **bias) == [in_brewer, in_ashby]
+
+
+def test_an_overlong_prefix_is_refused(completer):
+    with pytest.raises(DoorstepError, match="longer than 200"):
+        completer.complete("a" * (MAX_PREFIX + 1))
+
+
+WORDS = st.sampled_from(
+    ["12", "#", "apt", "char", "st", "e", "5th", "cross", ",", "near", "kora", "½", "&", "fl", "\0"]
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(WORDS | st.text(max_size=5), max_size=8).map(" ".join))
+def test_any_text_gets_only_places_from_the_history(completer, typed):
+    for suggestion in completer.complete(typed):
+        assert suggestion.text.isprintable()
+        assert any(
+            suggestion.text.endswith(place.town)
+            and all(line in suggestion.line1 for line in place.lines)
+            for place in completer.places.places
+        )
