@@ -1,0 +1,55 @@
+"""`doorstep serve`"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from doorstep.cli.kafka_options import optional_kafka_options
+from doorstep.cli.options import option, pipeline_options
+
+if TYPE_CHECKING:
+    from doorstep.enrich import Pipeline
+    from doorstep.sources import KafkaConnection, Topics
+
+COUNT = click.IntRange(min=1)
+
+
+@click.command()
+@pipeline_options
+@option("--host", default="127.0.0.1", help="Any address but loopback needs a token.")
+@option("--port", type=click.IntRange(0, 65535), default=8080, help="0 takes any free port.")
+@option("--token", show_default=False, help="The bearer token. Better set by its variable.")
+@option("--public", is_flag=True, help="Open /v1/complete and /v1/tidy to callers without it.")
+@option(
+    "--cors-origin",
+    "cors_origins",
+    multiple=True,
+    metavar="URL",
+    help="A site whose pages may call those two routes. Repeat it for more.",
+)
+@option(
+    "--trusted-proxy",
+    "trusted_proxies",
+    multiple=True,
+    metavar="IP",
+    help="A proxy, or network of them, whose X-Forwarded-For names the client. Repeat it for more.",
+)
+@option("--max-body", type=COUNT, default=1_000_000, help="The most bytes in a request.")
+@option("--max-batch", type=COUNT, default=1000, help="The most addresses in a batch.")
+@option("--rate-limit", type=COUNT, default=6000, help="Requests a minute from one client.")
+@option("--public-rate-limit", type=COUNT, default=300, help="The same, without the token.")
+@option("--tile-url", show_default=False, help="Raster tiles for the map, with {z}, {x} and {y}.")
+@option("--tile-attribution", default="", help="The credit that their provider asks for.")
+@optional_kafka_options
+def command(
+    open_pipeline: Callable[[], "Pipeline"],
+    connection: "KafkaConnection | None",
+    topics: "Topics",
+    **flags: Any,
+) -> None:
+    """Serve the checkout API and the map. With --broker, the map follows the hotspot topics."""
+    from doorstep.web import WebSettings, serve
+
+    settings = WebSettings(**flags)
+    serve(open_pipeline(), settings, connection, topics, announce=click.echo)

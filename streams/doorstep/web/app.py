@@ -1,0 +1,96 @@
+"""Puts the routes, the guard and the hotspot follower together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from doorstep.completion import Completer
+from doorstep.enrich import Pipeline
+from doorstep.inference import ModelsUnavailableError
+from doorstep.sources import KafkaConnection, Topics
+from doorstep.web.address_routes import checkout_routes, enrichment_routes
+from doorstep.web.board import Board, follow
+from doorstep.web.guard import Guard
+from doorstep.web.map_routes import map_routes
+from doorstep.web.openapi import add_components
+from doorstep.web.page_routes import STATIC, page_routes
+from doorstep.web.replies import Refusal
+from doorstep.web.settings import WebSettings
+from doorstep.web.tidy import Tidier
+
+DESCRIPTION = """Completes, locates and scores addresses, and shows where deliveries go wrong.
+
+Only the **Checkout** routes may be opened to the public. Verdicts, points and risk would
+reveal who is in the history."""
+
+
+def create_app(
+    pipeline: Pipeline,
+    settings: WebSettings,
+    connection: KafkaConnection | None = None,
+    topics: Topics | None = None,
+) -> FastAPI:
+    board = Board()
+
+    @asynccontextmanager
+    async def following(_: FastAPI) -> AsyncIterator[None]:
+        feeds = [follow(board, connection, topics or Topics())] if connection else []
+        tasks = list(map(asyncio.create_task, feeds))
+        yield
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    app = FastAPI(
+        title="Doorstep",
+        description=DESCRIPTION,
+        version=version("doorstep"),
+        lifespan=following,
+        # FastAPI's own documentation pages load from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.board = board
+    completer = Completer.of(pipeline.bundle.path, pipeline.models)
+    tidier = Tidier(pipeline.bundle.cleaner, completer.places)
+    app.include_router(checkout_routes(completer, tidier, settings))
+    app.include_router(enrichment_routes(pipeline, settings))
+    app.include_router(map_routes(board, pipeline.bundle))
+    app.include_router(page_routes(completer.places, settings))
+    app.mount("/static", StaticFiles(directory=STATIC))
+    for error in (
+        Refusal,
+        RequestValidationError,
+        HTTPException,
+        ModelsUnavailableError,
+        Exception,
+    ):
+        app.add_exception_handler(error, _explain)
+    app.add_middleware(Guard, settings=settings)
+    add_components(app)
+    return app
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            return error.reply
+        case RequestValidationError():
+            causes = "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+            return Refusal(422, "invalid_request", causes).reply
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            return Refusal(error.status_code, code, error.detail, dict(error.headers or {})).reply
+        case ModelsUnavailableError():
+            message = "the model server is away"
+            return Refusal(503, "models_unavailable", message, {"Retry-After": "5"}).reply
+        case _:
+            return Refusal(500, "internal_error", "the server's log has the cause").reply

@@ -1,0 +1,92 @@
+"""Decides who may call what, before any route sees the request."""
+
+import hmac
+import math
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from doorstep.web.rate import RateLimit
+from doorstep.web.replies import Refusal
+from doorstep.web.settings import WebSettings, is_loopback
+
+# These say nothing about any one customer. Every path that is not listed here is private.
+CHECKOUT_PATHS = {"/v1/complete", "/v1/tidy"}
+# These are the same for every bundle. The page has to load before it can ask for the token.
+OPEN_PATHS = {"/", "/docs", "/openapi.json", "/healthz"}
+STATIC = "/static/"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: WebSettings) -> None:
+        self._app = app
+        self._settings = settings
+        self._trusted_rate = RateLimit(settings.rate_limit)
+        self._public_rate = RateLimit(settings.public_rate_limit)
+        self._with_cors = CORSMiddleware(
+            self._guarded,
+            allow_origins=[origin.lower() for origin in settings.cors_origins],
+            allow_methods=["GET", "POST"],
+            expose_headers=["Retry-After"],
+        )
+        tiles = settings.tile_origin
+        self._headers = {
+            "Content-Security-Policy": (
+                f"default-src 'self'; connect-src 'self' {tiles}; img-src 'self' data: blob: "
+                f"{tiles}; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+            ),
+            "X-Content-Type-Options": "nosniff",
+            "Referrer-Policy": "strict-origin",
+            "Cache-Control": "no-store",
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in self._headers.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+        elif scope["path"] in CHECKOUT_PATHS:
+            await self._with_cors(scope, receive, send_with_headers)
+        else:
+            await self._guarded(scope, receive, send_with_headers)
+
+    async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            self._admit(scope)
+        except Refusal as refusal:
+            await refusal.reply(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    def _admit(self, scope: Scope) -> None:
+        headers, path, token = Headers(scope=scope), scope["path"], self._settings.token
+        # Any web page can point its own name at 127.0.0.1, and a proxy can pass on the world.
+        if token is None and not _is_local(headers):
+            raise Refusal(403, "not_local", "without a token, only localhost is served, directly")
+        if path in OPEN_PATHS or path.startswith(STATIC):
+            return
+        trusted = token is None or _carries(headers, token)
+        rate = self._trusted_rate if trusted else self._public_rate
+        if wait := rate.wait_for(scope["client"][0] if scope.get("client") else ""):
+            message = f"the limit is {rate.per_minute} requests a minute"
+            raise Refusal(429, "too_many_requests", message, {"Retry-After": str(math.ceil(wait))})
+        if not trusted and not (self._settings.public and path in CHECKOUT_PATHS):
+            message = "send the server's token as 'Authorization: Bearer TOKEN'"
+            raise Refusal(401, "token_required", message, {"WWW-Authenticate": "Bearer"})
+
+
+def _is_local(headers: Headers) -> bool:
+    host = headers.get("host", "")
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return is_loopback(name) and "x-forwarded-for" not in headers and "forwarded" not in headers
+
+
+def _carries(headers: Headers, token: str) -> bool:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())

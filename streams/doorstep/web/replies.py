@@ -1,0 +1,20 @@
+"""JSON replies, and the one shape that every refusal takes."""
+
+from typing import Any
+
+import orjson
+from starlette.responses import Response
+
+
+class Refusal(Exception):
+    """A request that gets an error status. The message never quotes an address."""
+
+    def __init__(
+        self, status: int, code: str, message: str, headers: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.reply = json_reply({"error": {"code": code, "message": message}}, status, headers)
+
+
+def json_reply(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(orjson.dumps(value), status, headers, "application/json")
