@@ -1,4 +1,5 @@
 import json
+from copy import deepcopy
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -11,7 +12,7 @@ from doorstep_training.evaluation.geocoding import as_ranking, retrieval_figures
 from doorstep_training.evaluation.report import as_html
 from doorstep_training.evaluation.tables import as_text
 from doorstep_training.history import History
-from doorstep_training.sample import sample_history
+from doorstep_training.sample import sample_doors, sample_history
 
 NOWHERE = (np.nan, np.nan)
 HOSTILE = "<script>alert(1)</script>\x1b[2J"
@@ -63,7 +64,7 @@ def test_the_baselines_blocked_search_finds_what_a_plain_one_does(monkeypatch):
 @pytest.fixture(scope="module")
 def figures(pipeline):
     test = sample_history(300, seed=7)
-    test.address[0] += f" {HOSTILE}"
+    test.address[0] = sample_doors()[0].text
     test.lat[0] += 1
     test.address[1] = "9 Rue Inconnue, Nulle Part"
     group = np.array([HOSTILE, 1.0, None] * 100, object)
@@ -97,12 +98,13 @@ class Page(HTMLParser):
 
 
 def test_the_report_stands_alone_and_shows_addresses_as_text(figures):
+    figures = deepcopy(figures)
+    figures["geocoding"]["worst_misses"][0] |= {"input": f"a{HOSTILE}", "standardized": HOSTILE}
     page = Page(as_html(figures))
     assert page.tags.count("svg") == 2
     assert "script" not in page.tags
     assert not page.attributes & {"src", "href"}
-    assert figures["geocoding"]["worst_misses"][0]["input"] in page.text
-    assert HOSTILE in figures["geocoding"]["worst_misses"][0]["input"]
+    assert f"a{HOSTILE}" in page.text
 
 
 def test_the_table_cannot_drive_the_terminal(figures):

@@ -198,6 +198,7 @@ def test_a_blank_or_unreadable_label_is_unknown(read, capsys):
             ["12 Washington St, Washington, DC"],
         ),
         ("address,city,state\n12 Oak Ct,Avon,CT", ["12 Oak Ct, Avon, CT"]),
+        ("Number,address\n1001,12 Oak St", ["12 Oak St"]),
         ("address,street,city\nRose Villa,MG Road,Pune", ["Rose Villa, MG Road, Pune"]),
         ("number,street,unit,zip\n12,Oak St,2B,21381234", ["12 Oak St Unit 2B, 02138-1234"]),
         ("street,postcode,country\n1 King St,2000,AU", ["1 King St, 2000, AU"]),
@@ -230,6 +231,12 @@ def test_joined_parts_are_neither_lost_nor_doubled(read, content, addresses):
 def test_dates_are_read_as_spreadsheets_write_them(read, cells, date_order, first):
     content = "address,Order Date\n" + "".join(f'a,"{cell}"\n' for cell in cells)
     assert format_time(read(content, date_order=date_order).time[0]) == first
+
+
+def test_one_doubtful_date_is_reported_and_stops_nothing(read, capsys):
+    history = read("address,time\n" + "a,2026-03-02\n" * 50 + "b,01/02/2026\n")
+    assert np.isnan(history.time).tolist() == [False] * 50 + [True]
+    assert "line 52: '01/02/2026' is either" in capsys.readouterr().err
 
 
 def test_parquet_times_keep_their_moment_in_any_zone(read):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from doorstep.errors import DoorstepError
@@ -12,60 +13,68 @@ from doorstep.files.values import BLANKS, AmbiguousValueError, BadValueError
 Reader = Callable[[str], Any]
 ReaderFor = Callable[[list[str]], Reader]
 
+# A stray cell never stops a file, but past these shares the column itself was misunderstood.
+_MOST_UNREADABLE, _MOST_AMBIGUOUS = 0.5, 0.05
+
+
+@dataclass
+class _Column:
+    read: Reader
+    filled: int = 0
+    unreadable: int = 0
+    ambiguous: int = 0
+    first_unreadable: str = ""
+    first_ambiguous: str = ""
+
+    def fail(self, error: BadValueError, message: str) -> None:
+        if isinstance(error, AmbiguousValueError):
+            self.ambiguous += 1
+            self.first_ambiguous = self.first_ambiguous or message
+        else:
+            self.unreadable += 1
+            self.first_unreadable = self.first_unreadable or message
+
+    def check(self) -> None:
+        if self.ambiguous > _MOST_AMBIGUOUS * self.filled:
+            raise DoorstepError(self.first_ambiguous)
+        if self.unreadable > max(1, _MOST_UNREADABLE * self.filled):
+            raise DoorstepError(self.first_unreadable)
+
 
 class ValueReader:
     """Reads the typed columns of one file. A cell that can't be read is unknown, and counted."""
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self._readers: dict[int, Reader] = {}
-        self._good: Counter[int] = Counter()
-        self._bad: Counter[int] = Counter()
-        self._first_bad: dict[int, str] = {}
+        self._columns: dict[int, _Column] = {}
 
     def read(
-        self,
-        rows: Rows,
-        position: int,
-        reader_for: ReaderFor,
-        blanks: frozenset[str] = BLANKS,
+        self, rows: Rows, position: int, reader_for: ReaderFor, blanks: frozenset[str] = BLANKS
     ) -> list[Any]:
         """One value or None per row. `reader_for` sees the first batch that has any."""
         cells = rows.column(position)
         for row in rows.problems:
             cells[row] = ""
-        counts = {
-            cell: count for cell, count in Counter(cells).items() if cell.lower() not in blanks
-        }
+        counts = {cell: n for cell, n in Counter(cells).items() if cell.lower() not in blanks}
         if not counts:
             return [None] * len(cells)
-        if position not in self._readers:
-            self._readers[position] = reader_for(cells)
-        read, values, errors = self._readers[position], {}, {}
+        if position not in self._columns:
+            self._columns[position] = _Column(reader_for(cells))
+        column, values, errors = self._columns[position], {}, {}
+        column.filled += sum(counts.values())
         for cell in counts:
             try:
-                values[cell] = read(cell)
+                values[cell] = column.read(cell)
             except BadValueError as error:
                 errors[cell] = error
-        bad = sum(counts[cell] for cell in errors)
-        self._bad[position] += bad
-        self._good[position] += sum(counts.values()) - bad
-        if errors:
-            self._complain(rows, position, cells, errors)
-        return [values.get(cell) for cell in cells]
-
-    def _complain(
-        self, rows: Rows, position: int, cells: list[str], errors: dict[str, BadValueError]
-    ) -> None:
         header = quoted(rows.header[position])
         for line, cell in zip(rows.lines, cells, strict=True):
-            if error := errors.get(cell):
-                message = f"{self._notes.at(line)}: {quoted(cell)} under {header} is {error}"
-                if isinstance(error, AmbiguousValueError):
-                    raise DoorstepError(message)
-                self._first_bad.setdefault(position, message)
+            if cell in errors:
+                fault = f"is {errors[cell]}"
+                column.fail(
+                    errors[cell], f"{self._notes.at(line)}: {quoted(cell)} under {header} {fault}"
+                )
                 what = f"with an unreadable {header}, taken as blank"
-                self._notes.count(what, line, f"{quoted(cell)} is {error}")
-        # One bad cell never stops a file, but a column that is mostly bad was misunderstood.
-        if self._bad[position] > max(1, self._good[position]):
-            raise DoorstepError(self._first_bad[position])
+                self._notes.count(what, line, f"{quoted(cell)} {fault}")
+        column.check()
+        return [values.get(cell) for cell in cells]

@@ -75,6 +75,8 @@ class Columns:
         """The columns that could fill each role. More than one is an ambiguity."""
         groups = [self._match(ADDRESS_ROLES, prefixes) for prefixes in _ADDRESS_PREFIXES]
         found = max(groups, key=lambda group: (_has_street(group), bool(group)))
+        if "street" not in found and found.get("number") == self._positions.get("number"):
+            found.pop("number", None)  # With no street beside it, it is an order's or a phone's.
         found |= self._match(("lat", "lon", "accuracy_m"), _POINT_PREFIXES)
         found |= self._match(("id", "order_id", "address_id", "time"), ("",))
         found["time"] = found.get("time") or self._match(["time"], _SHIPPING).get("time", [])

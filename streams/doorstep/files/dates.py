@@ -26,7 +26,10 @@ _COMPACT = re.compile(r"(20[0-9]{2})([01][0-9])([0-3][0-9])(?:T?([0-9]{2})([0-9]
 # Spreadsheets count days from 1899. These are the years 1982 to 2064.
 _SERIAL_DAY = re.compile(r"[3-5][0-9]{4}(?:[.,][0-9]+)?")
 _SERIAL_OF_EPOCH = 25569
-_NOT_A_TIME = "not a time: write it like 2026-07-27T09:14:03Z, or leave it out with --column time="
+_NOT_A_TIME = (
+    "not a time: write it like 2026-07-27T09:14:03Z, name another column with "
+    "--column time=HEADER, or leave it out with --column time="
+)
 
 
 class TimeReader:
