@@ -1,4 +1,5 @@
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -98,13 +99,13 @@ def words_of(place, known):
     return next(vocabulary.attended_words([tokens_of(place)], np.zeros((1, LENGTH))))
 
 
-KNOWN = [address(number, ROUGH_STREET, locality="Sector 12 Rohini") for number in (1, 2, 3)]
+KNOWN = [address(at, ROUGH_STREET, locality="12 Rohini") for at in (1, 2, 3)]
 
 
 @pytest.mark.parametrize(
     ("place", "words"),
     [
-        (KNOWN[0], ("Cedar", "Rohini")),
+        (address(9, "Cedar", locality="12 Rohini"), ("Cedar", "Rohini")),
         (address(9, "Cedar", unit="Apt Rear", care_of="Rohini", phone="5550100"), ("Cedar",)),
         (address(9, "Cedar", locality="Priya Sharma", building="Sharma House"), ("Cedar",)),
         (address(9, "Priya Sharma Cedar"), ("Cedar",)),
@@ -120,3 +121,10 @@ def test_words_name_places_and_never_a_person_number_or_unit(place, words):
 def test_a_name_on_many_orders_to_one_door_is_still_not_a_place():
     regular = address(9, "Cedar", locality="Priya Sharma")
     assert words_of(regular, KNOWN + [regular] * 50) == ("Cedar",)
+
+
+def test_each_country_has_its_own_words_that_name_nothing():
+    parts = {"street": "5th Main Road", "locality": "Indira Nagar"}
+    indian = [replace(address(at, country="IN"), components=parts) for at in (1, 2, 3)]
+    assert words_of(indian[0], indian) == ("Indira",)
+    assert words_of(address(1, "N Main"), []) == ("Main",)

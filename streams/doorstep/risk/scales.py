@@ -95,7 +95,7 @@ class Scale(NamedTuple):
 
 def _lattice(places: Places, metres: int) -> tuple[Ints, Floats]:
     """Shares each point among the four nodes around it, so that no border splits neighbours."""
-    located = np.isfinite(places.points).all(axis=1)
+    located = np.isfinite(places.points.sum(axis=1))
     lat, lon = np.where(located[:, None], places.points, 0).astype(np.float64).T
     steps = METRES_PER_DEGREE / metres
     y = lat[:, None] * steps

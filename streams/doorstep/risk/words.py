@@ -1,7 +1,7 @@
 """MTPOT's tokens, and the street and locality words that its attention points to."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from safetensors.numpy import load_file, save_file
 
-from doorstep.address import Address
+from doorstep.address import Address, country_rules
 from doorstep.arrays import Floats, Ints
 from doorstep.risk.scales import digest, hundred_block
 
@@ -20,42 +20,46 @@ MAX_WORDS = 3
 READ = ("postcode", "state", "city", "street", "locality", "building", "landmark", "other")
 _NAMED = ("street", "locality", "city")
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]\p{L}+)?")
-_STREET_TYPES = frozenset({
-    "st", "street", "rd", "road", "ave", "avenue", "dr", "drive", "ln", "lane", "ct", "court",
-    "cir", "circle", "pl", "place", "ter", "terrace", "blvd", "boulevard", "pkwy", "parkway",
-    "hwy", "highway", "sq", "square", "trl", "trail", "way", "marg",
-})  # fmt: skip
-_TELLS_NOTHING = _STREET_TYPES | {
-    "ne", "nw", "se", "sw", "north", "south", "east", "west", "the", "of", "and", "no", "near",
-    "opp", "opposite", "cross", "block", "sector", "phase", "stage", "layout", "nagar", "colony",
-    "extension",
-}  # fmt: skip
+_LINKS = ("the", "of", "and")
 
 
 class Token(NamedTuple):
     key: int
     component: str
-    word: str  # "" unless it could name a place in an alert
+    word: str = ""  # only if it could name a place in an alert
+    is_suffix: bool = False  # St, Road, Marg
+
+
+@cache
+def _generic_words(country: str) -> frozenset[str]:
+    """Words such as Road, North and Apt, which tell no place from another."""
+    rules = country_rules(country)
+    tables = rules.suffixes, rules.directions, rules.units, rules.floors, rules.number_words
+    return frozenset(_LINKS).union(*tables, rules.localities, rules.landmarks.first_words)
 
 
 @lru_cache(maxsize=2**16)
-def _component_tokens(component: str, text: str) -> tuple[Token, ...]:
-    words = _WORD.findall(text)
-    tokens = [
-        Token(digest(f"{component}|{word}"), component, word if _names(component, word) else "")
-        for word in words
-    ]
+def _component_tokens(component: str, text: str, country: str) -> tuple[Token, ...]:
     if component == "postcode":
         # ZIP+4 can single out a door; the first three digits are the sorting district.
-        return (*tokens[:1], Token(digest(f"district|{text[:3]}"), component, ""))
-    return tuple(tokens)
+        names = f"postcode|{text.partition('-')[0]}", f"district|{text[:3]}"
+        return tuple(Token(digest(name), component) for name in names)
+    suffixes = country_rules(country).suffixes if component == "street" else ()
+    return tuple(
+        Token(
+            digest(f"{component}|{word}"),
+            component,
+            word if component in _NAMED and _is_distinctive(word, country) else "",
+            word.casefold() in suffixes,
+        )
+        for word in _WORD.findall(text)
+    )
 
 
-def _names(component: str, word: str) -> bool:
+def _is_distinctive(word: str, country: str) -> bool:
     return (
-        component in _NAMED
-        and len(word) > 1
-        and word.casefold() not in _TELLS_NOTHING
+        len(word) > 1
+        and word.casefold() not in _generic_words(country)
         and not any(map(str.isnumeric, word))
     )
 
@@ -63,10 +67,10 @@ def _names(component: str, word: str) -> bool:
 def tokens_of(address: Address) -> list[Token]:
     parts = address.components
     block = hundred_block(address)
-    tokens = [Token(digest(block), "block", "")] if block else []
+    tokens = [Token(digest(block), "block")] if block else []
     for component in READ:
         if component in parts:
-            tokens += _component_tokens(component, parts[component])
+            tokens += _component_tokens(component, parts[component], address.country)
     return tokens[:LENGTH]
 
 
@@ -109,15 +113,10 @@ class Vocabulary:
         return local or _plain_street(tokens) or shared
 
 
-_STREET_TYPE_KEYS = frozenset(digest(f"street|{word}") for word in _STREET_TYPES)
-
-
 def _plain_street(tokens: Sequence[Token]) -> list[int]:
     """The word before "St" or "Road" is a street's name, even on a street new to the history."""
     return [
         at - 1
         for at in range(1, len(tokens))
-        if tokens[at].key in _STREET_TYPE_KEYS
-        and tokens[at - 1].component == "street"
-        and tokens[at - 1].word
+        if tokens[at].is_suffix and tokens[at - 1].component == "street" and tokens[at - 1].word
     ]

@@ -60,8 +60,8 @@ class Examples(NamedTuple):
 
 def simplex_weights(members: int, labels: int, seed: int) -> Floats:
     """A Latin hypercube sample, each point scaled to sum to one."""
-    sample: Floats = qmc.LatinHypercube(labels, seed=seed).random(members)
-    return sample / sample.sum(axis=1, keepdims=True)
+    sample = qmc.LatinHypercube(labels, seed=seed).random(members)
+    return np.asarray(sample / sample.sum(axis=1, keepdims=True))
 
 
 class Trainer:

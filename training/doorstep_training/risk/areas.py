@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -59,9 +61,9 @@ def count_areas(
             for rows, counts in zip(rows_of, outcomes_of, strict=True)
         ]
         counter = _Counter(keys, by_period, totals, membership[place[sample]], period[sample])
-        yield counter.count(scale)
+        yield counter.at(scale)
         if dated and (scale.name, scale.metres) in _ALSO_RECENT:
-            yield counter.count(scale._replace(recent=True))
+            yield counter.at(scale._replace(recent=True))
 
 
 def _membership(scale: Scale, places: Places, deliveries: Ints) -> tuple[Ints, sparse.csr_array]:
@@ -82,7 +84,7 @@ class _Counter(NamedTuple):
     sampled: sparse.csr_array
     sampled_period: Ints
 
-    def count(self, scale: Scale) -> Counted:
+    def at(self, scale: Scale) -> Counted:
         labels = self.totals.shape[1] // 2
         own = np.zeros((len(self.sampled_period), labels), np.float32)
         shared = np.zeros(len(own), np.float32)
@@ -95,7 +97,7 @@ class _Counter(NamedTuple):
             rates = Rates.of(counts, self._usual(seen), scale.prior)
             own[rows], shared[rows] = rates.own_lift, rates.shared_lift[:, 0]
         seen = _seen_from(PERIODS, scale)
-        counts = sum(self.by_period[number].toarray() for number in seen)
+        counts = reduce(add, (self.by_period[number] for number in seen)).toarray()
         usual, unweighted = self._usual(seen), np.zeros(labels)
         kept = counts.any(axis=1)
         table = RateTable(scale, self.keys[kept], counts[kept], usual, unweighted, unweighted)

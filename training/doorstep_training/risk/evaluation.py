@@ -115,7 +115,7 @@ def _by_postcode(postcodes: list[str], tiers: Array, troubled: Floats) -> list[d
     rows_of = defaultdict(list)
     for row, postcode in enumerate(postcodes):
         rows_of[postcode.partition("-")[0]].append(row)
-    pooled = defaultdict(list)
+    pooled: dict[str, list[int]] = defaultdict(list)
     for postcode, rows in rows_of.items():
         pooled[postcode if postcode and len(rows) >= _MIN_POSTCODE_ROWS else "other"] += rows
     table: list[dict[str, Any]] = [
