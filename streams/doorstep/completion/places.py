@@ -59,6 +59,11 @@ class Place(NamedTuple):
     def key(self) -> str:
         return "".join(map(key_of, (*self.lines, self.city, self.state, self.postcode)))
 
+    def answers(self, other: "Place") -> bool:
+        """Whether it is the other place, with any city, state or postcode that that one lacks."""
+        parts = zip(other[1:4], self[1:4], strict=True)
+        return self.lines == other.lines and all(part in ("", own) for part, own in parts)
+
     def begins_with(self, words: str) -> bool:
         """Letter for letter and space for space, where keys allow for abbreviations."""
         return " ".join(plain_words(self.text)).startswith(words)

@@ -36,20 +36,24 @@ class Query(NamedTuple):
 def evaluate_completion(
     pipeline: "Pipeline", texts: Sequence[str], *, seed: int = 0, limit: int = 1000
 ) -> dict[str, Any]:
-    """The cleaned form of each text is the answer, so noise that cleaning misses is a miss."""
-    usable = [text for text in texts if text and len(text) <= MAX_LENGTH]
-    sample = random.Random(seed).sample(usable, min(limit, len(usable)))
-    order = partial(pipeline.models.run, "order") if "order" in pipeline.bundle.roles else None
-    queries = [
-        Query(address.components.get("number", ""), place)
-        for address in pipeline.bundle.cleaner.clean(sample, order)
-        if (place := place_of(address)).lines or place.city
-    ]
+    """Scores a sample of the texts, by every ranking that the bundle allows."""
+    queries = queries_of(pipeline, random.Random(seed).sample(list(texts), min(limit, len(texts))))
     folder = pipeline.bundle.path / "completion"
     rankings = orjson.loads((folder / "ranking.json").read_bytes())
     places = Places.load(folder / "places.parquet")
     methods = compare(places, rankings["all"], partial(pipeline.models.run, "completion"), queries)
     return {"queries": len(queries), "served": rankings["served"]["name"], "methods": methods}
+
+
+def queries_of(pipeline: "Pipeline", texts: Sequence[str]) -> list[Query]:
+    """The cleaned form of each text is the answer, so noise that cleaning misses is a miss."""
+    usable = [text for text in texts if text and len(text) <= MAX_LENGTH]
+    order = partial(pipeline.models.run, "order") if "order" in pipeline.bundle.roles else None
+    return [
+        Query(address.components.get("number", ""), place)
+        for address in pipeline.bundle.cleaner.clean(usable, order)
+        if (place := place_of(address)).lines or place.city
+    ]
 
 
 def compare(
@@ -87,7 +91,7 @@ def _scores(queries: list[Query], answers: list[list[Place]]) -> dict[str, float
         for query, found in zip(queries, answers, strict=True)
     ]
     ranks = [
-        next((at + 1 for at, place in enumerate(found) if _is(place, query.place)), math.inf)
+        next((at + 1 for at, place in enumerate(found) if place.answers(query.place)), math.inf)
         for query, found in zip(queries, answers, strict=True)
     ]
     return {
@@ -96,13 +100,6 @@ def _scores(queries: list[Query], answers: list[list[Place]]) -> dict[str, float
         "top_one": round(ranks.count(1) / len(ranks), 4),
         "top_three": round(sum(rank <= 3 for rank in ranks) / len(ranks), 4),
     }
-
-
-def _is(found: Place, true: Place) -> bool:
-    """A suggestion may supply a city, state or postcode that the test address left out."""
-    return found.lines == true.lines and all(
-        part in ("", other) for part, other in zip(true[1:4], found[1:4], strict=True)
-    )
 
 
 def bleu(pairs: Iterable[tuple[list[str], list[str]]], longest: int) -> float:

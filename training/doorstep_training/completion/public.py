@@ -140,9 +140,5 @@ def _fullest_forms(doors: Counter[Place]) -> dict[Place, Place]:
         whole = [form for form in forms if form.city and form.postcode][:50]
         whole.sort(key=lambda form: not form.state)
         for place in forms:
-            fullest[place] = next((form for form in whole if _extends(form, place)), place)
+            fullest[place] = next((form for form in whole if form.answers(place)), place)
     return fullest
-
-
-def _extends(form: Place, place: Place) -> bool:
-    return all(part in ("", whole) for part, whole in zip(place[1:4], form[1:4], strict=True))

@@ -14,7 +14,7 @@ class Size(NamedTuple):
 
 
 SIZES = {
-    "small": Size(layers=2, heads=4, width=64, pieces=1500, steps=2000, learning_rate=8e-3),
+    "small": Size(layers=2, heads=4, width=64, pieces=1500, steps=1500, learning_rate=8e-3),
     "paper": Size(layers=6, heads=8, width=256, pieces=8000, steps=20_000, learning_rate=1e-3),
 }
 

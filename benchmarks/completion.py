@@ -1,0 +1,129 @@
+"""Completion's accuracy and speed: `python -m benchmarks.completion DATA`."""
+
+import random
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from string import ascii_lowercase
+
+import click
+import httpx
+import numpy as np
+import orjson
+
+from benchmarks.common import (
+    bundle_for,
+    data_argument,
+    data_file,
+    print_table,
+    read_rows,
+    work_option,
+)
+from doorstep.completion import Completer
+from doorstep.completion.words import plain_words
+from doorstep.enrich import Pipeline
+from doorstep.web import WebSettings, running
+from doorstep_training.completion import evaluate_completion
+from doorstep_training.completion.evaluation import queries_of
+
+
+@click.command()
+@data_argument
+@work_option
+@click.option("--sets", default="baltimore,bengaluru", show_default=True)
+@click.option("--timed", default=1000, show_default=True, help="Prefixes to time. 0 skips that.")
+def main(data: Path, work: Path, sets: str, timed: int) -> None:
+    for name in sets.split(","):
+        pipeline = Pipeline.open(bundle_for(data, name, work))
+        rows = read_rows(data_file(data, name, "test"))
+        texts = [row.get("clean") or row["address"] for row in rows]
+        click.echo(f"\n## {name}\n")
+        _accuracy(pipeline, texts, [row.get("seen", "0") for row in rows])
+        _safety(pipeline, texts, read_rows(data_file(data, name, "history")))
+        if timed:
+            _speed(pipeline, _keystrokes(texts, timed))
+
+
+def _accuracy(pipeline: Pipeline, texts: list[str], seen: list[str]) -> None:
+    table = []
+    for part, flag in (("seen", "1"), ("unseen", "0")):
+        chosen = [text for text, each in zip(texts, seen, strict=True) if each == flag]
+        found = evaluate_completion(pipeline, chosen, limit=len(chosen))
+        for method, scores in found["methods"].items():
+            table.append(
+                [
+                    f"{part} ({found['queries']:,})",
+                    method + " (served)" * (method == found["served"]),
+                    *(f"{scores[key]:.3f}" for key in ("bleu_1", "bleu_2")),
+                    *(f"{scores[key]:.1%}" for key in ("top_one", "top_three")),
+                ]
+            )
+    print_table(["addresses", "method", "BLEU-1", "BLEU-2", "first", "top three"], table)
+
+
+def _safety(pipeline: Pipeline, texts: list[str], history: list[dict[str, str]]) -> None:
+    """Types a slip into each prefix, and checks every answer against the history's file."""
+    completer = Completer.of(pipeline.bundle.path, pipeline.models)
+    cleaned = pipeline.bundle.cleaner.clean([row["address"] for row in history])
+    rows_with: dict[str, set[int]] = {}
+    for row, address in enumerate(cleaned):
+        for word in plain_words(address.standardized):
+            rows_with.setdefault(word, set()).add(row)
+    rng = random.Random(0)
+    queries = queries_of(pipeline, texts)
+    offered, right = set(), 0
+    for query in queries:
+        whole = f"{query.number} {query.place.text[:8]}"
+        at = rng.randrange(len(query.number) + 1, len(whole))
+        slip = rng.choice([each for each in ascii_lowercase if each != whole[at].lower()])
+        typed = whole[:at] + slip + whole[at + 1 :] if whole[at].isalpha() else whole
+        best = completer.rank(completer.shortlist(typed), 3)
+        places = [completer.places.places[match.row] for match in best]
+        right += any(place.answers(query.place) for place in places)
+        offered.update(places)
+    invented = sum(
+        not set.intersection(*(rows_with.get(word, set()) for word in plain_words(place.text)))
+        for place in offered
+    )
+    offerable = set(completer.places.places)
+    known = sum(query.place in offerable for query in queries)
+    click.echo(f"\nTest addresses whose place could be offered at all: {known / len(queries):.1%}")
+    click.echo(f"Top three, from eight letters with one mistyped: {right / len(queries):.1%}")
+    click.echo(f"Places offered whose words no one history row holds: {invented} of {len(offered)}")
+
+
+def _keystrokes(texts: list[str], count: int) -> list[str]:
+    rng = random.Random(0)
+    return [text[: rng.randint(1, min(len(text), 40))] for text in rng.choices(texts, k=count)]
+
+
+def _speed(pipeline: Pipeline, prefixes: list[str]) -> None:
+    served = Completer.of(pipeline.bundle.path, pipeline.models)
+    rankings = orjson.loads((pipeline.bundle.path / "completion/ranking.json").read_bytes())["all"]
+    run_model = partial(pipeline.models.run, "completion")
+    settings = WebSettings(port=0, rate_limit=1_000_000)
+    with running(pipeline, settings) as url, httpx.Client(base_url=url, trust_env=False) as client:
+        ways: dict[str, Callable[[str], object]] = {
+            ranking["name"]: Completer(served.places, ranking, run_model).complete
+            for ranking in rankings
+        }
+        ways[f"{served.ranking['name']}, over HTTP"] = lambda prefix: client.get(
+            "/v1/complete", params={"q": prefix}
+        ).raise_for_status()
+        table = [[name, *_percentiles(way, prefixes)] for name, way in ways.items()]
+    click.echo()
+    print_table(["method", "median ms", "90% under", "99% under"], table)
+
+
+def _percentiles(complete: Callable[[str], object], prefixes: list[str]) -> list[str]:
+    warm_up, seconds = 50, []
+    for prefix in prefixes[:warm_up] + prefixes:
+        started = time.perf_counter()
+        complete(prefix)
+        seconds.append(time.perf_counter() - started)
+    return [f"{1000 * each:.1f}" for each in np.percentile(seconds[warm_up:], [50, 90, 99])]
+
+
+if __name__ == "__main__":
+    main()
