@@ -1,7 +1,6 @@
 """Records in the shapes that Shopify, Debezium and Shiprocket send, and a way onto real Kafka."""
 
 import asyncio
-import uuid
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import orjson
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewTopic
 
-from doorstep.sources import KafkaConnection, Topics
+from doorstep.sources import KafkaConnection
 from doorstep.sources.reader import open_reader
 
 # Above 2**53, where a double would round it.
@@ -126,11 +125,6 @@ def shiprocket(status, order_id="1001", time="29 07 2026 11:43:52", **changes):
         "scans": [{"date": "2026-07-29 11:43:46", "activity": status.title()}],
     } | changes
     return Sent(None, orjson.dumps(event))
-
-
-def fresh_topics():
-    prefix = uuid.uuid4().hex[:8]
-    return Topics(**{field: f"{prefix}-{name}" for field, name in asdict(Topics()).items()})
 
 
 def settings_of(topics, broker):

@@ -4,7 +4,8 @@ import json
 from doorstep.local.process import free_port
 from doorstep.sources import KafkaConnection
 from doorstep.sources.reader import open_reader
-from tests.shop_records import Sent, create, fresh_topics, plain, produce, settings_of, shopify
+from tests.shop_records import Sent, create, plain, produce, settings_of, shopify
+from tests.streaming import unique_topics
 
 
 def groups_on(broker):
@@ -18,7 +19,7 @@ def groups_on(broker):
 def test_check_shows_how_the_newest_records_are_understood_and_commits_nothing(
     doorstep, kafka, triton, bundle_dir, tmp_path
 ):
-    topics = fresh_topics()
+    topics = unique_topics()
     source = f'[[sources.orders]]\ntopic = "{topics.orders}"\npreset = "shopify"'
     (tmp_path / "doorstep.toml").write_text(settings_of(topics, kafka.address) + source)
     create(kafka.address, topics.orders, topics.deliveries)
@@ -56,7 +57,7 @@ def test_check_reports_every_failure_and_not_just_the_first(doorstep):
 
 
 def test_check_fails_on_a_source_that_cannot_be_read_at_all(doorstep, kafka):
-    topic = fresh_topics().orders
+    topic = unique_topics().orders
     produce(kafka.address, topic, [shopify()])
     result = doorstep("check", "--broker", kafka.address, "--orders-topic", topic)
     assert result.returncode == 1

@@ -12,7 +12,8 @@ from doorstep.sources import KafkaConnection
 from doorstep.sources.connection import MECHANISMS, BrokerUnreachableError
 from doorstep.sources.reader import open_reader
 from tests.servers import PASSWORD, USER, make_certificates
-from tests.shop_records import consume, create, fresh_topics, plain, produce
+from tests.shop_records import consume, create, plain, produce
+from tests.streaming import unique_topics
 
 
 def read_keys(connection, topic, since=None):
@@ -32,7 +33,7 @@ def failure(connection, timeout=10):
 
 @pytest.fixture(scope="module")
 def topic(secure_kafka):
-    name = fresh_topics().orders
+    name = unique_topics().orders
     create(secure_kafka.address, name)
     produce(secure_kafka.address, name, [plain("one")])
     return name
@@ -120,7 +121,7 @@ def test_help_does_not_print_the_secrets_in_the_settings_file(tmp_path):
 
 
 def test_the_reader_skips_aborted_records_and_ends_on_a_transaction_marker(kafka):
-    topic = fresh_topics().orders
+    topic = unique_topics().orders
     create(kafka.address, topic)
     produce(kafka.address, topic, [plain("kept")], transactional_id=topic)
     produce(kafka.address, topic, [plain("aborted")], abort=True, transactional_id=topic)
@@ -131,7 +132,7 @@ def test_the_reader_skips_aborted_records_and_ends_on_a_transaction_marker(kafka
 
 
 def test_the_reader_starts_at_a_time_and_creates_no_topic(kafka):
-    connection, topics = KafkaConnection(kafka.address), fresh_topics()
+    connection, topics = KafkaConnection(kafka.address), unique_topics()
     create(kafka.address, topics.orders)
     now = round(time.time())
     records = [plain(age)._replace(timestamp_ms=(now - age) * 1000) for age in (30, 20, 10)]

@@ -13,19 +13,19 @@ from tests.shop_records import (
     Sent,
     consume,
     create,
-    fresh_topics,
     plain,
     produce,
     settings_of,
     tombstone,
 )
+from tests.streaming import unique_topics
 
 
 class Shop:
     """Orders with the address under `ship_to`, which workers on default settings can't read."""
 
     def __init__(self, broker, settings):
-        self.broker, self.settings, self.topics = broker, settings, fresh_topics()
+        self.broker, self.settings, self.topics = broker, settings, unique_topics()
         create(broker, self.topics.orders, self.topics.dead_letters, partitions=2)
         settings.write_text(settings_of(self.topics, broker))
 

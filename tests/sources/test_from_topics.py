@@ -5,7 +5,8 @@ from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, DeliveryEvent, OrderEvent, Tombstone
 from doorstep.sources import Decoder, KafkaConnection
 from doorstep_training.from_topics import OrderBook, read_topics
-from tests.shop_records import Sent, create, fresh_topics, plain, produce, tombstone
+from tests.shop_records import Sent, create, plain, produce, tombstone
+from tests.streaming import unique_topics
 
 
 def history_of(*events, labels=("lost",), read_backwards=False, **span):
@@ -89,7 +90,7 @@ def test_the_range_takes_its_start_but_not_its_end_and_a_delivery_may_stand_alon
 
 
 def test_a_history_is_read_from_topics_that_are_partitioned_differently(kafka, capsys):
-    topics, connection = fresh_topics(), KafkaConnection(kafka.address)
+    topics, connection = unique_topics(), KafkaConnection(kafka.address)
     decoder = Decoder.from_settings(topics, {})
     create(kafka.address, topics.orders, partitions=3)
     create(kafka.address, topics.address_created, topics.deliveries, partitions=2)

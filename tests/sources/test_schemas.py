@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 
 import orjson
@@ -5,8 +6,10 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from doorstep.events import BadEvent
+from doorstep.hotspots import Store
 from doorstep.sources import Decoder
 from doorstep.sources.schemas import documents
+from tests.ledgers import CELLS, HERE, Ledger, deliveries
 
 FOLDER = Path(__file__).parents[2] / "schemas"
 
@@ -45,3 +48,15 @@ def test_every_schema_is_valid_and_has_its_channel():
     assert files.keys() == {f"{topic}.schema.json" for topic in channels}
     for schema in files.values():
         Draft202012Validator.check_schema(schema)
+
+
+def test_alerts_as_the_aggregator_writes_them_match_their_schema():
+    facts = deliveries(
+        14, lambda cell, day: 0.6 if (cell, day) == (HERE, 13) else 0.02, cells=CELLS[:6]
+    )
+    with closing(Store(None)) as store:
+        ledger = Ledger(store)
+        ledger.write(*facts)
+        (alert,) = ledger.aggregator.take_alerts()
+    schema = documents()["hotspot-alerts.schema.json"] | {"unevaluatedProperties": False}
+    Draft202012Validator(schema).validate(orjson.loads(orjson.dumps(alert)))

@@ -70,10 +70,16 @@ def test_shopify_records_that_ship_nothing_are_filtered(record):
 
 
 def test_own_fields_join_or_replace_a_presets():
-    toml = source('preset = "shopify"\nfields = {address = "note", attributes.paid = "currency"}')
+    toml = source('preset = "Shopify"\nfields = {address = "note", attributes.paid = "currency"}')
     event = decode("t", shopify(note="9 Oak Rd"), toml)
     assert event.address == "9 Oak Rd"
     assert event.attributes.keys() >= {"paid", "total"}
+
+
+def test_a_path_for_one_part_of_the_address_keeps_the_others():
+    order = plain(1, order_id=1, address={"line1": "9 Oak Rd", "zip": "02139"})
+    event = decode("t", order, source('fields.address.postcode = "address.zip"'))
+    assert event.address == "9 Oak Rd, 02139"
 
 
 @pytest.mark.parametrize("schemas", [True, False])

@@ -25,7 +25,9 @@ OUTCOMES = {
 
 
 @click.command("dead-letters")
-@click.option("--cause", "causes", multiple=True, metavar="CODE", help="Only this cause. Repeats.")
+@click.option(
+    "--cause", "causes", multiple=True, metavar="CODE", help="Only this cause. May be repeated."
+)
 @click.option("--show", is_flag=True, help="Print each pending letter as JSON, addresses included.")
 @click.option("--redrive", is_flag=True, help="Send back the pending letters that now can be read.")
 @click.option("--dry-run", is_flag=True, help="Say what --redrive would do, and write nothing.")

@@ -26,7 +26,11 @@ SECURITY_OPTIONS = (
     option("--kafka-ca", type=FILE, help="CA certificates (PEM), instead of the system's."),
     option("--kafka-cert", type=FILE, help="A client certificate (PEM), for mutual TLS."),
     option("--kafka-key", type=FILE, help="Its private key (PEM), unless it is in the same file."),
-    option("--kafka-key-password", show_default=False, help="Better set by its variable."),
+    option(
+        "--kafka-key-password",
+        show_default=False,
+        help="The key's password. Safer as DOORSTEP_KAFKA_KEY_PASSWORD.",
+    ),
     option(
         "--sasl-mechanism",
         type=click.Choice(MECHANISMS, case_sensitive=False),
@@ -35,7 +39,7 @@ SECURITY_OPTIONS = (
         help=f"One of {', '.join(MECHANISMS)}.",
     ),
     option("--sasl-username", help="The SASL user."),
-    option("--sasl-password", show_default=False, help="Better set by its variable or a file."),
+    option("--sasl-password", show_default=False, help="Safer as DOORSTEP_SASL_PASSWORD."),
     option("--sasl-password-file", type=FILE, help="A file that holds the SASL password."),
 )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from doorstep.errors import DoorstepError
 from doorstep.events import BadEvent, Role
 
 Row = dict[str, Any]
@@ -88,3 +89,12 @@ PRESETS = {
         announces_deletes=True,
     ),
 }
+
+
+def preset_named(name: str | None, role: Role) -> Preset:
+    preset = PLAIN if name is None else PRESETS.get(name.lower())
+    if preset is None:
+        raise DoorstepError(f"preset {name!r} is not one of {', '.join(PRESETS)}")
+    if role not in preset.fields:
+        raise DoorstepError(f"the {name} preset does not read {role}")
+    return preset

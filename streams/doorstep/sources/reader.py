@@ -3,7 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
@@ -15,7 +15,7 @@ from doorstep.sources.connection import BrokerUnreachableError, KafkaConnection
 PATIENCE_S = 60
 # The offsets to read in each partition. Compaction and transactions leave gaps in them.
 Spans = Mapping[TopicPartition, range]
-Record = ConsumerRecord
+Record: TypeAlias = ConsumerRecord
 
 
 class TopicReader:

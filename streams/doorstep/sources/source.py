@@ -18,7 +18,7 @@ from doorstep.events import (
 )
 from doorstep.sources.envelopes import open_key, open_value
 from doorstep.sources.expressions import Expression
-from doorstep.sources.presets import PLAIN, PRESETS, Change, Row
+from doorstep.sources.presets import Change, Row, preset_named
 from doorstep.sources.time_formats import time_reader
 
 ANY_OTHER_VALUE = "*"
@@ -38,14 +38,9 @@ class SourceSettings(msgspec.Struct, forbid_unknown_fields=True):
 class Source:
     def __init__(self, role: Role, settings: SourceSettings) -> None:
         self.role = role
-        self.preset_name = settings.preset
         self._message = MESSAGES[role]
         self._id_field = "address_id" if role == "addresses" else "order_id"
-        self._preset = PLAIN if settings.preset is None else PRESETS.get(settings.preset, PLAIN)
-        if settings.preset is not None and settings.preset not in PRESETS:
-            raise DoorstepError(f"preset {settings.preset!r} is not one of {', '.join(PRESETS)}")
-        if role not in self._preset.fields:
-            raise DoorstepError(f"the {settings.preset} preset does not read {role}")
+        self._preset = preset_named(settings.preset, role)
         paths = _overlay(self._preset.fields[role], _dotted(settings.fields))
         self._fields = {name: Expression(path, f"fields.{name}") for name, path in paths.items()}
         self._values = _value_maps(settings.values)
@@ -56,8 +51,8 @@ class Source:
         self._read_time = time_reader(settings.time_format, settings.time_zone)
         expressions = filter(None, (*self._fields.values(), self._filter, self._delete))
         self._sees_record = any({"_key", "_headers"} & each.names for each in expressions)
-        mapped = {name.partition(".")[0] for name in self._fields}
-        self._unmapped = [name for name in self._message.__struct_fields__ if name not in mapped]
+        self._unmapped = [name for name in self._message.__struct_fields__ if name not in paths]
+        self._in_parts = {name.partition(".")[0] for name in paths if "." in name}
 
     def decode(
         self, key: bytes | None, value: bytes | None, headers: dict[str, str], timestamp: float
@@ -84,10 +79,13 @@ class Source:
         if not self._fields and not self._values:
             return row
         message = {name: row[name] for name in self._unmapped if row.get(name) is not None}
+        for field in self._in_parts:
+            # Parts with no path keep their own names, as whole fields do.
+            message[field] = dict(own) if isinstance(own := message.get(field), dict) else {}
         for name, expression in self._fields.items():
+            field, _, part = name.partition(".")
             if (value := expression(row)) is not None and value != "":
-                field, _, part = name.partition(".")
-                (message.setdefault(field, {}) if part else message)[part or field] = value
+                (message[field] if part else message)[part or field] = value
         for name, table in self._values.items():
             field, _, part = name.partition(".")
             holder = message.get(field) if part else message
