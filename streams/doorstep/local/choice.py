@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from doorstep.agents.topics import create_topics
+from doorstep.errors import DoorstepError
 from doorstep.local import containers
 from doorstep.local.in_memory import in_memory_kafka
 from doorstep.local.kafka import kafka_version, start_kafka
@@ -75,9 +76,9 @@ def _first_that_runs(ways: Sequence[Way]) -> Iterator[Chosen]:
         for description, start in ways:
             try:
                 server = stack.enter_context(start())
-            except CannotRunHereError as error:
+            except DoorstepError as error:
                 obstacles.append(str(error))
             else:
                 yield Chosen(server, description, tuple(obstacles))
                 return
-    raise CannotRunHereError("; ".join(obstacles))
+    raise CannotRunHereError("; ".join(dict.fromkeys(obstacles)))

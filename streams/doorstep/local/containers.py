@@ -17,7 +17,7 @@ from testcontainers.core.docker_client import DockerClient, get_docker_host
 
 from doorstep.errors import DoorstepError
 from doorstep.local import kafka, triton
-from doorstep.local.process import LOOPBACK, CannotRunHereError, free_port, likely_cause, wait_until
+from doorstep.local.process import LOOPBACK, free_port, likely_cause, wait_until
 
 TRITON_IMAGE = "nvcr.io/nvidia/tritonserver:25.09-py3"
 
@@ -107,8 +107,8 @@ def _run(
         try:
             container.running.start()
             wait_until(ready, f"{name}'s container to start")
-        except (DockerException, OSError, DoorstepError) as error:
-            raise CannotRunHereError(f"Docker could not run {image}: {error}") from error
+        except (DockerException, OSError) as error:
+            raise DoorstepError(f"Docker could not run {image}: {error}") from error
         yield container
     finally:
         container.running.stop()

@@ -1,8 +1,7 @@
-"""Where the local servers keep their programs and their data."""
+"""Where the local servers get their programs: the package, and the user's cache."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,14 +22,3 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
                 fill(Path(staging, name))
                 Path(staging, name).rename(folder)
     return folder
-
-
-@contextmanager
-def data_folder(folder: Path | None) -> Iterator[Path]:
-    """The given folder, which is kept, or else a private one that is removed afterwards."""
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield folder.absolute()
-    else:
-        with TemporaryDirectory(prefix="doorstep-") as temporary:
-            yield Path(temporary)

@@ -10,8 +10,9 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from doorstep.local.folders import ASSETS, cached, data_folder
+from doorstep.local.folders import ASSETS, cached
 from doorstep.local.process import LOOPBACK, CannotRunHereError, Process, free_port, run_to_end
 
 POM = ASSETS / "pom.xml"
@@ -57,14 +58,13 @@ class Kafka(Process):
 
 @contextmanager
 def start_kafka(
-    folder: Path | None = None,
     *,
     port: int = 0,
     listeners: Sequence[str] = (),
     properties: Mapping[str, str] | None = None,
     scram_users: Mapping[str, str] | None = None,
 ) -> Iterator[Kafka]:
-    """Runs a broker on loopback. Its data is kept only if a folder is given.
+    """Runs a broker on loopback. Its data is deleted afterwards.
 
     `listeners` adds a port for each of "SSL", "SASL_SSL" and "SASL_PLAINTEXT" that it names.
     They appear in `Kafka.addresses`, and take their keys and mechanisms from `properties`.
@@ -73,21 +73,16 @@ def start_kafka(
     addresses = {"PLAINTEXT": f"{LOOPBACK}:{free_port(port)}"}
     addresses |= {name: f"{LOOPBACK}:{free_port()}" for name in listeners}
     jars = cached(f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}", _download)
-    with data_folder(folder) as home:
-        config, logging, data = home / "server.properties", home / "log4j2.properties", home / "log"
-        settings = SINGLE_NODE | _network(addresses) | {"log.dirs": str(data)}
+    with TemporaryDirectory(prefix="doorstep-kafka-") as home:
+        config, logging = Path(home, "server.properties"), Path(home, "log4j2.properties")
+        settings = SINGLE_NODE | _network(addresses) | {"log.dirs": str(Path(home, "data"))}
         _write_properties(config, {**settings, **(properties or {})})
         _write_properties(logging, LOGGING)
         java = [program, *JVM_FLAGS, f"-Dlog4j2.configurationFile={logging.as_uri()}"]
         java += ["-cp", str(jars / "*")]
-        if not (data / "meta.properties").exists():
-            _format(java, config, scram_users or {})
-        with Kafka(java, config, addresses) as kafka:
-            try:
-                yield kafka
-            finally:
-                if folder is None:
-                    kafka.kill()  # Nothing is kept, so a clean shutdown would only be slower.
+        _format(java, config, scram_users or {})
+        with Kafka(java, config, addresses).disposable() as kafka:
+            yield kafka
 
 
 def kafka_version() -> str:

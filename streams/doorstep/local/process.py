@@ -6,8 +6,8 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -83,6 +83,15 @@ class Process:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    @contextmanager
+    def disposable(self) -> Iterator[Self]:
+        """Runs for a block and is then killed, which is quicker when its data is to go too."""
+        self.start()
+        try:
+            yield self
+        finally:
+            self.kill()
 
     @property
     def pid(self) -> int | None:

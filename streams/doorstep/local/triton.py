@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from doorstep.errors import DoorstepError
 from doorstep.inference.triton import TritonAddress, connect, model_states
-from doorstep.local.folders import ASSETS, cached, data_folder
+from doorstep.local.folders import ASSETS, cached
 from doorstep.local.process import (
     LOOPBACK,
     CannotRunHereError,
@@ -49,14 +49,14 @@ class Triton(Process):
         self.address = f"{LOOPBACK}:{port}"
         self.repository = home / "models"
         self._tls = tls
-        self._memory_prefix = f"doorstep-{uuid.uuid4().hex}-"
+        self.memory_prefix = f"doorstep-{uuid.uuid4().hex}-"
         wheel = cached(f"triton-{WHEEL_VERSION}", _download)
         command = [
             str(wheel / "pytriton/tritonserver/bin/tritonserver"),
             *SERVING_FLAGS,
             f"--model-repository={self.repository}",
             f"--backend-directory={_assemble_backends(wheel, home / 'backends')}",
-            f"--backend-config=python,shm-region-prefix-name={self._memory_prefix}",
+            f"--backend-config=python,shm-region-prefix-name={self.memory_prefix}",
             f"--grpc-address={LOOPBACK}",
             f"--grpc-port={port}",
             *(_tls_flags(tls) if tls else ()),
@@ -81,14 +81,13 @@ class Triton(Process):
     def kill(self) -> None:
         super().kill()
         # Triton frees its shared memory only in a clean shutdown.
-        for region in Path("/dev/shm").glob(f"{self._memory_prefix}*"):
+        for region in Path("/dev/shm").glob(f"{self.memory_prefix}*"):
             region.unlink(missing_ok=True)
 
 
 @contextmanager
 def start_triton(
     *repositories: Path,
-    folder: Path | None = None,
     port: int = 0,
     tls: TritonAddress | None = None,
 ) -> Iterator[Triton]:
@@ -98,16 +97,13 @@ def start_triton(
     by its `ca`.
     """
     _check_platform()
-    with data_folder(folder) as home:
-        triton = Triton(home, free_port(port), tls)
-        triton.repository.mkdir(exist_ok=True)
+    with TemporaryDirectory(prefix="doorstep-triton-") as home:
+        triton = Triton(Path(home), free_port(port), tls)
+        triton.repository.mkdir()
         for repository in repositories:
             copy_models(repository, triton.repository)
-        with triton:
-            try:
-                yield triton
-            finally:
-                triton.kill()  # It holds no state, and a clean shutdown takes seconds.
+        with triton.disposable():
+            yield triton
 
 
 def copy_models(source: Path, repository: Path) -> list[str]:
@@ -158,7 +154,7 @@ def _download(wheel: Path) -> None:
 def _assemble_backends(wheel: Path, backends: Path) -> Path:
     # Copies, because Triton refuses symbolic links here.
     server = wheel / "pytriton/tritonserver"
-    shutil.copytree(server / "backends/python", backends / "python", dirs_exist_ok=True)
+    shutil.copytree(server / "backends/python", backends / "python")
     shutil.copytree(
         server / "python_backend_stubs" / PYTHON, backends / "python", dirs_exist_ok=True
     )

@@ -1,0 +1,51 @@
+"""What Triton is given computes what was trained, in full and in half precision."""
+
+import numpy as np
+import pytest
+from google.protobuf import text_format
+from tritonclient.grpc import model_config_pb2
+
+from doorstep.bundle import Bundle
+from doorstep.inference import model_name
+from doorstep.inference.in_process import load_torchscript, run_module
+from doorstep_training.eager import runner
+from doorstep_training.export import example_inputs, load_model
+
+ROLES = ("geoground", "order", "mtpot", "completion")
+
+
+@pytest.fixture(scope="module", params=ROLES)
+def exported(request, bundle_dir):
+    role, bundle = request.param, Bundle.open(bundle_dir)
+    folder = bundle.model_repository / model_name(role, bundle.id)
+    config = text_format.Parse(
+        (folder / "config.pbtxt").read_text(), model_config_pb2.ModelConfig()
+    )
+    return role, load_model(bundle_dir, role), folder, config
+
+
+def assert_agrees(role, model, file, tolerance):
+    script = load_torchscript(file)
+    for batch, length in [(1, 1), (1, 9), (7, 3), (65, 20)]:
+        inputs = [tensor.numpy() for tensor in example_inputs(role, model, batch, length)]
+        for got, want in zip(run_module(script, *inputs), runner(model)(*inputs), strict=True):
+            np.testing.assert_allclose(got, want, atol=tolerance, rtol=tolerance, strict=True)
+
+
+def test_the_export_matches_the_trained_model_at_any_batch_and_length(exported):
+    role, model, folder, _ = exported
+    assert_agrees(role, model, folder / "1" / "model.pt", 1e-4)
+
+
+def test_a_gpu_is_given_half_precision_weights_that_agree_with_the_full_ones(exported):
+    role, model, folder, config = exported
+    file = folder / "1" / config.cc_model_filenames["8.9"]
+    assert {str(each.dtype) for each in load_torchscript(file).parameters()} == {"torch.float16"}
+    assert_agrees(role, model, file, 0.05)
+
+
+def test_triton_is_left_to_pick_the_device_and_told_to_batch_and_warm_up(exported):
+    *_, config = exported
+    assert not config.instance_group
+    assert config.HasField("dynamic_batching")
+    assert [sample.batch_size for sample in config.model_warmup] == [1, 64]

@@ -1,0 +1,96 @@
+"""A bundle's models on the real Triton server."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from doorstep.bundle import Bundle
+from doorstep.enrich import Pipeline, Request
+from doorstep.errors import DoorstepError
+from doorstep.inference import ModelsUnavailableError, model_name
+from doorstep.inference.triton import TritonAddress, TritonModels, connect
+from doorstep_training.export import example_inputs, load_model
+from doorstep_training.sample import sample_orders
+
+
+@pytest.fixture(scope="module")
+def bundle(bundle_dir):
+    return Bundle.open(bundle_dir)
+
+
+@pytest.fixture(scope="module")
+def remote(triton, bundle):
+    return TritonModels(TritonAddress(triton.address), bundle.id, bundle.roles)
+
+
+def inputs_for(bundle, role, batch, length):
+    model = load_model(bundle.path, role)
+    return [tensor.numpy() for tensor in example_inputs(role, model, batch, length)]
+
+
+def assert_same(got, want):
+    for remote_output, local_output in zip(got, want, strict=True):
+        np.testing.assert_allclose(remote_output, local_output, atol=1e-4, rtol=1e-4, strict=True)
+
+
+@pytest.mark.parametrize("role", ["geoground", "order", "mtpot", "completion"])
+@pytest.mark.parametrize(("batch", "length"), [(1, 1), (5, 12), (1030, 2)])
+def test_every_role_gives_the_in_process_result_even_past_the_largest_batch(
+    remote, pipeline, bundle, role, batch, length
+):
+    inputs = inputs_for(bundle, role, batch, length)
+    assert_same(remote.run(role, *inputs), pipeline.models.run(role, *inputs))
+
+
+def test_an_empty_batch_has_empty_outputs(remote):
+    outputs = remote.run("geoground", np.zeros((0, 4), np.int32))
+    assert [(len(output), output.dtype) for output in outputs] == [(0, np.float32)] * 2
+
+
+def test_addresses_are_enriched_as_they_are_in_process(triton, bundle, pipeline):
+    requests = [Request(order.address) for order in sample_orders(200, seed=5)]
+    served = Pipeline.open(bundle, TritonAddress(triton.address)).enrich(requests)
+    for got, want in zip(served, pipeline.enrich(requests), strict=True):
+        for field in ("standardized", "verdict", "reasons"):
+            assert got.record[field] == want.record[field]
+        assert got.record["geocode"] == pytest.approx(want.record["geocode"], abs=1e-5)
+        scores = want.record["risk"]["scores"]
+        assert got.record["risk"]["scores"] == pytest.approx(scores, abs=1e-3)
+
+
+def test_requests_that_triton_batches_together_each_get_their_own_rows(
+    triton, remote, pipeline, bundle
+):
+    def calls_and_executions():
+        with connect(TritonAddress(triton.address)) as client:
+            name = model_name("geoground", bundle.id)
+            (stats,) = client.get_inference_statistics(name).model_stats
+        return np.array([stats.inference_stats.success.count, stats.execution_count])
+
+    (ids,) = inputs_for(bundle, "geoground", 600, 8)
+    requests = np.split(ids, np.cumsum(np.tile([1, 2, 3], 100))[:-1])
+    before = calls_and_executions()
+    with ThreadPoolExecutor(16) as threads:
+        answers = list(threads.map(lambda rows: remote.run("geoground", rows), requests))
+    calls, executions = calls_and_executions() - before
+    assert executions < calls
+    joined = [np.concatenate(output) for output in zip(*answers, strict=True)]
+    assert_same(joined, pipeline.models.run("geoground", ids))
+
+
+def test_a_server_with_another_bundle_is_refused_and_both_are_named(triton, bundle):
+    with pytest.raises(
+        DoorstepError, match=f"not serve bundle f00d.*has bundle {bundle.id}"
+    ) as info:
+        TritonModels(TritonAddress(triton.address), "f00d", bundle.roles)
+    assert not isinstance(info.value, ModelsUnavailableError)
+
+
+@pytest.mark.parametrize("ids", [np.full((1, 3), 2**30, np.int32), np.ones((1, 3), np.float32)])
+def test_input_that_a_model_cannot_take_is_not_mistaken_for_an_outage(remote, ids):
+    with pytest.raises(DoorstepError, match="could not run a model") as info:
+        remote.run("geoground", ids)
+    assert not isinstance(info.value, ModelsUnavailableError)
+    assert "\n" not in str(info.value)
+    assert len(remote.run("geoground", np.ones((1, 3), np.int32))[0]) == 1
