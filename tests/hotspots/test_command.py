@@ -19,9 +19,9 @@ LABELS = ("lost", "damaged", "fake_return")
 
 @pytest.fixture(scope="module")
 def orders():
-    """Three ordinary weeks, then two days of theft."""
+    """Three ordinary weeks, then four days of theft."""
     ordinary = sample_orders(1500, 1, start=START, days=21)
-    return ordinary + sample_orders(300, 2, start=START + 21 * DAY, days=2, surge="lost")
+    return ordinary + sample_orders(600, 2, start=START + 21 * DAY, days=4, surge="lost")
 
 
 @pytest.fixture
@@ -63,10 +63,10 @@ def test_totals_are_those_of_the_enriched_rows_in_any_row_order(hotspots, orders
 
 
 def test_the_table_ranks_a_theft_wave_first_and_lists_its_alert(hotspots, orders):
-    table, alerts = hotspots(rows_of(orders), "--window=2d", "--top=3").stdout.split("Open alerts")
+    table, alerts = hotspots(rows_of(orders), "--window=4d", "--top=3").stdout.split("Open alerts")
     title, header, *ranked = table.strip().splitlines()
     first = dict(zip(header.split(), ranked[0].split(), strict=False))
-    assert title.startswith("The 2d to 2026-03-2")
+    assert title.startswith("The 4d to 2026-03-2")
     assert (len(ranked), first["rank"], first["label"]) == (3, "1", "lost")
     assert int(first["observed"]) > 2 * float(first["expected"])
     assert " lost " in alerts
@@ -88,6 +88,15 @@ def test_rows_that_are_left_out_are_reported(hotspots, orders):
     assert json.loads(result.stdout)["orders"] == 2
     for reason in ("older than the 30d window", "with no time", "dated far after the rest"):
         assert f"1 row {reason}" in result.stderr
+
+
+def test_an_order_counts_as_its_last_row_unless_that_cancels_it(hotspots, orders):
+    address = orders[0].door.text
+    rows = [("order_id", "address", "cancelled"), ("a", "nowhere", "no"), ("a", address, "no")]
+    rows += [("b", address, "no"), ("b", address, "yes")]
+    record = json.loads(hotspots(rows, "--format=jsonl", "--resolution=7").stdout)
+    assert (record["orders"], record["deliveries"]) == (1, 0)
+    assert "cancelled" not in record["labels"]
 
 
 def test_an_unknown_label_is_refused(hotspots, orders):

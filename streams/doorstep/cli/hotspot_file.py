@@ -6,10 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import cast
 
 import click
-import msgspec
 import numpy as np
 from tqdm import tqdm
 
@@ -31,11 +29,13 @@ from doorstep.hotspots import (
     place_at,
 )
 from doorstep.hotspots.settings import DAY
-from doorstep.records import EnrichedRecord
 from doorstep_training.history import History
 
 BATCH_ROWS = 512
+# Read with the labels, being a yes or a no.
+CANCELLED = "cancelled"
 _SOURCE = "file"
+_UNPLACED = "whose address could not be placed"
 
 
 def showing(
@@ -63,14 +63,16 @@ def count_history(
         hotspots, alerts = aggregator.hotspots(), aggregator.take_alerts()
     window = settings.windows[0]
     end = window.end(aggregator.now or 0)
-    left_out["that could not be placed"] += aggregator.counters["unlocated"]
+    left_out[_UNPLACED] += aggregator.counters["unlocated"]
     left_out["dated far after the rest, or in the future"] = int((times >= end).sum())
     left_out[f"older than the {window.name} window (see --window)"] = int(
         (times < end - window.length).sum()
     )
     left_out["with no time"] = int(np.isnan(times).sum())
+    ids = [order_id for order_id in history.order_id if order_id]
+    left_out["replaced by a later row with the same order id"] = len(ids) - len(set(ids))
     for why, rows in (+left_out).items():
-        click.echo(f"left out of the totals: {rows:,} row{'s' * (rows > 1)} {why}", err=True)
+        click.echo(f"not counted as orders: {rows:,} row{'s' * (rows > 1)} {why}", err=True)
     return hotspots, alerts
 
 
@@ -86,32 +88,30 @@ def _facts(
 ) -> Iterator[Fact]:
     """Oldest first, with a tick for each batch, so that old orders are forgotten as it goes."""
     rows = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))].tolist()
-    received = time.time()
+    received, cancelled = time.time(), history.labels.get(CANCELLED, np.zeros(len(history)))
     with tqdm(total=len(rows), unit=" rows", disable=None, leave=False) as progress:
         for start in range(0, len(rows), BATCH_ROWS):
             batch = rows[start : start + BATCH_ROWS]
             results = pipeline.enrich([_request(history, row) for row in batch])
-            for offset, (row, result) in enumerate(zip(batch, results, strict=True), start):
-                record, order_id = result.record, history.order_id[row]
+            for row, result in zip(batch, results, strict=True):
+                order_id = history.order_id[row]
                 if result.suppressed or (order_id and pipeline.bundle.suppresses_order(order_id)):
                     left_out["on the bundle's suppression list"] += 1
-                elif "error" in record:
-                    left_out["that could not be placed"] += 1
+                elif "error" in result.record:
+                    left_out[_UNPLACED] += 1
                 else:
-                    # Rows that repeat an order were merged on reading, so each row is its own.
                     order = order_fact(
-                        cast(EnrichedRecord, record),
+                        result.record,
                         result.words,
-                        order_id=str(row),
+                        order_id=f"id {order_id}" if order_id else f"row {row}",
                         time=float(times[row]),
                         received=received,
                         source=_SOURCE,
-                        offset=offset,
+                        offset=row,
+                        cancelled=bool(cancelled[row] == 1),
                     )
-                    point = _point(history, row, result.words)
-                    order = msgspec.structs.replace(order, place=order.place or point)
                     yield order
-                    yield from _outcome(history, row, order, point)
+                    yield from _outcome(history, row, order, _point(history, row, result.words))
             yield Tick(0, waiting=(_SOURCE,))
             progress.update(len(batch))
     yield Tick(0, final=True)
@@ -131,7 +131,7 @@ def _point(history: History, row: int, words: tuple[str, ...]) -> Place | None:
 
 def _outcome(history: History, row: int, order: OrderFact, point: Place | None) -> Iterator[Fact]:
     """A row is a delivery once any of its labels is known."""
-    labels = {name: column[row] for name, column in history.labels.items()}
+    labels = {name: column[row] for name, column in history.labels.items() if name != CANCELLED}
     if not all(map(math.isnan, labels.values())):
         defects = tuple(name for name, value in labels.items() if value == 1)
         yield OutcomeFact(

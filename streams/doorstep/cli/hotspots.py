@@ -64,14 +64,14 @@ def command(
     date_order: str | None,
 ) -> None:
     """Rank the places where a file's deliveries went wrong. FILE can be - for standard input."""
-    from doorstep.cli.hotspot_file import count_history, showing
+    from doorstep.cli.hotspot_file import CANCELLED, count_history, showing
     from doorstep.hotspots.geojson import to_geojson
     from doorstep.hotspots.ranking import alerts_table, hotspots_table, rank
     from doorstep_training.reading import DEFAULT_LABELS, read_history
 
     settings, resolution = showing(hotspot_settings, window, resolution)
     pipeline = open_pipeline()
-    named = [label] if label else []
+    named = [CANCELLED, label] if label else [CANCELLED]
     history = read_history(
         [file],
         labels=list(dict.fromkeys([*(pipeline.bundle.labels or DEFAULT_LABELS), *named])),

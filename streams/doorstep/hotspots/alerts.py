@@ -85,6 +85,7 @@ class Alerts:
         due = {}
         for window in windows:
             done = looked_at.get(window.name)
+            last[window] = max(last[window], done or 0)
             due[window] = done if again and done else self._next_end(window, done, last[window])
         self._state.missed_outcomes &= not again
         while ready := [window for window in windows if due[window] <= last[window]]:

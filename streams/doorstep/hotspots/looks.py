@@ -47,8 +47,7 @@ def look_at(
     watched: Sequence[int],
 ) -> Look | None:
     """Covers the `watched` cells, and those with enough defects for an alert, if there are any."""
-    places = tally.total(end - window.length, end)
-    places = places.where(places.values[:, OUTCOMES].any(axis=1))
+    places = tally.total(end - window.length, end).without_zeros(OUTCOMES)
     table = places.rolled_up(resolutions)
     tested = ~_repeats_a_child(table, resolutions)
     suspects = tested & (table.values[:, OBSERVED] >= FEWEST_DEFECTS).any(axis=1)

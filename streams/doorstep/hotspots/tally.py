@@ -41,6 +41,9 @@ class Table(NamedTuple):
     def where(self, keep: Mask) -> "Table":
         return Table(self.cells[keep], self.values.compress(keep, axis=0))
 
+    def without_zeros(self, columns: slice = slice(None)) -> "Table":
+        return self.where(np.asarray(self.values[:, columns].any(axis=1)))
+
     def rolled_up(self, resolutions: Sequence[int]) -> "Table":
         """Each row counted in its ancestors, at those resolutions that it is fine enough for."""
         own = resolution_of(self.cells)
@@ -141,7 +144,7 @@ class Tally:
     def _merge(self, start: int, gain: Table) -> None:
         if start in self.tables:
             gain = Table.total([self.tables.pop(start), gain], self.width)
-        table = gain.where(gain.values.any(axis=1))
+        table = gain.without_zeros()
         if len(table.cells):
             self.tables[start] = table
         self._unsaved.add(start)
