@@ -1,54 +1,154 @@
 """Cleans a batch of addresses."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import orjson
-
-from doorstep.address.result import Address, Step
+from doorstep.address.characters import normalize
+from doorstep.address.country import Country, countries
+from doorstep.address.detection import STATE_AND_POSTCODE, Signs
+from doorstep.address.lexicon import Lexicon, load_lexicons
+from doorstep.address.order import MOST_WORDS, orders
+from doorstep.address.phones import take_phones
+from doorstep.address.reader import Reader
+from doorstep.address.reading import Reading
+from doorstep.address.result import Address, Candidate
+from doorstep.address.shortcut import Shortcut
+from doorstep.address.tokens import texts, tokenize
 from doorstep.arrays import RunModel
 
 MAX_LENGTH = 1000
-_US = re.compile(
-    r"(?P<number>\d\S*) (?P<street>[^,]+?)(?: (?P<unit>(?:Apt |Unit |#)\w+))?, (?P<city>[^,]+), "
-    r"(?P<state>[A-Z]{2})(?: (?P<postcode>\d{5}))?",
-    re.IGNORECASE,
-)
-_OTHER = re.compile(
-    r"(?:(?P<number>[^, ]*\d[^, ]*), )?(?:(?P<street>[^,]*Road), )?(?:(?P<locality>.+), )?"
-    r"(?P<city>.*?)(?:,? (?P<postcode>\d{6}))?",
-    re.DOTALL,
-)
+MOST_READINGS = 5
+_PLAIN = frozenset(("number", "street", "unit", "city", "state", "postcode", "country", "phone"))
+_OF_CHANGES = ("spelling_corrected", "street_completed", "postcode_completed", "obfuscated")
+
+
+def _is_settled(address: Address) -> bool:
+    if address.raw == address.standardized:
+        return True
+    if address.raw.isascii() and address.raw.lower() == address.standardized.lower():
+        return True
+    is_whole = address.components.keys() >= {"number", "street", "city", "state"}
+    if not is_whole or not address.components.keys() <= _PLAIN:
+        return False
+    if address.known and "unknown_street" not in address.findings:
+        return True
+    return address.raw.count(",") > 1 and all(c["kind"] == "format" for c in address.corrections)
+
+
+def _after(first: Address, second: Address) -> Address:
+    """The result of two cleanings, with the changes of both."""
+    if second.standardized == first.standardized:
+        return first
+    aside = {
+        name: first.components[name] for name in ("phone", "country") if name in first.components
+    }
+    findings = [code for code in first.findings if code in _OF_CHANGES]
+    return replace(
+        second,
+        raw=first.raw,
+        components=second.components | aside,
+        corrections=first.corrections + second.corrections,
+        findings=tuple(dict.fromkeys((*findings, *second.findings))),
+        steps=first.steps + second.steps,
+    )
 
 
 class Cleaner:
-    def __init__(self, cities: set[str]) -> None:
-        self.cities = cities
+    def __init__(self, lexicons: Mapping[str, Lexicon], rules: Sequence[Country] = ()) -> None:
+        # Street lines first: with no sign of any country, an address is read as one.
+        rules = sorted(rules or countries(), key=lambda country: not country.has_street_line)
+        self.readers = {
+            country.code: Reader(country, lexicons.get(country.code) or Lexicon())
+            for country in rules
+        }
+        readers = list(self.readers.values())
+        sizes = [sum(place.addresses for place in each.gazetteer.places) for each in readers]
+        self._signs = [
+            (
+                reader,
+                Signs(reader, [r for r in readers if r is not reader], size / (sum(sizes) or 1)),
+            )
+            for reader, size in zip(readers, sizes, strict=True)
+        ]
+        self._shortcuts = [Shortcut(each) for each in readers if each.country.has_street_line]
 
     @classmethod
     def empty(cls) -> "Cleaner":
-        return cls(set())
+        """Knows the countries' rules and no history."""
+        return cls({})
 
     @classmethod
     def load(cls, folder: Path) -> "Cleaner":
-        return cls(set(orjson.loads((folder / "cities.json").read_bytes())))
+        return cls(load_lexicons(folder))
 
     def clean(
         self, texts: Sequence[str], order_model: RunModel | None = None, trace: bool = False
     ) -> list[Address]:
-        return [self._clean(text, trace) for text in texts]
+        """One address for each text. With `trace`, each also tells its steps."""
+        return self._clean(texts, order_model, trace, MOST_READINGS)
 
-    def _clean(self, text: str, trace: bool) -> Address:
-        tidy = " ".join(text.split())
-        match = _US.fullmatch(tidy) or _OTHER.fullmatch(tidy)
-        assert match
-        parts = {name: value.title() for name, value in match.groupdict().items() if value}
-        if "state" in parts:
-            parts["state"] = parts["state"].upper()
-        known = parts.get("city", "") in self.cities
-        key = " ".join(value for name, value in parts.items() if name != "unit").lower()
-        steps = (Step("components", str(parts)),) if trace else ()
-        country = "US" if match.re is _US else "IN"
-        findings = () if known else ("unknown_area",)
-        return Address(text, country, parts, tidy, [], findings, key, known, steps)
+    def _clean(
+        self, texts: Sequence[str], order_model: RunModel | None, trace: bool, readings_left: int
+    ) -> list[Address]:
+        usual = [None if trace else self._at_a_glance(text) for text in texts]
+        readings = [
+            self.read(text, trace) for text, done in zip(texts, usual, strict=True) if not done
+        ]
+        if order_model:
+            self._reorder(readings, order_model)
+        cleaned = list(map(self._finish, readings))
+        # Messy text can read differently once it is tidy, so it is cleaned until it holds still.
+        messy = [at for at, address in enumerate(cleaned) if not _is_settled(address)]
+        if messy and readings_left > 1:
+            tidied = [cleaned[at].standardized for at in messy]
+            again = self._clean(tidied, order_model, trace, readings_left - 1)
+            for at, address in zip(messy, again, strict=True):
+                cleaned[at] = _after(cleaned[at], address)
+        rest = iter(cleaned)
+        return [address or next(rest) for address in usual]
+
+    def read(self, text: str, trace: bool = False) -> Reading:
+        """The first half of cleaning: from text to parts."""
+        plain, changes = normalize(text)
+        tokens = tokenize(plain)
+        evidence = []
+        for reader, signs in self._signs:
+            evidence.append((reader, signs.weigh(tokens)))
+            if evidence[-1][1]["state"] == STATE_AND_POSTCODE:
+                break
+        reader = max(evidence, key=lambda entry: sum(entry[1].values()))[0]
+        plain, phones = take_phones(plain, reader.country.phone)
+        if phones:
+            tokens = tokenize(plain)
+        reading = Reading(text, reader.country.code, tokens, changes=changes, phones=phones)
+        if trace:
+            reading.steps = []
+            reading.note("tokens", result=" | ".join(token.raw for token in tokens) or "none")
+            weighed = [Candidate(r.country.code, parts, r is reader) for r, parts in evidence]
+            reading.note("country", weighed, reading.country)
+        reader.read(reading)
+        return reading
+
+    def _at_a_glance(self, text: str) -> Address | None:
+        for shortcut in self._shortcuts:
+            if address := shortcut.clean(text):
+                return address
+        return None
+
+    def _reorder(self, readings: Sequence[Reading], model: RunModel) -> None:
+        wanting = [
+            (reading, words)
+            for reading in readings
+            if self.readers[reading.country].wants_order(reading)
+            and len(words := texts(reading.tokens())) <= MOST_WORDS
+        ]
+        if wanting:
+            found = orders([words for _, words in wanting], model)
+            for (reading, _), order in zip(wanting, found, strict=True):
+                self.readers[reading.country].reorder(reading, order)
+
+    def _finish(self, reading: Reading) -> Address:
+        reader = self.readers[reading.country]
+        reader.resolve(reading)
+        return reader.write(reading)

@@ -123,7 +123,9 @@ class Country:
             name.replace(" ", ""): city for name, city in _standards(rules.cities).items()
         }
         self.state_prefixes = _prefixes(rules.states)
-        self.city_prefixes = _prefixes(rules.cities)
+        self._city_prefixes = {
+            fold(city).replace(" ", ""): found for city, found in _prefixes(rules.cities).items()
+        }
 
         self.suffixes = _standards(rules.suffixes)
         self.all_suffixes = _standards(rules.rare_suffixes) | self.suffixes
@@ -144,6 +146,11 @@ class Country:
         self.box_routes = Markers.listed(rules.box_routes)
         self.landmarks = Markers.listed(rules.landmarks)
 
+        markers = (self.care_of, self.po_boxes, self.landmarks)
+        self.marker_words = frozenset(
+            (*self.suffixes, *self.units, *self.bare_units, *self.floors)
+        ).union(*(each.first_words for each in markers))
+
         # One spelling for all that mean the same, for comparing names: saint and st, rd and road.
         standards = self.all_suffixes | self.directions | self.abbreviations | self.floors
         self.same = {
@@ -151,6 +158,7 @@ class Country:
             for word, standard in (standards | _standards(rules.same_words)).items()
         }
         self.longest = {self.same[word]: word for word in sorted(self.same, key=len)}
+        self._in_full = {word: self.longest[short] for word, short in self.same.items()}
         patterns = {"code", "layout", "postcode", "postcode_length", "phone"}
         self.words = {
             token.text: token.raw
@@ -169,11 +177,14 @@ class Country:
         if listed:
             return fold(listed).replace(" ", "")
         # Spelled out, so that "White Hall" and "Whitehall", "Mt Airy" and "Mountairy" are equal.
-        return "".join([self.longest.get(self.same.get(word, ""), word) for word in words])
+        return "".join([self._in_full.get(word, word) for word in words])
 
     def fits_state(self, postcode: str, state: str) -> bool:
         prefixes = self.state_prefixes.get(state)
         return not prefixes or postcode.startswith(prefixes)
+
+    def fits_city(self, postcode: str, city_key: str) -> bool:
+        return postcode.startswith(self._city_prefixes.get(city_key) or "")
 
 
 def read_country(path: Path) -> Country:

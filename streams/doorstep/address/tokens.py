@@ -14,12 +14,10 @@ _CHARACTER = r"[\p{L}\p{N}\p{M}\u200c\u200d]"
 _EMAIL = r"[a-z][\w.+-]{0,63}@[\w.-]{1,63}\.(?:com|org|net|edu|gov|in|io)\b"
 _INITIALS = rf"[A-Za-z](?:\.[A-Za-z](?!{_CHARACTER}))+\.?"
 _INSIDE_A_WORD = (
-    r"[@$]+|['’]|(?<=[\p{L}@$]\d*)!!?|(?<=\d)\.(?=\d)"
-    r"|(?<!\p{L}{3})[-/](?!\p{L}{3})"  # 14/2-B is one token, Bangalore-560068 two
+    r"[@$]+|['’]|(?<=\p{L}[@$\d]*)(?!!!!)[@$!]{1,3}|(?<=\d)\.(?=\d)"
+    r"|(?<!\p{L}{3})[-/](?!\p{L}{3})|(?<=\d)-(?=[A-Z]{2}[a-z]{2})"  # 14/2-B is one token, Bangalore-560068 two
 )
-_WORD = (
-    rf"[@$]{{0,2}}[\p{{L}}\p{{N}}]{_CHARACTER}*(?:(?:{_INSIDE_A_WORD}){_CHARACTER}+)*[@$]{{0,2}}"
-)
+_WORD = rf"[@$]{{0,2}}[\p{{L}}\p{{N}}]{_CHARACTER}*(?:(?:{_INSIDE_A_WORD}){_CHARACTER}+)*(?:!?[@$]{{1,2}})?"
 _TOKEN = regex.compile(rf"({_INITIALS}|{_WORD}|&)")
 _TOKEN_OR_EMAIL = regex.compile(rf"((?i:{_EMAIL})|{_INITIALS}|{_WORD}|&)")
 _SPACED_SLASH = regex.compile(r"(?<=\d) ?/ ?(?=\d+\b|[A-Za-z]\b)")
@@ -27,7 +25,7 @@ _BREAK = regex.compile(r"[,;|\n\r\t\u2028\u2029\u0964]")
 _LATIN_ACCENT = regex.compile(r"(?<=[a-z])\p{M}+")
 _NUMBER = regex.compile(r"(?=.*\d)(?!.*[a-z]{3})[a-z\d/.-]+", regex.ASCII)
 _ORDINAL = regex.compile(r"\d+(?:st|nd|rd|th)", regex.ASCII)
-_RUN = regex.compile(r"[\p{L}\p{N}\p{M}]+")
+_RUN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
 
 
 class Edit(NamedTuple):
@@ -78,7 +76,7 @@ def words_of(text: str) -> list[str]:
 @lru_cache(CACHED_WORDS)
 def _token(gap: str, raw: str) -> Token:
     if not any(map(str.isalpha, raw)):
-        raw = raw.strip("@$")
+        raw = raw.strip("@$!")
     mark = gap.strip()
     if mark.endswith("#"):
         joint = "#"

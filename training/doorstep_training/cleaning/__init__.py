@@ -1,12 +1,14 @@
 """Learns the cleaner from the raw text of a history."""
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
-
-from doorstep.address import Cleaner
+from doorstep.address import MAX_LENGTH
+from doorstep.address.lexicon import save_lexicons
+from doorstep_training.cleaning.learn import learn_lexicons
+from doorstep_training.cleaning.sightings import words_in
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,21 @@ def learn_cleaner(
     reuse: Path | None = None,
     settings: CleaningSettings | None = None,
 ) -> None:
-    cities = {found.components.get("city", "") for found in Cleaner.empty().clean(list(counts))}
-    (out / "address").mkdir(parents=True, exist_ok=True)
-    (out / "address" / "cities.json").write_bytes(orjson.dumps(sorted(cities)))
+    """Writes `address/` and `models/order/` in the bundle, from texts and how often each came.
+
+    With `reuse`, an earlier bundle, the order model is copied and only the lexicon is learned.
+    """
+    usable = {
+        text: count for text, count in counts.items() if count > 0 and len(text) <= MAX_LENGTH
+    }
+    lexicons, sightings = learn_lexicons(usable, seed)
+    save_lexicons(lexicons, out / "address")
+    order = Path("models", "order")
+    if reuse is None:
+        from doorstep_training.order.learn import learn_order  # imports torch
+
+        addresses = [[words_in(text) for _, text in each.lines] for each in sightings]
+        size = (settings or CleaningSettings()).order_size
+        learn_order(addresses, out / order, size=size, seed=seed, effort=effort, device=device)
+    elif (reuse / order).exists():
+        shutil.copytree(reuse / order, out / order, dirs_exist_ok=True)

@@ -1,0 +1,55 @@
+"""An address while it is being cleaned: its tokens, grouped into labelled parts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from doorstep.address.characters import Change
+from doorstep.address.result import Candidate, Step
+from doorstep.address.tokens import Token
+
+
+@dataclass(slots=True)
+class Part:
+    label: str  # the name of a component
+    tokens: list[Token]
+
+    def __str__(self) -> str:
+        first, *rest = self.tokens
+        if not rest:
+            return first.raw
+        return first.raw + "".join(
+            [(" #" if token.joint == "#" else token.joint) + token.raw for token in rest]
+        )
+
+
+@dataclass(slots=True)
+class Reading:
+    raw: str
+    country: str
+    typed: list[Token]  # after the safe repairs, and before any respelling
+    parts: list[Part] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)  # those that no token records
+    phones: list[Change] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    in_order: bool = True
+    known: bool = False
+    steps: list[Step] | None = None  # None unless the steps are wanted
+
+    def part(self, label: str) -> Part | None:
+        for part in self.parts:
+            if part.label == label:
+                return part
+        return None
+
+    def tokens(self) -> Iterator[Token]:
+        for part in self.parts:
+            yield from part.tokens
+
+    def candidates(self) -> list[Candidate] | None:
+        """A list for a step to fill, if anyone will read it."""
+        return None if self.steps is None else []
+
+    def note(self, name: str, candidates: list[Candidate] | None = None, result: str = "") -> None:
+        if self.steps is not None:
+            result = result or " | ".join(f"{part.label}: {part}" for part in self.parts)
+            self.steps.append(Step(name, result, tuple(candidates or ())))

@@ -1,0 +1,65 @@
+"""Tunes how far a correction must beat the text as typed, on a slice that is held out."""
+
+import random
+from collections.abc import Sequence
+
+from doorstep.address.cleaner import Cleaner
+from doorstep.address.country import Country
+from doorstep.address.lexicon import DEFAULT_THRESHOLD
+from doorstep.address.result import Address
+from doorstep_training.cleaning.sightings import Sighting, words_in
+from doorstep_training.cleaning.tally import tally
+
+# The top is a limit for histories so noisy that most respellings in the slice are right.
+THRESHOLDS = tuple(half / 2 for half in range(6, 17))
+HELD_OUT = 0.25
+MOST_HELD_OUT = 2000
+FEWEST_HELD_OUT = 100
+# The share of held-out addresses that may be respelled. Each held-out street is a real name that
+# the lexicon lacks, the hardest case there is. Held-out phrases are ordinary addresses.
+BENT_STREETS = 0.01
+BENT_PHRASES = 0.0125
+
+
+def _split(
+    sightings: Sequence[Sighting], country: Country, rng: random.Random
+) -> tuple[list[Sighting], list[Sighting]]:
+    """Street lines are held out by whole streets, and one address stands for each."""
+
+    def group(sighting: Sighting) -> str:
+        if country.has_street_line:
+            return country.name_key(words_in(sighting.get("street")))
+        return sighting.key
+
+    names = list(map(group, sightings))
+    examples = {
+        name: sighting
+        for name, sighting in zip(names, sightings, strict=True)
+        if name and (sighting.is_tidy or not country.has_street_line)
+    }
+    held = set(rng.sample(sorted(examples), min(MOST_HELD_OUT, int(HELD_OUT * len(examples)))))
+    kept = [sighting for name, sighting in zip(names, sightings, strict=True) if name not in held]
+    return kept, [examples[name] for name in sorted(held)]
+
+
+def _is_bent(address: Address, country: Country) -> bool:
+    changes = {(change["kind"], change["component"]) for change in address.corrections}
+    if country.has_street_line:
+        return ("spelling", "street") in changes
+    return any(kind in ("spelling", "spacing") for kind, _ in changes)
+
+
+def tune_threshold(sightings: Sequence[Sighting], country: Country, rng: random.Random) -> float:
+    """The lowest threshold that leaves nearly all held-out addresses as they were written."""
+    kept, held = _split(sightings, country, rng)
+    if len(held) < FEWEST_HELD_OUT:
+        return DEFAULT_THRESHOLD
+    cleaner = Cleaner({country.code: tally(kept, country)}, [country])
+    allowed = len(held) * (BENT_STREETS if country.has_street_line else BENT_PHRASES)
+    bent = [sighting.text for sighting in held]
+    for threshold in THRESHOLDS:
+        cleaner.readers[country.code].threshold = threshold
+        bent = [address.raw for address in cleaner.clean(bent) if _is_bent(address, country)]
+        if len(bent) <= allowed:
+            break
+    return threshold
