@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 _WORD = re.compile(r"\b[A-Za-z]{4,}\b")
 _POSTCODE = re.compile(r"(?<=[ ,-])\d{5,6}(?:-\d{4})?$")
+_AFTER_A_STATE = re.compile(r"[ \d-]*")
 _LEADING_NUMBER = re.compile(r"(\d\S*) (.+)")
 
 _SOUNDS = (
@@ -95,7 +96,8 @@ def _token_merging(text: str, rng: random.Random) -> str:
 def _abbreviation_drift(text: str, rng: random.Random) -> str:
     def drift(word: re.Match[str]) -> str:
         forms = _OTHER_FORMS.get(word[0].lower())
-        if not forms or rng.random() < 0.2:
+        is_state = word[0] in ("CT", "MT") and _AFTER_A_STATE.fullmatch(text, word.end())
+        if not forms or is_state or rng.random() < 0.2:
             return word[0]
         form = rng.choice(forms)
         return form.title() + ("." if len(form) <= 4 and rng.random() < 0.4 else "")

@@ -49,7 +49,7 @@ class Signs:
                         state,
                         STATE_AND_POSTCODE if country.fits_state(after.text, found[1]) else 3.0,
                     )
-                elif after is None or after.opens:
+                elif after is None or after.opens or (after.text.isdigit() and found[0] + 1 == size):
                     is_abbreviation = word in self._suffixes
                     state = max(state, 1.0 if is_abbreviation else 4.0 if after is None else 1.5)
             if word in names and (found := country.names.at(tokens, at)) and found[0] == size:

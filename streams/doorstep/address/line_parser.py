@@ -106,6 +106,8 @@ class LineParser:
             yield from self._numbers(at)
             yield from self._postcodes(at)
         else:
+            if len(word) == 1 and word.isalpha() and self.stops[at] == at + 1:
+                yield "loose_unit", at + 1, 2.4
             yield from self._cities(at)
             yield from self._states(at)
 

@@ -3,6 +3,8 @@
 import re
 from functools import cache
 
+import regex
+
 from doorstep.address.characters import Change
 
 _LABEL = (
@@ -10,8 +12,8 @@ _LABEL = (
     r"|mobile(?=\W*(?:no|number|\+|\(|\d{10}|\d{3}\D\d{3}|\d{5} \d{5}\W*$)))"
     r"\.? ?(?:no|number|#)?[ .:-]{0,3}"
 )
-_FIRST_RUN = re.compile(r"\w+")
-_LAST_RUN = re.compile(r"\b\w+\Z")
+_FIRST_RUN = regex.compile(r"\w+")
+_LAST_RUN = regex.compile(r"\b\w+\Z")
 _SEVEN_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6}")
 
 

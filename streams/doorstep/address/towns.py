@@ -151,15 +151,15 @@ class Towns:
 
     def complete(self, reading: Reading, town: Town, area: Area, names: Sequence[Name]) -> None:
         """Infers what is missing, from the places of its street or else of its town."""
+        written = reading.part("postcode")
         if not area.is_contradictory and not all(town):
             for label, value in self._filled(
                 town, area, tuple((n.place, n.addresses) for n in names)
             ):
                 if not reading.part(label):
                     reading.parts.append(Part(label, edited([], value.split(), "inferred")))
-        part = reading.part("postcode")
-        if part and not town.postcode:
-            self._complete_postcode(reading, part, area, names)
+        if written and not town.postcode:
+            self._complete_postcode(reading, written, area, names)
 
     def _fill(
         self, town: Town, area: Area, streets: tuple[tuple[int, float], ...]
