@@ -19,10 +19,10 @@ class InMemoryKafka:
 
 @contextmanager
 def in_memory_kafka(topics: Iterable[str]) -> Iterator[InMemoryKafka]:
-    # The cluster belongs to this client. Level 4 hides its notice that a mock is in use.
-    with Producer({"test.mock.num.brokers": 1, "log_level": 4}) as owner:
-        # It has no request for creating a topic, but makes any that it is asked about.
-        for topic in topics:
-            owner.list_topics(topic, timeout=TIMEOUT_S)
-        (broker,) = owner.list_topics(timeout=TIMEOUT_S).brokers.values()
-        yield InMemoryKafka(f"{broker.host}:{broker.port}")
+    # The cluster lasts as long as this client. Level 4 hides its notice that a mock is in use.
+    owner = Producer({"test.mock.num.brokers": 1, "log_level": 4})
+    # It has no request for creating a topic, but makes any that it is asked about.
+    for topic in topics:
+        owner.list_topics(topic, timeout=TIMEOUT_S)
+    (broker,) = owner.list_topics(timeout=TIMEOUT_S).brokers.values()
+    yield InMemoryKafka(f"{broker.host}:{broker.port}")
