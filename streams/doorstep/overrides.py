@@ -7,7 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from doorstep.address import MAX_LENGTH, Address, Cleaner
+from doorstep.address import MAX_LENGTH, Address, Cleaner, format_address
 from doorstep.errors import DoorstepError
 from doorstep.geocode.geocoder import geocode_at
 from doorstep.records import Geocode
@@ -119,7 +119,7 @@ def with_pinned_text(address: Address, pinned: Address) -> Address:
     parts = address.components
     kept = {name: parts[name] for name in RECIPIENT_PARTS if name in parts}
     components = kept | pinned.components
-    standardized = ", ".join(components.values())
+    standardized = format_address(components, pinned.country)
     change = {"kind": "override", "component": "address", "from": address.raw, "to": standardized}
     return replace(
         pinned,

@@ -70,6 +70,9 @@ class Staging:
             **described,
         )
         (self.bundle / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+        # safetensors writes files for their owner alone, which a container's user couldn't read.
+        for name in manifest.checksums:
+            shutil.copymode(self.bundle / MANIFEST, self.bundle / name)
         shutil.rmtree(self._replaced, ignore_errors=True)
         if self._out.exists():
             self._out.rename(self._replaced)

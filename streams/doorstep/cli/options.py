@@ -10,6 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from doorstep.enrich import Pipeline
+    from doorstep.inference.triton import TritonAddress
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -49,15 +50,31 @@ suppression_option = option(
 )
 
 
+def triton_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds Triton's flags, and passes them to the command as `triton`, or None."""
+
+    @triton_option
+    @option("--triton-ca", type=FILE, help="Use TLS to Triton, trusting this certificate.")
+    @option("--triton-cert", type=FILE, help="A client certificate for Triton.")
+    @option("--triton-key", type=FILE, help="That certificate's key.")
+    @wraps(command)
+    def with_address(triton: str | None, **given: Any) -> Any:
+        tls = [given.pop(f"triton_{part}") for part in ("ca", "cert", "key")]
+        if not triton:
+            return command(triton=None, **given)
+        from doorstep.inference.triton import TritonAddress
+
+        return command(triton=TritonAddress(triton, *tls), **given)
+
+    return with_address
+
+
 @dataclass(frozen=True)
 class PipelineOpener:
     """The flags that choose a pipeline. It can be pickled, for a process that opens its own."""
 
     bundle: Path
-    triton: str | None
-    triton_ca: Path | None
-    triton_cert: Path | None
-    triton_key: Path | None
+    triton: "TritonAddress | None"
     overrides: Path | None
     suppression: Path
     coarse_radius: float
@@ -66,23 +83,15 @@ class PipelineOpener:
         from doorstep.bundle import Bundle
         from doorstep.enrich import Pipeline
 
-        server = None
-        if self.triton:
-            from doorstep.inference.triton import TritonAddress
-
-            server = TritonAddress(self.triton, self.triton_ca, self.triton_cert, self.triton_key)
         bundle = Bundle.open(self.bundle, self.suppression)
-        return Pipeline.open(bundle, server, self.coarse_radius, self.overrides)
+        return Pipeline.open(bundle, self.triton, self.coarse_radius, self.overrides)
 
 
 def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the flags of `PipelineOpener`, and passes it to the command as `open_pipeline`."""
 
     @bundle_option
-    @triton_option
-    @option("--triton-ca", type=FILE, help="Use TLS to Triton, trusting this certificate.")
-    @option("--triton-cert", type=FILE, help="A client certificate for Triton.")
-    @option("--triton-key", type=FILE, help="That certificate's key.")
+    @triton_options
     @option("--overrides", type=FILE, help="Corrections by staff, as JSON Lines.")
     @suppression_option
     @option(

@@ -15,7 +15,7 @@ from doorstep.geocode.lexical import LexicalIndex, Query, phrases_of
 SCALES_M = (120.0, 500.0, 2000.0)
 MAX_PHRASES = 24
 SAMPLE_PER_PHRASE = 96
-PHRASE_FEATURES = 16
+PHRASE_FEATURES = 19
 CANDIDATE_FEATURES = 12
 NO_ENTRY = -1
 
@@ -49,7 +49,7 @@ def describe(
         3 * cosine,
         5 * (cosine - cosine.max()),
         np.full(len(entries), 3 * cosine.max()),
-        shared @ query.weights / max(query.weights.sum(), 1e-6),
+        (shared > 0) @ query.weights / max(query.weights.sum(), 1e-6),
         3 * votes,
         *(np.log1p(20 * np.abs(share)) for share in agreement),
         *(np.log(closeness(squared_m, scale).sum(1)) / 2 for scale in (5.0, *SCALES_M[:2])),
@@ -62,10 +62,11 @@ def _phrase_features(
     index: LexicalIndex, xyz: Floats, query: Query, entries: Ints, shared: Floats, without: int
 ) -> Floats:
     count = len(query.words)
-    positions = index.positions(np.array(phrases_of(query.words), np.uint32))
+    positions = index.positions(phrases_of(query.words))
     _, chosen = np.unique(positions, return_index=True)
-    chosen = chosen[np.isin(positions[chosen], query.terms, assume_unique=True, kind="sort")]
-    chosen = chosen[np.argsort(index.frequency[positions[chosen]], kind="stable")[:MAX_PHRASES]]
+    frequency = index.frequency[positions] - (without != NO_ENTRY)
+    chosen = chosen[(positions[chosen] >= 0) & (frequency[chosen] > 0)]
+    chosen = chosen[np.argsort(frequency[chosen], kind="stable")[:MAX_PHRASES]]
     terms = positions[chosen]
     features = np.empty((len(entries), len(terms), PHRASE_FEATURES), np.float32)
     if not len(terms):
@@ -85,12 +86,20 @@ def _phrase_features(
     is_pair = chosen >= count
     first_word = chosen - count * is_pair
     is_number = np.array([word.isdigit() for word in query.words])
-    frequency = index.frequency[terms] - (without != NO_ENTRY)
-    features[..., 9] = shared[:, np.searchsorted(query.terms, terms)]
-    features[..., 10] = np.log(frequency) / 3
-    features[..., 11] = 1 / frequency
-    features[..., 12] = is_pair
-    features[..., 13] = is_number[first_word] | is_number[first_word + is_pair]
-    features[..., 14] = first_word / count
-    features[..., 15] = np.log1p([len(query.words[word]) for word in first_word]) - 1.5
+    columns = np.searchsorted(query.terms, terms)
+    theirs, ours = shared[:, columns], query.counts[columns] - 1
+    features[..., 9] = theirs > 0
+    features[..., 10] = theirs > 1
+    features[..., 11] = theirs * ours / 2
+    features[..., 12:] = np.array(
+        [
+            ours,
+            np.log(frequency[chosen]) / 3,
+            1 / frequency[chosen],
+            is_pair,
+            is_number[first_word] | is_number[first_word + is_pair],
+            first_word / count,
+            np.log1p([len(query.words[word]) for word in first_word]) - 1.5,
+        ]
+    ).T
     return features

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from rapidfuzz import fuzz
 from safetensors.numpy import save_file
 
-from doorstep.address import Address
+from doorstep.address import Address, numbers_follow_streets
 from doorstep.arrays import Floats
 from doorstep.geocode.areas import Areas, finest, within
 from doorstep.geocode.earth import to_degrees
@@ -19,7 +19,7 @@ from doorstep.geocode.estimate import Estimate
 from doorstep.geocode.interpolation import interpolate
 from doorstep.geocode.lexical import words_of
 from doorstep.geocode.network import Networks
-from doorstep.geocode.places import Places, numbers_follow_streets
+from doorstep.geocode.places import Places
 from doorstep.geocode.radius import Radii
 from doorstep.geocode.retrieval import Fusion, Retrieval
 from doorstep.geocode.streets import NO_DOOR, Doors, Streets, Stretch, house_number, street_of

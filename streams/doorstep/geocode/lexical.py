@@ -1,6 +1,7 @@
 """An inverted index over the words, word pairs and character n-grams of known places."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +17,14 @@ from doorstep.arrays import Array, Floats, Ints
 # A term lists no more places than this, so a query's cost doesn't grow with the history.
 MAX_POSTINGS = 300
 MAX_WORDS = 40
+MAX_REPEATS = 3
 # A phrase's hash has the top bit set, and a character n-gram's doesn't.
 PHRASE_BIT = 1 << 31
 GRAM_WEIGHT = 0.5
 _WORD = regex.compile(r"[\p{L}\p{M}]+|\p{N}+")
 # Transliterations differ in doubled letters and aspirates: Marathahalli, Maratahali.
 _VARIABLE = regex.compile(r"(?<=([a-z]))\1|(?<=[bdgjkt])h")
+_WITHOUT_VOWELS = str.maketrans("", "", "aeiouy")
 
 
 def words_of(text: str) -> list[str]:
@@ -29,23 +32,33 @@ def words_of(text: str) -> list[str]:
     return words[-MAX_WORDS:]
 
 
-def phrases_of(words: list[str]) -> list[int]:
+@lru_cache(100_000)
+def _phrase_hash(phrase: str) -> int:
+    # A long name is known by its consonants, since its vowels are spelled in many ways.
+    consonants = phrase[0] + phrase[1:].translate(_WITHOUT_VOWELS)
+    return crc32((consonants if len(consonants) >= 4 else phrase).encode()) | PHRASE_BIT
+
+
+def phrases_of(words: list[str]) -> Array:
     """The words, then the pairs. A pair is joined, so that "Tubara Halli" meets "Tubarahalli"."""
     pairs = (f"{a}/{b}" if a.isdigit() and b.isdigit() else a + b for a, b in pairwise(words))
-    return [crc32(phrase.encode()) | PHRASE_BIT for phrase in (*words, *pairs)]
+    return np.array([*map(_phrase_hash, (*words, *pairs))], np.uint32)
 
 
-def terms_of(words: list[str]) -> Array:
-    """Sorted, without repeats."""
+def terms_of(words: list[str]) -> tuple[Array, Array]:
+    """Sorted hashes, and how often each comes: people repeat the name that matters most."""
     codes = np.frombuffer(f" {''.join(words)} ".encode("utf-32-le"), np.uint32)
     grams = ((codes[:-3] * 1009 + codes[1:-2]) * 1009 + codes[2:-1]) * 1009 + codes[3:]
-    return np.unique(np.concatenate((grams % PHRASE_BIT, np.array(phrases_of(words), np.uint32))))
+    terms = np.concatenate((grams % PHRASE_BIT, phrases_of(words)))
+    hashes, counts = np.unique(terms, return_counts=True)
+    return hashes, np.minimum(counts, MAX_REPEATS).astype(np.uint8)
 
 
 class Query(NamedTuple):
     words: list[str]
     terms: Ints  # those that the index holds, as sorted positions in it
-    weights: Floats  # such that their sum over a place's terms, by its norm, is the cosine
+    counts: Ints
+    weights: Floats  # times a place's counts, over its norm, they sum to the cosine
 
 
 class LexicalIndex:
@@ -58,31 +71,31 @@ class LexicalIndex:
         self.size = len(self._norms)
         postings = arrays["postings"]
         self._inverted = csr_array(
-            (1 / self._norms[postings], postings, arrays["posting_starts"]),
+            (arrays["posting_counts"] / self._norms[postings], postings, arrays["posting_starts"]),
             shape=(len(self._terms), self.size),
         )
 
     @classmethod
     def build(cls, texts: Sequence[str]) -> "LexicalIndex":
-        rows = [terms_of(words_of(text)) for text in texts]
-        starts = np.cumsum([0, *map(len, rows)])
-        hashes = np.concatenate([np.empty(0, np.uint32), *rows])
-        del rows
-        terms = np.unique(hashes)
-        forward = np.searchsorted(terms, hashes).astype(np.int32)
-        present = np.ones(len(forward), np.bool_)
-        matrix = csr_array((present, forward, starts), shape=(len(texts), len(terms)))
+        """Needs at least one text."""
+        hashes, counts = zip(*(terms_of(words_of(text)) for text in texts), strict=True)
+        starts = np.cumsum([0, *map(len, hashes)])
+        terms, forward = np.unique(np.concatenate(hashes), return_inverse=True)
+        forward, forward_counts = forward.astype(np.int32), np.concatenate(counts)
+        matrix = csr_array((forward_counts, forward, starts), shape=(len(texts), len(terms)))
         by_term = matrix.tocsc()
         frequency = np.diff(by_term.indptr)
-        rank = np.arange(by_term.nnz) - np.repeat(by_term.indptr[:-1], frequency)
-        weights = _weights(terms, frequency, len(texts))
+        posted = np.arange(by_term.nnz) - np.repeat(by_term.indptr[:-1], frequency) < MAX_POSTINGS
+        squared_norms = matrix.power(2) @ _weights(terms, frequency, len(texts)) ** 2
         arrays = {
             "terms": terms,
             "frequency": frequency.astype(np.int32),
-            "norms": np.sqrt(matrix @ weights**2).clip(1e-6).astype(np.float32),
+            "norms": np.sqrt(squared_norms).clip(1e-6).astype(np.float32),
             "forward": forward,
+            "forward_counts": forward_counts,
             "forward_starts": starts,
-            "postings": by_term.indices[rank < MAX_POSTINGS].astype(np.int32),
+            "postings": by_term.indices[posted].astype(np.int32),
+            "posting_counts": by_term.data[posted],
             "posting_starts": np.cumsum([0, *frequency.clip(max=MAX_POSTINGS)], dtype=np.int32),
         }
         return cls(arrays)
@@ -102,14 +115,13 @@ class LexicalIndex:
     def query(self, text: str, *, is_entry: bool = False) -> Query:
         """`is_entry` scores an indexed text as if the index lacked it, for training."""
         words = words_of(text)
-        hashes = terms_of(words)
+        hashes, counts = terms_of(words)
         positions = self.positions(hashes)
         frequency = np.where(positions >= 0, self.frequency[positions] - is_entry, 0)
-        weights = _weights(hashes, frequency, self.size)
+        rarity = _weights(hashes, frequency, self.size)
+        weights = counts * rarity**2 / max(np.linalg.norm(counts * rarity), 1e-6)
         held = frequency > 0
-        return Query(
-            words, positions[held], weights[held] ** 2 / np.linalg.norm(weights).clip(1e-6)
-        )
+        return Query(words, positions[held], counts[held], weights[held])
 
     def search(self, queries: Sequence[Query], count: int) -> list[Ints]:
         """The best entries for each query, in no order."""
@@ -127,18 +139,20 @@ class LexicalIndex:
         return found
 
     def compare(self, query: Query, entries: Ints) -> tuple[Floats, Floats]:
-        """Each entry's cosine with the query, and a 0/1 matrix of the query's terms that it has."""
-        theirs, owners = _gather(self._arrays["forward"], self._arrays["forward_starts"], entries)
+        """Each entry's cosine with the query, and how often it has each of the query's terms."""
+        spots, owners = _spans(self._arrays["forward_starts"], entries)
+        theirs = self._arrays["forward"][spots]
         shared = np.zeros((len(entries), len(query.terms)), np.float32)
         if len(query.terms):
-            columns = np.searchsorted(query.terms, theirs).clip(max=len(query.terms) - 1)
+            columns = np.searchsorted(query.terms[:-1], theirs)
             same = query.terms[columns] == theirs
-            shared[owners[same], columns[same]] = 1
+            shared[owners[same], columns[same]] = self._arrays["forward_counts"][spots[same]]
         return shared @ query.weights / self._norms[entries], shared
 
     def sample(self, terms: Ints, most: int) -> tuple[Ints, Ints]:
         """Up to `most` entries for each term, and the place in `terms` that each came from."""
-        return _gather(self._arrays["postings"], self._arrays["posting_starts"], terms, most)
+        spots, owners = _spans(self._arrays["posting_starts"], terms, most)
+        return self._arrays["postings"][spots], owners
 
 
 def _weights(hashes: Array, frequency: Ints, entries: int) -> Floats:
@@ -147,8 +161,9 @@ def _weights(hashes: Array, frequency: Ints, entries: int) -> Floats:
     return weights.astype(np.float32)
 
 
-def _gather(values: Ints, starts: Ints, rows: Ints, most: int | None = None) -> tuple[Ints, Ints]:
-    lengths = (starts[rows + 1] - starts[rows]).clip(0, most)
+def _spans(starts: Ints, rows: Ints, most: int = 2**31 - 1) -> tuple[Ints, Ints]:
+    """Every position in some rows of a compressed matrix, and which of `rows` each is in."""
+    lengths = np.minimum(starts[rows + 1] - starts[rows], most)
     owners = np.repeat(np.arange(len(rows)), lengths)
     first = starts[rows] - lengths.cumsum() + lengths
-    return values[first[owners] + np.arange(len(owners))], owners
+    return first[owners] + np.arange(len(owners)), owners

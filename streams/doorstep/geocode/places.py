@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from doorstep.address import Address
+from doorstep.address import Address, numbers_follow_streets
 from doorstep.geocode.earth import to_xyz
 from doorstep.geocode.estimate import Estimate, Evidence
 from doorstep.records import Precision
@@ -29,10 +29,6 @@ SCHEMA = pa.schema(
         "number": pa.int32(),
     }
 )
-
-
-def numbers_follow_streets(country: str) -> bool:
-    return country == "US"
 
 
 def precision_of(address: Address) -> Precision:

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from doorstep.address import Address
+from doorstep.address import Address, numbers_follow_streets
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.geocode import areas, places
 from doorstep.geocode.earth import distance, to_degrees
-from doorstep.geocode.places import numbers_follow_streets
 from doorstep.geocode.streets import house_number, street_of
 
 # A point less accurate than this is a centroid: it places an area, never a door.
