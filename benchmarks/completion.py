@@ -3,14 +3,12 @@
 import random
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from string import ascii_lowercase
 
 import click
 import httpx
 import numpy as np
-import orjson
 
 from benchmarks.common import (
     bundle_for,
@@ -23,6 +21,8 @@ from benchmarks.common import (
 from doorstep.completion import Completer
 from doorstep.completion.words import plain_words
 from doorstep.enrich import Pipeline
+from doorstep.inference.triton import TritonAddress
+from doorstep.local import start_triton
 from doorstep.web import WebSettings, running
 from doorstep_training.completion import evaluate_completion
 from doorstep_training.completion.evaluation import queries_of
@@ -33,7 +33,8 @@ from doorstep_training.completion.evaluation import queries_of
 @work_option
 @click.option("--sets", default="baltimore,bengaluru", show_default=True)
 @click.option("--timed", default=1000, show_default=True, help="Prefixes to time. 0 skips that.")
-def main(data: Path, work: Path, sets: str, timed: int) -> None:
+@click.option("--triton", is_flag=True, help="Time the network on a local Triton too.")
+def main(data: Path, work: Path, sets: str, timed: int, triton: bool) -> None:
     for name in sets.split(","):
         pipeline = Pipeline.open(bundle_for(data, name, work))
         rows = read_rows(data_file(data, name, "test"))
@@ -42,7 +43,11 @@ def main(data: Path, work: Path, sets: str, timed: int) -> None:
         _accuracy(pipeline, texts, [row.get("seen", "0") for row in rows])
         _safety(pipeline, texts, read_rows(data_file(data, name, "history")))
         if timed:
-            _speed(pipeline, _keystrokes(texts, timed))
+            _speed(pipeline, _keystrokes(texts, timed), "in process")
+        if timed and triton:
+            with start_triton(pipeline.bundle.model_repository) as server:
+                remote = Pipeline.open(pipeline.bundle, TritonAddress(server.address))
+                _speed(remote, _keystrokes(texts, timed), "on Triton")
 
 
 def _accuracy(pipeline: Pipeline, texts: list[str], seen: list[str]) -> None:
@@ -98,22 +103,22 @@ def _keystrokes(texts: list[str], count: int) -> list[str]:
     return [text[: rng.randint(1, min(len(text), 40))] for text in rng.choices(texts, k=count)]
 
 
-def _speed(pipeline: Pipeline, prefixes: list[str]) -> None:
+def _speed(pipeline: Pipeline, prefixes: list[str], where: str) -> None:
     served = Completer.of(pipeline.bundle.path, pipeline.models)
-    rankings = orjson.loads((pipeline.bundle.path / "completion/ranking.json").read_bytes())["all"]
-    run_model = partial(pipeline.models.run, "completion")
     settings = WebSettings(port=0, rate_limit=1_000_000)
     with running(pipeline, settings) as url, httpx.Client(base_url=url, trust_env=False) as client:
         ways: dict[str, Callable[[str], object]] = {
-            ranking["name"]: Completer(served.places, ranking, run_model).complete
-            for ranking in rankings
+            name: completer.complete
+            for name, completer in Completer.alternatives(
+                pipeline.bundle.path, pipeline.models
+            ).items()
         }
         ways[f"{served.ranking['name']}, over HTTP"] = lambda prefix: client.get(
             "/v1/complete", params={"q": prefix}
         ).raise_for_status()
         table = [[name, *_percentiles(way, prefixes)] for name, way in ways.items()]
     click.echo()
-    print_table(["method", "median ms", "90% under", "99% under"], table)
+    print_table([f"method, models {where}", "median ms", "90% under", "99% under"], table)
 
 
 def _percentiles(complete: Callable[[str], object], prefixes: list[str]) -> list[str]:

@@ -66,7 +66,10 @@ def test_requests_that_make_no_sense_are_told_why(serve):
     for content in (b"", b"{", b'{"address": "\xff"}', b'{"address": "\\ud800"}'):
         assert refusal(client.post("/v1/enrich", content=content)) == (400, "invalid_json")
     assert client.post("/v1/enrich", content=b'{"x":' + b"[" * 100_000).status_code == 400
-    assert refusal(client.post("/v1/tidy", json={"address": "a" * 1001})) == (422, "too_long")
+    assert refusal(client.post("/v1/tidy", json={"address": "a" * 1001})) == (
+        422,
+        "address_too_long",
+    )
     assert client.post("/v1/enrich", json={"address": "a" * 1001}).status_code == 422
     assert refusal(client.get("/v1/enrich")) == (405, "method_not_allowed")
     assert refusal(client.get("/v2")) == (404, "not_found")

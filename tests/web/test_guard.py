@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from doorstep.errors import DoorstepError
-from doorstep.web import WebSettings
+from doorstep.web import WebSettings, running
 from doorstep.web.rate import RateLimit
 
 TOKEN = "a-token-for-the-tests"
@@ -119,9 +119,8 @@ def test_unsafe_settings_are_refused(settings, cause):
 
 
 def test_a_port_in_use_is_named(pipeline):
-    from doorstep.web import serve
-
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(DoorstepError, match=f"127.0.0.1:{port}: Address already in use"):
-            serve(pipeline, WebSettings(port=port))
+        refused = pytest.raises(DoorstepError, match=f"127.0.0.1:{port}: Address already in use")
+        with refused, running(pipeline, WebSettings(port=port)):
+            pass

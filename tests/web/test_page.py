@@ -7,6 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from doorstep.local.process import free_port
 from tests.hotspot_records import CELL, Feed
 
 FLAGS = [
@@ -102,7 +103,7 @@ def test_the_map_follows_the_topics_and_explains_a_cell(serve, visit, kafka):
     feed.alert(words=("birch", MARKUP))
     expect(page.locator("#alerts")).to_contain_text("14 in 24h, where 1 is normal")
     expect(page.locator("#cell")).to_contain_text(re.compile("41 orders.*Birch"))
-    expect(page.locator(".alert-pin")).to_have_text("14 lost")
+    expect(page.locator(".alert-pin")).to_have_text("14 lost in 24h")
     assert page.locator("#injected").count() == 0
 
     page.select_option("#window", "7d")
@@ -125,6 +126,18 @@ def test_the_page_asks_for_the_token_and_works_without_webgl(serve, visit):
     page.fill("#address", "25 m")
     page.locator("#suggestions li").first.click()
     expect(page.locator("#result h3")).to_contain_text("Manchester")
+
+
+def test_tiles_come_from_the_url_that_was_set(serve, browser):
+    """The browser's request is answered here, so none leaves it."""
+    tiles = f"http://127.0.0.1:{free_port()}"
+    client = serve(tile_url=tiles + "/{z}/{x}/{y}.png", tile_attribution="© Someone")
+    with browser.new_context(viewport={"width": 900, "height": 400}) as context:
+        context.route(f"{tiles}/**", lambda route: route.fulfill(status=204))
+        page = context.new_page()
+        with page.expect_response(re.compile(rf"{tiles}/\d+/\d+/\d+\.png"), timeout=60_000):
+            page.goto(str(client.base_url))
+        expect(page.locator("#attribution")).to_have_text("© Someone")
 
 
 def test_the_api_documentation_loads_from_the_package(serve, visit):

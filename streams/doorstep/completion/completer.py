@@ -83,6 +83,14 @@ class Completer:
         return cls(Places.load(folder / "places.parquet"), ranking, run_model)
 
     @classmethod
+    def alternatives(cls, bundle: Path, models: Models) -> dict[str, "Completer"]:
+        """A completer for every ranking that was validated, served or not."""
+        rankings = orjson.loads((bundle / "completion/ranking.json").read_bytes())["all"]
+        places = Places.load(bundle / "completion/places.parquet")
+        run_model = partial(models.run, "completion")
+        return {ranking["name"]: cls(places, ranking, run_model) for ranking in rankings}
+
+    @classmethod
     def of(cls, bundle: Path, models: Models) -> "Completer":
         return cls.load(bundle / "completion", partial(models.run, "completion"))
 

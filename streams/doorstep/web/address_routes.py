@@ -48,7 +48,9 @@ def checkout_routes(completer: Completer, tidier: Tidier, settings: WebSettings)
         """Corrects spelling and format. It gives no verdict, point or risk."""
         body = await _read(request, shapes.AddressBody, min(CHECKOUT_BODY, settings.max_body))
         if len(body.text) > MAX_LENGTH:
-            raise Refusal(422, "too_long", f"the address is longer than {MAX_LENGTH} characters")
+            raise Refusal(
+                422, "address_too_long", f"the address is longer than {MAX_LENGTH} characters"
+            )
         return json_reply(await run_in_threadpool(tidier.tidy, body.text))
 
     return router

@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from doorstep.bundle import Bundle
 from doorstep.hotspots.geojson import to_geojson
-from doorstep.hotspots.records import Hotspot
+from doorstep.hotspots.records import Alert, Hotspot
 from doorstep.hotspots.settings import parse_duration
 from doorstep.web import shapes
 from doorstep.web.board import Board
@@ -44,11 +44,8 @@ def map_routes(board: Board, bundle: Bundle) -> APIRouter:
     async def alerts(state: Literal["open", "cleared"] = "open") -> Response:
         """The alerts that are open, or the last 200 that cleared."""
         found = (board.open if state == "open" else board.cleared).values()
-        located = [
-            {**alert, **dict(zip(("lat", "lon"), centre(alert["cell"]), strict=True))}
-            for alert in sorted(found, key=lambda alert: alert["time"], reverse=True)
-        ]
-        return json_reply({"alerts": located})
+        newest_first = sorted(found, key=lambda alert: alert["time"], reverse=True)
+        return json_reply({"alerts": list(map(_located, newest_first))})
 
     @router.get("/status", **documented(shapes.Status))
     async def status() -> Response:
@@ -66,6 +63,12 @@ def map_routes(board: Board, bundle: Bundle) -> APIRouter:
         )
 
     return router
+
+
+def _located(alert: Alert) -> shapes.LocatedAlert:
+    lat, lon = centre(alert["cell"])
+    outline = h3.cells_to_geo([alert["cell"]])
+    return {**alert, "lat": round(lat, 6), "lon": round(lon, 6), "geometry": outline}
 
 
 def _collection(cells: list[Hotspot], box: Box | None, limit: int) -> Response:

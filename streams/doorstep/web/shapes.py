@@ -72,10 +72,11 @@ class Hotspots(TypedDict):
 
 
 class LocatedAlert(Alert):
-    """An alert, with the centre of its cell."""
+    """An alert, with its cell's centre, and its outline in GeoJSON."""
 
     lat: float
     lon: float
+    geometry: dict[str, Any]
 
 
 class Alerts(TypedDict):

@@ -1,6 +1,6 @@
 """Corrections that are safe to show to anyone."""
 
-import regex
+import re
 
 from doorstep.address import Cleaner
 from doorstep.completion.places import Places
@@ -21,14 +21,13 @@ class Tidier:
     def tidy(self, text: str) -> Tidied:
         """Makes the safe changes in the text as it was typed, and no other."""
         (address,) = self._cleaner.clean([text])
-        made: list[tuple[range, Correction]] = []
+        made = []
+        # In their own order, since one correction may work on what another left.
         for correction in filter(self._is_safe, address.corrections):
-            if span := _locate(correction["from"], text, [taken for taken, _ in made]):
-                made.append((span, correction))
-        made.sort(key=lambda change: change[0].start)
-        for span, correction in reversed(made):
-            text = text[: span.start] + correction["to"] + text[span.stop :]
-        return {"address": text, "corrections": [correction for _, correction in made]}
+            if found := _find(correction["from"], text):
+                text = text[: found.start()] + correction["to"] + text[found.end() :]
+                made.append(correction)
+        return {"address": text, "corrections": made}
 
     def _is_safe(self, correction: Correction) -> bool:
         """A respelling may only lead to words that completion would offer anyway."""
@@ -38,9 +37,7 @@ class Tidier:
         return correction["component"] in PLACE_COMPONENTS and new_words <= self._public_words
 
 
-def _locate(words: str, text: str, taken: list[range]) -> range | None:
-    """Where the words first stand whole in the text, outside the spans already taken."""
-    for found in regex.finditer(rf"(?<!\w){regex.escape(words)}(?!\w)", text):
-        if all(found.end() <= span.start or span.stop <= found.start() for span in taken):
-            return range(*found.span())
-    return None
+def _find(words: str, text: str) -> re.Match[str] | None:
+    """Where the words first stand whole, whatever spaces or commas were typed between them."""
+    pattern = r"[\s,.]*".join(map(re.escape, words.split()))
+    return re.search(rf"(?<!\w){pattern}(?!\w)", text, re.IGNORECASE) if pattern else None

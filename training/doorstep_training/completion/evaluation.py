@@ -8,11 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import orjson
 
 from doorstep.address import MAX_LENGTH
-from doorstep.arrays import RunModel
-from doorstep.completion.completer import LOOKUP, Completer, Ranking
+from doorstep.completion.completer import LOOKUP, Completer
 from doorstep.completion.places import Place, Places
 from doorstep.completion.words import plain_words
 from doorstep_training.completion.public import place_of
@@ -38,11 +36,9 @@ def evaluate_completion(
 ) -> dict[str, Any]:
     """Scores a sample of the texts, by every ranking that the bundle allows."""
     queries = queries_of(pipeline, random.Random(seed).sample(list(texts), min(limit, len(texts))))
-    folder = pipeline.bundle.path / "completion"
-    rankings = orjson.loads((folder / "ranking.json").read_bytes())
-    places = Places.load(folder / "places.parquet")
-    methods = compare(places, rankings["all"], partial(pipeline.models.run, "completion"), queries)
-    return {"queries": len(queries), "served": rankings["served"]["name"], "methods": methods}
+    served = Completer.of(pipeline.bundle.path, pipeline.models).ranking["name"]
+    methods = compare(Completer.alternatives(pipeline.bundle.path, pipeline.models), queries)
+    return {"queries": len(queries), "served": served, "methods": methods}
 
 
 def queries_of(pipeline: "Pipeline", texts: Sequence[str]) -> list[Query]:
@@ -56,13 +52,12 @@ def queries_of(pipeline: "Pipeline", texts: Sequence[str]) -> list[Query]:
     ]
 
 
-def compare(
-    places: Places, rankings: list[Ranking], run_model: RunModel | None, queries: list[Query]
-) -> dict[str, dict[str, float]]:
+def compare(completers: dict[str, Completer], queries: list[Query]) -> dict[str, dict[str, float]]:
+    """The completers share their places, so each query's shortlist is made once."""
     if not queries:
         return {}
-    completers = {ranking["name"]: Completer(places, ranking, run_model) for ranking in rankings}
-    lookup = Completer(places, LOOKUP)
+    lookup = completers[LOOKUP["name"]]
+    places = lookup.places
     answers: dict[str, list[list[int]]] = {name: [] for name in ("prefix_lookup", *completers)}
     for query in queries:
         answers["prefix_lookup"].append(_prefix_lookup(places, query))

@@ -15,7 +15,7 @@ import torch
 from doorstep.address import Address
 from doorstep.arrays import Floats, Ints
 from doorstep.completion.beam import FIRST_PIECE
-from doorstep.completion.completer import LOOKUP, Ranking
+from doorstep.completion.completer import LOOKUP, Completer, Ranking
 from doorstep.completion.places import Place, Places
 from doorstep_training import eager
 from doorstep_training.completion.evaluation import Query, compare
@@ -138,7 +138,8 @@ def _validate(
     queries = [Query(door.number, door.place) for door in doors if _is_held_out(door)]
     random.Random(seed).shuffle(queries)
     del queries[math.ceil(min(effort, 1) * VALIDATION_QUERIES) :]
-    return compare(Places(place_table(taught, tokens)), rankings, eager.runner(model), queries)
+    places, run_model = Places(place_table(taught, tokens)), eager.runner(model)
+    return compare({each["name"]: Completer(places, each, run_model) for each in rankings}, queries)
 
 
 def _merit(scores: dict[str, float]) -> float:

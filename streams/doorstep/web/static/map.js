@@ -11,6 +11,7 @@ const MOST_NAMES = 150;
 const NOTHING = { type: "FeatureCollection", features: [] };
 
 const collection = (features) => ({ type: "FeatureCollection", features });
+const metresAround = (lat) => 360 * METRES_PER_DEGREE * Math.cos((lat * Math.PI) / 180);
 const edgeMetres = (resolution) => EDGE_AT_RESOLUTION_9_M * Math.sqrt(7) ** (9 - resolution);
 
 export function centreOf(feature) {
@@ -32,19 +33,19 @@ function style(tileUrl) {
   });
   const layers = [
     { id: "cells", type: "fill", source: "cells", paint: { "fill-color": colour, "fill-opacity": tileUrl ? 0.65 : 1 } },
-    outline("edges", ["all"], "#b4bfb8", 0.7),
+    outline("edges", ["all"], "#ffffff", 1.2),
     // From far away a cell is under a pixel wide, so a dot stands in for it.
     {
       id: "dots", type: "circle", source: "dots", maxzoom: 7.5, layout: { "circle-sort-key": ["get", "level"] },
       paint: { "circle-color": colour, "circle-radius": 5, "circle-stroke-color": "#5a6b73", "circle-stroke-width": 0.7 },
     },
-    outline("alerted", ["get", "alerted"], "#7d0f19", 3),
+    { id: "alerts", type: "line", source: "alerts", paint: { "line-color": "#7d0f19", "line-width": 3 } },
     outline("chosen", ["get", "chosen"], "#17242b", 2),
     { id: "radius", type: "fill", source: "radius", paint: { "fill-color": "#0f5c5a", "fill-opacity": 0.16 } },
     { id: "radius-edge", type: "line", source: "radius", paint: { "line-color": "#0f5c5a", "line-width": 1.5 } },
   ];
   const sources = Object.fromEntries(
-    ["cells", "dots", "radius"].map((name) => [name, { type: "geojson", data: NOTHING }]),
+    ["cells", "dots", "alerts", "radius"].map((name) => [name, { type: "geojson", data: NOTHING }]),
   );
   if (tileUrl) {
     sources.tiles = { type: "raster", tiles: [tileUrl], tileSize: 256 };
@@ -101,11 +102,10 @@ export class CellMap {
   }
 
   draw(features, scale, alerts, chosen) {
-    const alerted = new Set(alerts.map((alert) => alert.cell));
     const coloured = features.map(({ geometry, properties }) => {
       const { cell, resolution, words } = properties;
       const level = scale.level(properties);
-      const look = { level, colour: COLOURS[level], alerted: alerted.has(cell), chosen: cell === chosen };
+      const look = { level, colour: COLOURS[level], chosen: cell === chosen };
       return { type: "Feature", geometry, properties: { cell, resolution, word: words[0] ?? "", ...look } };
     });
     const drawn = { features: coloured, alerts };
@@ -114,6 +114,7 @@ export class CellMap {
     const dot = (feature) => ({ ...feature, geometry: { type: "Point", coordinates: centreOf(feature) } });
     this.#map.getSource("cells").setData(collection(coloured));
     this.#map.getSource("dots").setData(collection(coloured.map(dot)));
+    this.#map.getSource("alerts").setData(collection(alerts.map(({ geometry }) => ({ type: "Feature", geometry }))));
     this.#name();
   }
 
@@ -123,8 +124,10 @@ export class CellMap {
     this.#map.fitBounds(bounds, { padding: 110, maxZoom: 14, animate, maxDuration: 1500 });
   }
 
-  goTo(center, resolution) {
-    const zoom = 13.9 - (9 - resolution) * Math.log2(Math.sqrt(7)) - (resolution < 9 ? 2 : 0);
+  goTo(center, resolution, finest) {
+    // Far enough out for that resolution to be the one shown.
+    const edgePixels = resolution >= finest ? 50 : 2.4 * SMALLEST_EDGE_PX;
+    const zoom = Math.log2((edgePixels * metresAround(center[1])) / (512 * edgeMetres(resolution)));
     this.#map.flyTo({ center, zoom, maxDuration: 1500 });
   }
 
@@ -146,8 +149,7 @@ export class CellMap {
   }
 
   #edgePixels(resolution) {
-    const metresAround = 360 * METRES_PER_DEGREE * Math.cos((this.#map.getCenter().lat * Math.PI) / 180);
-    return (edgeMetres(resolution) * 512 * 2 ** this.#map.getZoom()) / metresAround;
+    return (edgeMetres(resolution) * 512 * 2 ** this.#map.getZoom()) / metresAround(this.#map.getCenter().lat);
   }
 
   /** Names what is in view, most important first, and skips any name that would cover another. */
@@ -155,8 +157,8 @@ export class CellMap {
     const { features, alerts } = this.#drawn;
     const cellsAreNamed = features.length && this.#edgePixels(features[0].properties.resolution) >= NAMED_EDGE_PX;
     const wanted = alerts.map((alert) => ({
-      selector: "div.alert-pin", text: `${alert.observed} ${spaced(alert.label)}`, at: [alert.lon, alert.lat],
-      lift: Math.min(this.#edgePixels(alert.resolution), 60) + 8,
+      selector: "div.alert-pin", text: `${alert.observed} ${spaced(alert.label)} in ${alert.window}`, at: [alert.lon, alert.lat],
+      lift: Math.min(this.#edgePixels(alert.resolution), 240),
     }));
     if (cellsAreNamed) {
       for (const feature of features) {
@@ -164,8 +166,9 @@ export class CellMap {
         const selector = level === COLOURS.length - 1 ? "div.cell-name.on-dark" : "div.cell-name";
         wanted.push({ selector, text: capitalized(word), at: centreOf(feature), width: 50 });
       }
+    } else {
+      wanted.push(...this.#towns.map(({ name, lat, lon }) => ({ selector: "div.town", text: name, at: [lon, lat] })));
     }
-    wanted.push(...this.#towns.map(({ name, lat, lon }) => ({ selector: "div.town", text: name, at: [lon, lat] })));
 
     this.#names.splice(0).forEach((marker) => marker.remove());
     const bounds = this.#map.getBounds();

@@ -97,14 +97,14 @@ function choose(cell) {
 function goToCell(cell) {
   const feature = state.features.find((each) => each.properties.cell === cell);
   choose(cell);
-  map?.goTo(centreOf(feature), feature.properties.resolution);
+  map?.goTo(centreOf(feature), feature.properties.resolution, state.status.resolutions.at(-1));
 }
 
 function goToAlert(alert) {
   pick("label", alert.label);
   pick("window", alert.window);
   choose(alert.cell);
-  map?.goTo([alert.lon, alert.lat], alert.resolution);
+  map?.goTo([alert.lon, alert.lat], alert.resolution, state.status.resolutions.at(-1));
   refresh();
 }
 

@@ -2,7 +2,7 @@
 
 import { count, percent, spaced } from "./dom.js";
 
-export const COLOURS = ["#e9f0e4", "#fbeeb8", "#fbc979", "#f08c4a", "#c9372f"];
+export const COLOURS = ["#cfe0d8", "#f8e8a6", "#fbc979", "#f08c4a", "#c9372f"];
 // Steps are multiples of the average, so an ordinary day looks calm and not red at the top.
 const MULTIPLES = [0.9, 1.25, 2, 3];
 
