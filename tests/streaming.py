@@ -153,7 +153,7 @@ class Stream:
         assert self._producer.flush(PATIENCE_S) == 0
 
     def order(self, order_id, **fields):
-        self.send(self.topics.orders, order_id, {"order_id": order_id, **fields})
+        self.send(self.topics.orders, str(order_id), {"order_id": order_id, **fields})
         self.flush()
 
     def address(self, address_id, **fields):
@@ -167,7 +167,7 @@ class Stream:
         return [TopicPartition(topic, n, OFFSET_BEGINNING) for n in self._partitions[topic]]
 
     def records(self, topic):
-        """All of the topic that has come so far."""
+        """All of the topic that has come so far. The first call may be too soon for any."""
         if topic not in self._records and self.partitions(topic):
             self._reader.incremental_assign(self.partitions(topic))
             self._records[topic] = []
@@ -194,6 +194,17 @@ class Stream:
             return record
 
         return eventually(find)
+
+    def settle(self):
+        """Waits until the workers have committed all the input."""
+        topics = self.topics
+
+        def committed():
+            for worker in self.workers:
+                worker.check()
+            assert self.lag(topics.address_created, topics.orders, topics.deliveries) == 0
+
+        eventually(committed, patience=900, every=0.5)
 
     def lag(self, *topics):
         """Records beyond the workers' committed offsets."""

@@ -138,7 +138,7 @@ class Lookups:
             )
 
     def scrub(self) -> None:
-        """Rewrites the file. Even `secure_delete` leaves copies of rows in pages that have split."""
+        """Rewrites the file: even `secure_delete` leaves copies of rows where pages split."""
         self._database.execute("VACUUM")
         self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         with self._database:

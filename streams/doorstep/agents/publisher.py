@@ -17,12 +17,13 @@ BATCH_BYTES = 2**19
 
 
 class Message(NamedTuple):
-    """One with no key goes to the first partition, and one with no value is a tombstone."""
+    """One with no value is a tombstone. Without a key or `spread`, it goes to partition 0."""
 
     topic: str
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes | None]] = ()
+    spread: bool = True
 
 
 class Publisher:
@@ -38,24 +39,23 @@ class Publisher:
     async def __aexit__(self, *_: object) -> None:
         await self._close()
 
-    async def publish(self, messages: Sequence[Message]) -> list[int]:
-        """Returns once all in-sync replicas have them all, with the first offset of each batch.
+    async def publish(self, messages: Sequence[Message]) -> None:
+        """Returns once all in-sync replicas have them all.
 
         Each partition gets its messages in order, though an outage may repeat some.
         """
-        if not messages:
-            return []
-        topics = ", ".join(sorted({message.topic for message in messages}))
-        return await patiently(f"write to {topics}", lambda: self._attempt(messages))
+        if messages:
+            topics = ", ".join(sorted({message.topic for message in messages}))
+            await patiently(f"write to {topics}", lambda: self._attempt(messages))
 
-    async def _attempt(self, messages: Sequence[Message]) -> list[int]:
+    async def _attempt(self, messages: Sequence[Message]) -> None:
         deliveries: list[asyncio.Future[Any]] = []
         try:
             producer = await self._started()
             for (topic, partition), share in (await _by_partition(producer, messages)).items():
                 for batch in _batches(producer, share):
                     deliveries.append(await producer.send_batch(batch, topic, partition=partition))
-            return [delivery.offset for delivery in await asyncio.gather(*deliveries)]
+            await asyncio.gather(*deliveries)
         except KafkaError:
             # A failed batch leaves a hole in the producer's sequence numbers, which the broker
             # never forgives. The rest must settle first, or they could land after the retry.
@@ -87,16 +87,17 @@ async def _by_partition(
     counts = {topic: len(await producer.partitions_for(topic)) for topic in topics}
     shares = defaultdict(list)
     for message in messages:
-        count = counts[message.topic]
-        # As Java's client does it.
-        spread = murmur2(message.key) & 0x7FFFFFFF if message.key is not None and count > 1 else 0
-        shares[message.topic, spread % count].append(message)
+        count, partition = counts[message.topic], 0
+        if count > 1 and message.spread and message.key is not None:
+            # As Java's client does it.
+            partition = (murmur2(message.key) & 0x7FFFFFFF) % count
+        shares[message.topic, partition].append(message)
     return shares
 
 
 def _batches(producer: AIOKafkaProducer, messages: list[Message]) -> list[Any]:
     batches = [producer.create_batch()]
-    for _, key, value, headers in messages:
+    for _, key, value, headers, _ in messages:
         while not batches[-1].append(key=key, value=value, timestamp=None, headers=list(headers)):
             batches.append(producer.create_batch())
     return batches

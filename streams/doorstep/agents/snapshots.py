@@ -31,14 +31,13 @@ class Snapshots:
         self._publisher = publisher
 
     async def write(self, chunks: AsyncIterator[bytes], ledger: int, time: float) -> Seal:
-        topic = self.partition.topic
-        # Chunks can land twice after an outage, so each says which it is.
         seal = Seal(uuid.uuid4().hex, (await self._span()).stop, ledger, time)
         number = 0
         async for chunk in chunks:
-            await self._publisher.publish([Message(topic, f"{seal.key}/{number}".encode(), chunk)])
+            # Chunks can land twice after an outage, so each says which it is.
+            await self._append(f"{seal.key}/{number}".encode(), chunk)
             number += 1
-        await self._publisher.publish([Message(topic, SEAL, seal.encode())])
+        await self._append(SEAL, seal.encode())
         return seal
 
     async def newest(self) -> Seal | None:
@@ -56,6 +55,9 @@ class Snapshots:
         prefix = f"{seal.key}/".encode()
         found = {each.key: each.value async for each in records if each.key.startswith(prefix)}
         return list(found.values())
+
+    async def _append(self, key: bytes, value: bytes) -> None:
+        await self._publisher.publish([Message(self.partition.topic, key, value, spread=False)])
 
     async def _span(self) -> range:
         partitions = [self.partition]

@@ -1,0 +1,166 @@
+import json
+import signal
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from doorstep.suppression import Suppression, address_marks, order_mark
+from doorstep.times import parse_time
+from tests import shop
+from tests.recount import totals
+from tests.streaming import Stream, eventually
+
+WHOLE = ("--from", shop.END - 99 * shop.DAY, "--to", shop.END + 99 * shop.DAY)
+
+
+@pytest.fixture(scope="module")
+def live(kafka, triton, bundle_dir, tmp_path_factory):
+    """An undisturbed run, with its worker stopped."""
+    with Stream(kafka.address, tmp_path_factory.mktemp("replay")) as stream:
+        stream.create_topics()
+        records = shop.traffic(1500, seed=2)
+        shop.send(stream, records)
+        flags = ("--triton", triton.address)
+        worker = stream.start_worker(bundle_dir, *flags, "--address-wait", 0)
+        stream.settle()
+        assert worker.terminate() == 0
+        eventually(lambda: shop.check_outputs(stream, records))
+        yield SimpleNamespace(stream=stream, records=records, arguments=(bundle_dir, *flags))
+
+
+def replay(live, prefix, *flags):
+    result = live.stream.run("replay", *live.arguments, "--into", prefix, *flags)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def outputs(live, prefix):
+    stream = live.stream
+    return Stream(stream.broker, stream.folder, stream.topics.into(prefix))
+
+
+def same_totals(replayed, stream):
+    """Scores may differ in their last digit, with the company that an address had in its batch."""
+    found, wanted = (
+        totals(each.latest(each.topics.hotspots).values()) for each in (replayed, stream)
+    )
+    assert len(wanted) > 100
+    assert found == {
+        key: row | {"predicted": pytest.approx(row["predicted"], rel=1e-3)}
+        for key, row in wanted.items()
+    }
+
+
+def test_a_replay_gives_the_live_totals_and_leaves_the_live_topics_alone(live):
+    stream, topics = live.stream, live.stream.topics
+    watched = (*topics.outputs, topics.ledger, topics.address_book, topics.order_state)
+
+    def ends():
+        reader = stream.consumer(topics.group)
+        partitions = [each for topic in watched for each in stream.partitions(topic)]
+        found = [reader.get_watermark_offsets(each) for each in partitions]
+        found += [each.offset for each in reader.committed(stream.partitions(topics.orders))]
+        reader.close()
+        return found
+
+    before = ends()
+    result = replay(live, "whole", *WHOLE)
+    assert sum(json.loads(result.stdout)["records"].values()) == len(live.records)
+    assert "100%" in result.stderr
+    assert "retention" not in result.stderr
+    with outputs(live, "whole") as replayed:
+        eventually(lambda: shop.check_outputs(replayed, live.records))
+        same_totals(replayed, stream)
+    assert ends() == before
+    assert not list((stream.folder / "state").glob("whole*"))
+
+
+def test_a_range_publishes_only_its_own_orders_over_warm_windows(live):
+    start, end = shop.END - 10 * shop.DAY, shop.END - 5 * shop.DAY
+    replay(live, "part", "--from", start, "--to", end)
+    newest = shop.newest_revisions(live.records)
+    inside = {key for key, each in newest.items() if each and start <= each.value["time"] < end}
+    earlier = [
+        each
+        for each in live.records
+        if not isinstance(each.value, dict) or each.value["time"] < end
+    ]
+    live_risk = live.stream.latest(live.stream.topics.order_risk)
+    wanted = {key: row["orders"] for key, row in shop.expected_totals(earlier, live_risk).items()}
+
+    with outputs(live, "part") as replayed:
+
+        def check():
+            orders = [each for each in replayed.latest(replayed.topics.order_risk).values() if each]
+            assert {each["id"] for each in orders} == inside
+            assert all(start <= parse_time(each["time"]) < end for each in orders)
+            found = totals(replayed.latest(replayed.topics.hotspots).values())
+            assert {key: row["orders"] for key, row in found.items()} == wanted
+
+        eventually(check)
+
+
+def test_an_interrupted_replay_goes_on_where_it_stopped_and_only_on_the_same_terms(live):
+    command = live.stream.command("replay", *live.arguments, "--into", "cut", *WHOLE)
+    with outputs(live, "cut") as replayed:
+        topics = replayed.topics
+        inputs = (topics.address_created, topics.orders, topics.deliveries)
+
+        def under_way():
+            assert replayed.lag(*inputs) < len(live.records)
+
+        with subprocess.Popen([*command, "--batch-size", "1"], stderr=subprocess.DEVNULL) as first:
+            eventually(under_way)
+            first.send_signal(signal.SIGKILL)
+        refused = live.stream.run(
+            "replay", *live.arguments, "--into", "cut", "--from", 1, "--to", shop.END
+        )
+        assert "choose another --into" in refused.stderr
+
+        read = sum(json.loads(replay(live, "cut", *WHOLE).stdout)["records"].values())
+        assert 0 < read < len(live.records)
+        eventually(lambda: shop.check_outputs(replayed, live.records))
+
+
+def test_a_replay_obeys_the_suppression_list(live, pipeline, tmp_path):
+    orders = [each for each in shop.newest_revisions(live.records).values() if each]
+    by_id, home = orders[0], next(each for each in orders if "address_id" in each.value).text
+    marks = address_marks(pipeline.bundle.cleaner.clean([home])[0])
+    Suppression(frozenset(marks), frozenset({order_mark(by_id.key)})).save(tmp_path / "list.json")
+    replay(live, "lawful", *WHOLE, "--suppression", tmp_path / "list.json")
+    with outputs(live, "lawful") as replayed:
+        topics = replayed.topics
+
+        def published():
+            assert len(replayed.latest(topics.order_risk)) > 0.8 * len(orders)
+            assert replayed.records(topics.addresses_enriched)
+            assert replayed.records(topics.ledger)
+
+        eventually(published)
+        assert by_id.key not in replayed.latest(topics.order_risk)
+        for topic in (topics.order_risk, topics.addresses_enriched, topics.ledger):
+            values = b"".join(each.value() or b"" for each in replayed.records(topic)).decode()
+            assert f'"{home}"' not in values
+            assert f'"{by_id.key}"' not in values
+
+
+def test_it_says_when_the_range_starts_before_the_retention(kafka, bundle_dir, triton, tmp_path):
+    with Stream(kafka.address, tmp_path) as stream:
+        stream.create_topics(partitions=1)
+        for order_id in ("expired", "kept"):
+            stream.order(order_id, address="1 Main St, Manchester, CT", time=shop.END)
+        admin = AdminClient({"bootstrap.servers": stream.broker})
+        (deletion,) = admin.delete_records([TopicPartition(stream.topics.orders, 0, 1)]).values()
+        deletion.result()
+        result = stream.run("replay", bundle_dir, "--triton", triton.address, "--into", "b", *WHOLE)
+    assert f"the range starts before the retention of {stream.topics.orders}" in result.stderr
+    assert json.loads(result.stdout)["records"] == {"processed": 1}
+
+
+def test_a_backwards_range_is_refused(doorstep):
+    flags = ("--bundle", "b", "--broker", "127.0.0.1:1", "--into", "x")
+    result = doorstep("replay", *flags, "--from", "2026-02-01", "--to", "2026-01-01")
+    assert result.stderr == "doorstep: --from must be earlier than --to\n"

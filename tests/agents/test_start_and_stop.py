@@ -1,0 +1,138 @@
+import signal
+import socket
+
+import pytest
+from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from doorstep.local.process import free_port
+from doorstep_training.sample import sample_doors
+from tests import shop
+from tests.servers import PASSWORD, USER
+from tests.streaming import Stream, eventually
+
+
+@pytest.fixture
+def stream(kafka, tmp_path):
+    with Stream(kafka.address, tmp_path) as stream:
+        yield stream
+
+
+def refusal(result):
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+def test_a_missing_bundle_gets_one_line(stream, tmp_path):
+    assert str(tmp_path / "nowhere") in refusal(stream.run("worker", tmp_path / "nowhere"))
+
+
+def test_an_unreachable_broker_gets_one_line(stream, bundle_dir, triton):
+    closed = f"127.0.0.1:{free_port()}"
+    result = stream.run("worker", bundle_dir, "--triton", triton.address, "--broker", closed)
+    assert f"cannot reach the Kafka broker at {closed}" in refusal(result)
+
+
+def test_a_bundle_that_triton_does_not_serve_is_refused(stream, other_bundle_dir, triton):
+    assert "Triton" in refusal(stream.run("worker", other_bundle_dir, "--triton", triton.address))
+
+
+def test_a_port_that_is_taken_gets_one_line(stream, bundle_dir):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        line = refusal(stream.run("worker", bundle_dir, "--listen", address))
+    assert f"cannot listen on {address}" in line
+
+
+def test_it_waits_for_a_triton_that_is_not_up_yet_and_can_be_stopped_meanwhile(stream, bundle_dir):
+    worker = stream.start_worker(bundle_dir, "--triton", f"127.0.0.1:{free_port()}")
+    worker.logged("waiting for Triton")
+    assert worker.terminate() == 0
+
+
+def test_sigterm_commits_exactly_what_was_published(stream, bundle_dir, triton):
+    stream.create_topics()
+    topics, door = stream.topics, sample_doors()[0].text
+    for number in range(3000):
+        stream.send(topics.orders, str(number), {"order_id": number, "address": door})
+    stream.flush()
+    worker = stream.start_worker(bundle_dir, "--triton", triton.address, "--batch-size", 8)
+
+    def published(count):
+        assert len(stream.records(topics.order_risk)) >= count
+
+    eventually(lambda: published(1), every=0.01)
+    assert worker.terminate() == 0
+    left = stream.lag(topics.orders)
+    assert 0 < left < 3000
+    eventually(lambda: published(3000 - left))
+    assert len(stream.records(topics.order_risk)) == 3000 - left
+
+
+def test_a_new_worker_recovers_from_kafka_alone_after_the_inputs_have_expired(
+    stream, bundle_dir, triton, tmp_path
+):
+    topics, (old, new, awaited) = stream.topics, (door.text for door in sample_doors()[:3])
+    flags = ("--triton", triton.address)
+    stream.create_topics()
+    stream.address("home", address=old, time=shop.END)
+    stream.order("edited", address=new, updated_at=shop.END)
+    stream.order("waiting", address_id="awaited")
+    first = stream.start_worker(bundle_dir, *flags)
+    stream.settle()
+    assert first.terminate() == 0
+    admin = AdminClient({"bootstrap.servers": stream.broker})
+    inputs = [*stream.partitions(topics.address_created), *stream.partitions(topics.orders)]
+    ends = [TopicPartition(each.topic, each.partition, OFFSET_END) for each in inputs]
+    for deletion in admin.delete_records(ends).values():
+        deletion.result()
+
+    stream.order("edited", address=old)
+    stream.order("by-id", address_id="home")
+    stream.address("awaited", address=awaited)
+    stream.start_worker(bundle_dir, *flags, "--state-dir", tmp_path / "another-host")
+    stream.output(topics.order_risk, "by-id", input=old)
+    stream.output(topics.order_risk, "waiting", input=awaited)
+    stream.settle()
+    stream.output(topics.order_risk, "edited", input=new)
+
+
+def test_a_letter_too_large_for_its_topic_still_says_where_the_record_is(
+    stream, bundle_dir, triton
+):
+    topics, admin = stream.topics, AdminClient({"bootstrap.servers": stream.broker})
+    admin.create_topics([NewTopic(topics.dead_letters, 1)])[topics.dead_letters].result()
+    stream.create_topics()
+    producer = stream.producer(**{"compression.type": "gzip"})
+    producer.produce(topics.orders, b"x" * 2_000_000, "huge", partition=2)
+    producer.flush()
+    worker = stream.start_worker(bundle_dir, "--triton", triton.address)
+    stream.settle()
+
+    def letter():
+        assert stream.records(topics.dead_letters)
+        return stream.records(topics.dead_letters)[0]
+
+    headers = dict(eventually(letter).headers())
+    assert (headers["doorstep.truncated"], headers["__connect.errors.partition"]) == (b"true", b"2")
+    worker.signal(signal.SIGINT)
+    worker.logged("draining")
+
+
+def test_it_works_over_sasl_and_tls_without_printing_the_password(
+    secure_kafka, certificates, bundle_dir, triton, tmp_path
+):
+    with Stream(secure_kafka.address, tmp_path) as stream:
+        worker = stream.start_worker(
+            bundle_dir,
+            *("--triton", triton.address, "--broker", secure_kafka.addresses["SASL_SSL"]),
+            *("--kafka-ca", certificates.ca, "--sasl-mechanism", "SCRAM-SHA-512"),
+            *("--sasl-username", USER, "--sasl-password", PASSWORD, "--publish-every", 0.2),
+        )
+        worker.logged("ready")
+        stream.order("secure", address=sample_doors()[0].text)
+        cell = stream.output(stream.topics.order_risk, "secure")["geocode"]["h3"]
+        stream.output(stream.topics.hotspots, f"24h/{cell}", orders=1)
+        assert worker.terminate() == 0
+        assert PASSWORD not in worker.log.read_text()
