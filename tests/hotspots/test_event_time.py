@@ -46,7 +46,7 @@ def test_a_partition_with_a_backlog_is_never_idle(ledger):
     assert ledger.aggregator.watermark == START + HOUR - GRACE
 
 
-def test_a_late_event_is_counted_twice_over_and_an_edit_is_not_late(ledger):
+def test_a_late_event_is_noted_and_still_counts_and_an_edit_is_not_late(ledger):
     ledger.order(1)
     ledger.order(2, DAY)
     ledger.write(Tick(WRITTEN))

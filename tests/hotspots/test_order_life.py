@@ -1,8 +1,10 @@
+import math
 from itertools import permutations
 
 import h3
 import pytest
 
+from doorstep.hotspots import decode_fact, encode_fact, order_fact
 from doorstep.hotspots.counts import MAX_LABELS_FROM_DEFECTS
 from doorstep.hotspots.orders import MAX_REPORTS, MAX_SHIPMENTS
 from doorstep.hotspots.settings import DAY, HOUR
@@ -131,8 +133,10 @@ def test_an_erased_order_leaves_no_count_word_or_id(open_store, tmp_path):
     facts = [ledger.order("o-1042", words=("charmuth",)), ledger.outcome("o-1042", 5, "lost")]
     ledger.aggregator.checkpoint()
     assert b"charmuth" in b"".join(file.read_bytes() for file in tmp_path.iterdir())
-    ledger.erase("o-1042")
-    ledger.write(*facts)
+    with ledger.store.snapshot():
+        ledger.erase("o-1042")
+        ledger.write(*facts)
+        ledger.aggregator.checkpoint()
     ledger.aggregator.checkpoint()
     assert ledger.aggregator.hotspots() == []
     on_disk = b"".join(file.read_bytes() for file in tmp_path.iterdir())
@@ -164,11 +168,18 @@ def test_a_chatty_shipment_keeps_the_time_of_its_defect(ledger):
 
 def test_endless_shipments_and_labels_are_cut_off(ledger):
     ledger.order(1, scores={})
+    ledger.outcome(1, 0, "x" * 1000, shipment_id="0")
     for number in range(MAX_SHIPMENTS + 5):
         ledger.outcome(1, 5, f"label {number}", shipment_id=str(number))
     ledger.order(2)
     assert ledger.counts() == (2, MAX_SHIPMENTS, MAX_LABELS_FROM_DEFECTS)
     assert ledger.record()["labels"]["lost"]["predicted"] == 0.25
+
+
+def test_a_score_that_is_not_a_number_never_reaches_the_ledger():
+    record = {"geocode": None, "risk": {"scores": {"lost": math.nan, "wet": 0.5}, "tier": "low"}}
+    fact = order_fact(record, (), order_id="1", time=0, received=0, source="orders/0", offset=0)
+    assert decode_fact(encode_fact(fact)).scores == {"wet": 0.5}
 
 
 def test_words_of_defects_lead_those_of_flagged_orders(ledger):

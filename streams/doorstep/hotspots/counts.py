@@ -13,6 +13,7 @@ from doorstep.hotspots.tally import DELIVERIES, ORDERS, OUTCOMES, Table, Tally
 # Every label widens every table, and `defects` is free text. The bundle's own labels keep room.
 MAX_LABELS = 64
 MAX_LABELS_FROM_DEFECTS = 32
+MAX_LABEL_LENGTH = 100
 # A claim that comes later than this is taken to have come on the last of these days.
 DELAY_DAYS = 36
 
@@ -46,7 +47,11 @@ class Counts:
     def admit(self, labels: Iterable[str], most: int = MAX_LABELS) -> list[str]:
         """Those of `labels` that have columns, after new ones have taken what room is left."""
         for label in labels:
-            if label not in self._predicted and len(self.labels) < most:
+            if (
+                label not in self._predicted
+                and len(self.labels) < most
+                and len(label) <= MAX_LABEL_LENGTH
+            ):
                 self._predicted[label] = self._width
                 self.labels.append(label)
                 for tally in (*self.tallies.values(), self.delays):

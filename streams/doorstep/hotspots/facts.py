@@ -114,6 +114,8 @@ def order_fact(
     cancelled: bool = False,
 ) -> OrderFact:
     risk = record["risk"]
+    # JSON has no NaN, and one fact that can't be read back would stop all counting.
+    scores = {label: p for label, p in risk["scores"].items() if 0 <= p <= 1} if risk else {}
     return OrderFact(
         order_id,
         time,
@@ -123,6 +125,6 @@ def order_fact(
         updated_at,
         cancelled,
         place_of(record, words),
-        scores=risk["scores"] if risk else {},
+        scores=scores,
         flagged=risk is not None and risk["tier"] != "low",
     )

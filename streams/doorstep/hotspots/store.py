@@ -21,6 +21,8 @@ from doorstep.hotspots.orders import Life
 FORMAT_VERSION = 1
 CHUNK_BYTES = 512 * 1024
 _KEYS_PER_QUERY = 500
+# A scrub can't finish while a snapshot is being read, and must not stop the counting until then.
+_SCRUB_WAIT_S = 0.1
 
 _SETUP = f"""
     PRAGMA journal_mode = WAL;
@@ -70,7 +72,7 @@ class Store:
             self.path = path or Path(opened.enter_context(TemporaryDirectory()), "hotspots.sqlite")
             self.path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                self._database = opened.enter_context(closing(_connect(self.path)))
+                self._database = opened.enter_context(closing(_connect(self.path, _SCRUB_WAIT_S)))
                 version = self._database.execute("PRAGMA user_version").fetchone()[0]
                 _require_format(version or FORMAT_VERSION, str(self.path))
                 self._database.executescript(_SETUP)
@@ -78,6 +80,7 @@ class Store:
                 raise DoorstepError(f"cannot open the state in {self.path}: {error}") from error
             self._database.execute("BEGIN")
             self._opened = opened.pop_all()
+        self._scrub_owed = False
 
     def close(self) -> None:
         """Whatever came after the last checkpoint is dropped."""
@@ -140,8 +143,9 @@ class Store:
         """`scrub` also empties the write-ahead log, which holds old copies of erased rows."""
         self._database.execute("UPDATE ledger SET applied = ?1 WHERE applied != ?1", (offset,))
         self._database.execute("COMMIT")
-        if scrub:
-            self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        if scrub or self._scrub_owed:
+            (result,) = self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._scrub_owed = bool(result[0])
         self._database.execute("BEGIN")
 
     @contextmanager
@@ -173,9 +177,8 @@ class Store:
             self._database.execute("BEGIN")
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    # Without a short timeout, a scrub would stop the counting for as long as a snapshot is read.
-    return sqlite3.connect(path, timeout=0.1, isolation_level=None, check_same_thread=False)
+def _connect(path: Path, wait_s: float = 10) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=wait_s, isolation_level=None, check_same_thread=False)
 
 
 def _offset_in(database: sqlite3.Connection) -> int:
