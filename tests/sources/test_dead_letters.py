@@ -142,16 +142,23 @@ def test_an_interrupted_redrive_is_finished_by_the_next_with_nothing_sent_twice(
     assert sorted(int(record.key) for record in shop.redriven(at_least=5)) == list(range(5))
 
 
-def test_of_two_redrives_at_once_only_the_later_sends(shop, monkeypatch):
+@pytest.mark.parametrize("pause_s", [0, 0.3], ids=["told at the commit", "told between sends"])
+def test_of_two_redrives_at_once_only_the_later_sends(shop, monkeypatch, pause_s):
     shop.send(unread(1))
     shop.fix_settings()
     monkeypatch.setenv("DOORSTEP_CONFIG", str(shop.settings))
     arguments = (KafkaConnection(shop.broker), shop.topics, Decoder.from_settings(shop.topics))
-    carry_out = redrive._carry_out
+    carry_out, send_back = redrive._carry_out, redrive._send_back
+
+    async def send_slowly(letter, producer):
+        delivery = await send_back(letter, producer)
+        await asyncio.sleep(pause_s)
+        return delivery
 
     async def overtaken(*planned):
         monkeypatch.setattr(redrive, "_carry_out", carry_out)
         assert await redrive.redrive(*arguments) == {"sent": 1}
+        monkeypatch.setattr(redrive, "_send_back", send_slowly)
         await carry_out(*planned)
 
     monkeypatch.setattr(redrive, "_carry_out", overtaken)

@@ -9,11 +9,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import NewTopic
-from aiokafka.errors import ProducerFenced
+from aiokafka.errors import IllegalOperation, KafkaError, ProducerFenced
 
 from doorstep.errors import DoorstepError
 from doorstep.events import (
@@ -87,6 +87,7 @@ async def redrive(
             letters = await Letters.open(reader, topics, causes)
             return Counter((await _plan(letters, decoder)).values())
         await _create_markers(reader, topics)
+        asyncio.get_running_loop().set_exception_handler(_unless_from_kafka)
         async with AIOKafkaProducer(
             **connection.aiokafka_arguments(),
             transactional_id=topics.redriven,
@@ -101,6 +102,12 @@ async def redrive(
             except ProducerFenced:
                 raise DoorstepError("another re-drive has started, and takes over") from None
         return Counter(plan.values())
+
+
+def _unless_from_kafka(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """aiokafka sets a failure on futures of its own too, and asyncio would print each one."""
+    if not isinstance(context.get("exception"), KafkaError):
+        loop.default_exception_handler(context)
 
 
 async def _create_markers(reader: TopicReader, topics: Topics) -> None:
@@ -206,10 +213,15 @@ async def _settle(
 ) -> None:
     async with producer.transaction():
         deliveries = []
-        for letter, outcome in batch:
-            if outcome is Outcome.SENT:
-                deliveries.append(await _send_back(letter, producer))
-            deliveries.append(await producer.send(topics.redriven, outcome.encode(), letter.id))
+        try:
+            for letter, outcome in batch:
+                if outcome is Outcome.SENT:
+                    deliveries.append(await _send_back(letter, producer))
+                deliveries.append(await producer.send(topics.redriven, outcome.encode(), letter.id))
+        except IllegalOperation:
+            # The transaction has failed meanwhile, and only the earlier deliveries can say why.
+            await asyncio.gather(*deliveries)
+            raise DoorstepError("Kafka ended the re-drive's transaction: run it again") from None
         # A commit does not look at whether each record was accepted.
         await asyncio.gather(*deliveries)
 
