@@ -62,7 +62,7 @@ def trust_notes(name, rows, records, errors):
     ]
     if any(sure):
         within = np.mean(errors[sure] <= 250)
-        yield f"{name}: {within:.1%} of {sum(sure)} accepts without coarse_location are within 250 m"
+        yield f"{name}: {within:.1%} of {sum(sure)} accepts that are not coarse are within 250 m"
 
 
 @click.command()

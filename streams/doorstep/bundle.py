@@ -1,4 +1,4 @@
-"""A bundle on disk: everything that `doorstep train` learned, and the manifest that vouches for it."""
+"""A bundle on disk: what `doorstep train` learned, and the manifest that vouches for it."""
 
 import hashlib
 from functools import cached_property

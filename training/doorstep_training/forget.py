@@ -40,7 +40,7 @@ def forget(
         for address in pipeline.clean(texts[start : start + BATCH])
         if asked.covers_address(address)
     ]
-    # Without the address, a later lexicon can no longer tell that its misspellings are the same one.
+    # A lexicon that has lost the address can no longer tell that these are spellings of it.
     unlearned = Cleaner.empty().clean([*addresses, *(address.raw for address in found)])
     suppression = bundle.suppression | asked | Suppression(_marks([*found, *unlearned]))
     suppression.save(list_path)

@@ -19,7 +19,7 @@ def updated_history(bundle: Bundle, new: History) -> History:
 
 
 def _identities(history: History) -> list[object]:
-    """An order's id, or else its address and time. None where a repeat can't be told from a new row."""
+    """An order's id, or else its address and time. None where a repeat can't be recognized."""
     columns = (history.order_id, history.address, history.time, history.is_reference)
     return [
         order_id or ((address, None) if is_reference else (address, time) if time == time else None)

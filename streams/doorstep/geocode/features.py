@@ -37,7 +37,7 @@ def _squared_metres(first: Floats, second: Floats) -> Floats:
 def describe(
     index: LexicalIndex, xyz: Floats, query: Query, entries: Ints, without: int = NO_ENTRY
 ) -> Described:
-    """`without` is the query's own entry, when a known place stands in for a new one in training."""
+    """`without` is the query's own entry, when training treats a known place as a new one."""
     cosine, shared = index.compare(query, entries)
     squared_m = _squared_metres(xyz[entries], xyz[entries])
     phrases = _phrase_features(index, xyz, query, entries, shared, without)

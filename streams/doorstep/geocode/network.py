@@ -1,4 +1,4 @@
-"""The geocoder's small learned parts, run in numpy: they are too cheap to be worth a trip to Triton."""
+"""The geocoder's learned parts, run in numpy: they are too small to be worth a trip to Triton."""
 
 from pathlib import Path
 

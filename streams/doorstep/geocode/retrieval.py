@@ -37,7 +37,7 @@ class Scored(NamedTuple):
 
 
 def usefulness(squared_m: Floats) -> Floats:
-    """What an answer at that distance from the truth is worth. Training and aggregation share it."""
+    """What an answer that far from the truth is worth, in training and in aggregation."""
     return 0.35 * closeness(squared_m, 150.0) + 0.65 * closeness(squared_m, 700.0)
 
 

@@ -72,11 +72,15 @@ class Streets:
         """A street's stretches in the postcode, then those elsewhere in the city."""
         here = self._index.get((name, postcode), []) if postcode else []
         in_city = self._index.get((name, city), []) if city else []
-        return here + [
+        same_state = [
             stretch
             for stretch in in_city
-            if stretch not in here and (stretch.state == state or not state or not stretch.state)
+            if stretch.state == state or not (state and stretch.state)
         ]
+        # A city and a state that agree outvote a postcode.
+        if same_state and state and all(stretch.state not in ("", state) for stretch in here):
+            return same_state
+        return here + [stretch for stretch in same_state if stretch not in here]
 
     def near(self, name: str, area: Estimate | None) -> list[Stretch]:
         """A street that the history knows only under a neighbouring town's name, or under none."""

@@ -61,15 +61,12 @@ class WordPieceTokenizer:
     """The `minilm` backbone's own tokenizer."""
 
     def __init__(self, path: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(path))
+        self._tokenizer = Tokenizer.from_file(str(path)).compile()
 
     def __call__(self, texts: Sequence[str]) -> Ints:
         encodable = [text.encode(errors="replace").decode() for text in texts]
-        rows = [
-            [token for token in encoding.ids if token][:MAX_WORD_PIECES]
-            for encoding in self._tokenizer.encode_batch(encodable)
-        ]
-        return _padded(rows)
+        encodings = self._tokenizer.encode_batch(encodable, padding=None)
+        return _padded([list(encoding.ids)[:MAX_WORD_PIECES] for encoding in encodings])
 
 
 def _padded(rows: list[list[int]]) -> Ints:

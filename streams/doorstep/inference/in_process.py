@@ -14,7 +14,7 @@ BATCH = 1024
 
 
 class InProcessModels:
-    """Loads each model on first use: importing torch takes seconds, and many addresses need none."""
+    """Loads each model on first use: torch takes seconds to import, and may not be needed."""
 
     def __init__(self, repository: Path, bundle_id: str) -> None:
         self._repository = repository
@@ -53,7 +53,7 @@ def run_module(module: Any, *inputs: Array) -> tuple[Array, ...]:
     import torch
 
     results = []
-    # The optimizer recompiles for each new shape, which costs these small models more than it saves.
+    # The optimizer recompiles for each new shape, which costs small models more than it saves.
     with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         for start in range(0, max(len(inputs[0]), 1), BATCH):
             outputs = module(*(torch.tensor(array[start : start + BATCH]) for array in inputs))

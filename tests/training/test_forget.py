@@ -1,0 +1,75 @@
+import pyarrow.parquet as pq
+import pytest
+
+from doorstep import Enricher
+from doorstep.bundle import HISTORY, Bundle
+from doorstep.enrich import Pipeline, Request
+from doorstep.suppression import Suppression
+from doorstep_training.forget import forget
+from doorstep_training.history import History
+from doorstep_training.train import train
+from tests.towns import QUICK, history_of, town_doors
+
+PRIVATE = "48 Wintergreen Hollow Rd, Springfield, IL 62704"
+SPELLINGS = [PRIVATE, f"{PRIVATE}, 217-555-0142", "48 wintergreen hollow road springfield il 62704"]
+FLATS = [f"7 Alder St Apt {flat}, Springfield, IL 62704" for flat in (1, 2)]
+DOORS = [*town_doors()[:80], *((text, 39.76, -89.69) for text in [*SPELLINGS * 3, *FLATS])]
+SHOP = history_of(DOORS, order_id=[f"o-{row}" for row in range(len(DOORS))])
+
+
+def everything_in(bundle):
+    """Parquet is compressed, so it is searched as the values that it holds."""
+    contents = [
+        str(pq.read_table(path).to_pydict()).encode()
+        if path.suffix == ".parquet"
+        else path.read_bytes()
+        for path in bundle.rglob("*")
+        if path.is_file()
+    ]
+    return b"\n".join(contents).lower()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("forget")
+    train(SHOP, folder / "before", QUICK)
+    before = Bundle.open(folder / "before")
+    outcome = forget(before, folder / "after", [PRIVATE, FLATS[0]], ["o-3", "o-x"], folder / "list")
+    assert (outcome.rows, outcome.not_found) == (11, ["order 'o-x'"])
+    return folder
+
+
+@pytest.mark.parametrize("trace", [b"wintergreen", b"555-0142"])
+def test_neither_the_address_nor_its_phone_is_left(folder, trace):
+    assert trace in everything_in(folder / "before")
+    assert trace not in everything_in(folder / "after")
+    assert trace not in (folder / "list").read_bytes().lower()
+
+
+def test_the_neighbours_and_other_orders_stay(folder):
+    left = History.load(folder / "after" / HISTORY)
+    assert FLATS[1] in left.address
+    assert {"o-2", "o-3", "o-4"} & set(left.order_id) == {"o-2", "o-4"}
+    assert Enricher(folder / "after").enrich(DOORS[0][0])["verdict"] == "accept"
+
+
+def test_training_on_the_old_export_does_not_bring_them_back(folder, tmp_path):
+    summary = train(
+        SHOP, tmp_path / "again", QUICK, suppression=Suppression.load([folder / "list"])
+    )
+    assert summary["left_out"] == 11
+    assert b"wintergreen" not in everything_in(tmp_path / "again")
+
+
+def test_an_older_bundle_obeys_the_list_too(folder):
+    bundle = Bundle.open(folder / "before", folder / "list")
+    results = Pipeline.open(bundle).enrich([Request(text) for text in [*SPELLINGS, *FLATS]])
+    assert [result.suppressed for result in results] == [True, True, True, True, False]
+    assert (bundle.suppresses_order("o-3"), bundle.suppresses_order("o-4")) == (True, False)
+
+
+def test_the_command_adds_to_the_list(folder, doorstep, tmp_path):
+    done = doorstep("forget", "--bundle", folder / "after", "--out", "b", "--order", "o-5")
+    assert "without 1 rows" in done.stdout, done.stderr
+    kept = Suppression.load([tmp_path / "doorstep-suppression.json"])
+    assert (kept.covers_order("o-5"), kept.covers_order("o-3")) == (True, True)

@@ -1,0 +1,105 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from doorstep import DoorstepError, Enricher
+from doorstep.bundle import Bundle
+from doorstep_training import train as training
+from doorstep_training.geoground.objective import Objective
+from doorstep_training.history import History
+from doorstep_training.train import train
+from tests.towns import QUICK, history_of, miss_m, town_doors, us_door
+
+DOORS = town_doors()[:80]
+HISTORY = history_of(DOORS, order_id=[f"o-{row}" for row in range(len(DOORS))])
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    out = tmp_path_factory.mktemp("first") / "bundle"
+    train(HISTORY, out, QUICK)
+    return out
+
+
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
+
+
+def test_an_interrupted_run_leaves_the_earlier_bundle_whole(first, tmp_path, monkeypatch):
+    out = shutil.copytree(first, tmp_path / "bundle")
+    monkeypatch.setattr(training, "learn_completion", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(HISTORY, out, replace(QUICK, seed=1))
+    assert Bundle.open(out).id == Bundle.open(first).id
+
+
+def test_a_resumed_run_skips_what_was_done_and_ends_the_same(first, tmp_path, monkeypatch):
+    validate, rounds = Objective.validate, []
+
+    def stop_in_the_third_round(*arguments):
+        rounds.append(None)
+        return interrupt() if len(rounds) == 3 else validate(*arguments)
+
+    monkeypatch.setattr(Objective, "validate", stop_in_the_third_round)
+    with pytest.raises(KeyboardInterrupt):
+        train(HISTORY, tmp_path / "bundle", QUICK)
+    monkeypatch.setattr(training, "learn_cleaner", interrupt)
+    summary = train(HISTORY, tmp_path / "bundle", QUICK)
+    assert summary["bundle"] == Bundle.open(first).id
+    assert len(rounds) <= 13
+    assert [path.name for path in tmp_path.iterdir()] == ["bundle"]
+
+
+def test_an_update_adds_a_street_and_keeps_the_network(first, tmp_path, doorstep):
+    new = [us_door(number, "Foxglove Ct") for number in (100, 110, 120)]
+    rows = [f'n-{row},"{text}",{lat},{lon}' for row, (text, lat, lon) in enumerate(new)]
+    again = 'o-0,"{}",{},{}'.format(*DOORS[0])
+    (tmp_path / "new.csv").write_text("\n".join(["order_id,address,lat,lon", again, *rows]))
+    assert Enricher(first).enrich(new[1][0])["verdict"] == "unverified"
+
+    done = doorstep("train", "new.csv", "--update", first, "--out", "updated")
+    assert f"Learned from {len(DOORS) + 3} deliveries" in done.stdout, done.stderr
+    record = Enricher(tmp_path / "updated").enrich(new[1][0])
+    assert (record["verdict"], miss_m(record, new[1]) < 1) == ("accept", True)
+    weights = "models/geoground/weights.safetensors"
+    assert (tmp_path / "updated" / weights).read_bytes() == (first / weights).read_bytes()
+
+
+def test_one_address_with_no_point_and_no_label_still_makes_a_bundle(tmp_path):
+    train(History.of(address=[DOORS[0][0]]), tmp_path / "bundle", QUICK)
+    record = Enricher(tmp_path / "bundle").enrich(DOORS[0][0].lower())
+    assert (record["standardized"], record["geocode"], record["risk"]) == (DOORS[0][0], None, None)
+
+
+@pytest.mark.parametrize("is_bundle", [False, True])
+def test_a_folder_with_other_files_is_never_replaced(first, tmp_path, is_bundle):
+    if is_bundle:
+        shutil.copytree(first, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(DoorstepError, match=r"not a bundle|notes\.txt"):
+        train(HISTORY, tmp_path, QUICK)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("geocode/calibration.json", "{}", "calibration.json fails its checksum"),
+        ("geocode/places.parquet", None, "places.parquet is missing"),
+        ("manifest.json", '{"format": 2}', "has format 2, and this release reads format 1"),
+        ("manifest.json", "{", "damaged manifest.json"),
+        ("manifest.json", None, "no bundle at"),
+    ],
+)
+def test_a_damaged_bundle_is_refused_with_the_cause(first, tmp_path, name, content, message):
+    path = shutil.copytree(first, tmp_path / "bundle") / name
+    path.unlink() if content is None else path.write_text(content)
+    with pytest.raises(DoorstepError, match=message):
+        Bundle.open(tmp_path / "bundle")
+
+
+def test_a_missing_bundle_is_one_line(doorstep):
+    done = doorstep("explain", "1 Main St", "--bundle", "nowhere")
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "no bundle at nowhere" in done.stderr
