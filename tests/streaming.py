@@ -92,6 +92,7 @@ class Stream:
         self.broker, self.folder = broker, folder
         self.topics = topics or unique_topics()
         self.workers = []
+        self.program = ["-m", "doorstep"]
         self._client = {"bootstrap.servers": broker, "log_level": 0}
         self._producer = self.producer()
         self._reader = self.consumer("reader")
@@ -131,7 +132,7 @@ class Stream:
 
     def command(self, name, bundle, *flags):
         words = [name, "--bundle", bundle, *self.flags(), *flags]
-        return [sys.executable, "-m", "doorstep", *map(str, words)]
+        return [sys.executable, *self.program, *map(str, words)]
 
     def start_worker(self, bundle, *flags):
         log = self.folder / f"worker-{len(self.workers)}.log"
@@ -205,6 +206,11 @@ class Stream:
             assert self.lag(topics.address_created, topics.orders, topics.deliveries) == 0
 
         eventually(committed, patience=900, every=0.5)
+
+    def length(self, topic):
+        """The offsets that a topic has used, without reading it."""
+        marks = (self._reader.get_watermark_offsets(each) for each in self.partitions(topic))
+        return sum(end for _, end in marks)
 
     def lag(self, *topics):
         """Records beyond the workers' committed offsets."""

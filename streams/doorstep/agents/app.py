@@ -84,8 +84,9 @@ class Agents:
 
         topics = settings.topics
         self._app = app = App(topics.group, web_enabled=False, stream_wait_empty=False)
-        self._turns = app.channel(maxsize=1)
-        self._ledgers = app.channel()
+        # Faust types a channel as holding events, but passes any other value on as it is.
+        self._turns: Any = app.channel(maxsize=1)
+        self._ledgers: Any = app.channel()
         app.agent(self._turns, name="enrich")(self._enrich)
         app.agent(self._ledgers, name="count")(self._count)
         app.consumer.on_tenure = self._on_tenure

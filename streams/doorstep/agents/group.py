@@ -99,7 +99,8 @@ class GroupConsumer(driver.Consumer):
     async def take(self, size: int) -> tuple[Tenure, Batch] | None:
         """Up to `size` records. The batch is empty after a quiet spell, and None in a rebalance."""
         rebalances, batch = await patiently(
-            "fetch records", lambda: self._in_thread(self._thread.take(size))
+            f"serve the group {self.membership.group}",
+            lambda: self._in_thread(self._thread.take(size)),
         )
         while self.tenure is None and rebalances == self.rebalances and batch.records:
             # The first records of an assignment can overtake the news of it.

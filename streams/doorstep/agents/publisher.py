@@ -65,13 +65,18 @@ class Publisher:
 
     async def _started(self) -> AIOKafkaProducer:
         if self._producer is None:
-            self._producer = AIOKafkaProducer(
+            producer = AIOKafkaProducer(
                 **self._connection.aiokafka_arguments(),
                 client_id="doorstep-publisher",
                 enable_idempotence=True,
                 max_batch_size=BATCH_BYTES,
             )
-            await self._producer.start()
+            try:
+                await producer.start()
+            except BaseException:
+                await producer.stop()
+                raise
+            self._producer = producer
         return self._producer
 
     async def _close(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, OffsetAndMetadata, TopicPartition
@@ -64,11 +65,15 @@ class Reader:
         return [partition for partition in self.partitions if partition.topic in topics]
 
     async def starts(self, partitions: list[TopicPartition]) -> Offsets:
-        return await patiently("list offsets", lambda: self._consumer.beginning_offsets(partitions))
+        return dict(
+            await patiently("list offsets", partial(self._consumer.beginning_offsets, partitions))
+        )
 
     async def ends(self, partitions: list[TopicPartition]) -> Offsets:
         """Up to the first transaction that is still open."""
-        return await patiently("list offsets", lambda: self._consumer.end_offsets(partitions))
+        return dict(
+            await patiently("list offsets", partial(self._consumer.end_offsets, partitions))
+        )
 
     async def first_since(self, partition: TopicPartition, time: float) -> int | None:
         times = {partition: int(time * 1000)}
@@ -107,6 +112,8 @@ class Reader:
         behind = {each for each, end in ends.items() if starts[each] < end}
         for partition in behind:
             consumer.seek(partition, starts[partition])
+        # A read that was abandoned leaves its partitions running.
+        consumer.pause(*(set(self.partitions) - behind))
         consumer.resume(*behind)
         while behind:
             fetched = await consumer.getmany(*behind, timeout_ms=100, max_records=size)
@@ -129,7 +136,6 @@ class Reader:
         async with aclosing(self.read({partition: start}, {partition: end}, size=1)) as batches:
             async for batch in batches:
                 if batch.records:
-                    self._consumer.pause(partition)
                     return batch.records[0]
         return None
 

@@ -33,6 +33,7 @@ from doorstep.enrich import Pipeline, Request
 from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Filtered, OrderEvent
 from doorstep.hotspots import Tick
+from doorstep.hotspots.clock import LIVE
 from doorstep.sources import KafkaConnection, Topics
 from doorstep.sources.reader import open_reader
 from doorstep.times import format_time
@@ -47,6 +48,11 @@ class Period:
     start: float
     end: float
     warm_up: float
+
+    def clock(self) -> float:
+        """The wall clock, held inside a period so recent that it would move the windows."""
+        now = time.time()
+        return now if now - self.end > LIVE else min(now, self.end - 0.001)
 
 
 class ReplayRouter(Router):
@@ -219,7 +225,7 @@ async def _run(
         timed = (
             each for each in progress.left if settings.decoder.role_of(each.topic) != "addresses"
         )
-        await counting.tick(Tick(min(period.end, time.time()), tuple(map(source_of, timed)), final))
+        await counting.tick(Tick(period.clock(), tuple(map(source_of, timed)), final))
         await counting.catch_up()
         # Totals from part of the range would only mislead, so they come once, at the end.
         await counting.checkpoint(totals=final)

@@ -19,6 +19,8 @@ REFUSALS = (
     errors.CorruptRecordException,
     errors.GroupAuthorizationFailedError,
     errors.IncompatibleBrokerVersion,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidSessionTimeoutError,
     errors.InvalidTopicError,
     errors.PolicyViolationError,
     errors.SaslAuthenticationFailed,

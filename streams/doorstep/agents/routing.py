@@ -183,11 +183,10 @@ class Router:
             self._outbox.afterwards.append(Message(self._topics.order_state, key.encode(), None))
 
     def _delivery(self, item: Item, delivery: DeliveryEvent) -> str:
+        # Without a place of its own, it takes its order's.
+        place = place_of(item.enriched, item.words) if item.enriched else None
         if delivery.lat is not None and delivery.lon is not None:
             place = place_at(delivery.lat, delivery.lon)
-        else:
-            # Without a place of its own, it takes its order's.
-            place = place_of(item.enriched, item.words) if item.enriched else None
         origin, shipment = self._origin(item.record), delivery.shipment_id or ""
         self._fact(
             OutcomeFact(

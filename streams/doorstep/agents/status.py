@@ -52,6 +52,8 @@ async def _bind(runner: web.AppRunner, listen: tuple[str, int] | None) -> None:
             return await web.TCPSite(runner, host, port).start()
         except OSError as error:
             if listen or error.errno != errno.EADDRINUSE:
-                cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+                cause = (
+                    os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+                )
                 raise DoorstepError(f"cannot listen on {host}:{port}: {cause}") from error
     return None

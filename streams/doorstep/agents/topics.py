@@ -21,7 +21,7 @@ KEPT = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1, "
 # For topics that hold other people's records whole, including those refused for their size.
 ROOMY = {"max.message.bytes": 32 * 2**20}
 
-Settings = Mapping[str, str | int]
+Settings = Mapping[str, object]
 
 
 class Cluster(NamedTuple):

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from typing import Any
 
 from doorstep.agents import metrics
 from doorstep.agents.app import DRAIN_S, Agents
@@ -46,12 +47,12 @@ class Worker:
             stopped = asyncio.create_task(stop.wait())
             stack.callback(stopped.cancel)
             started = asyncio.create_task(self._start(stack))
-            await asyncio.wait([started, stopped], return_when=asyncio.FIRST_COMPLETED)
+            await _either(started, stopped)
             if started.cancel():
                 await asyncio.wait([started])
                 return
             agents = started.result()
-            await asyncio.wait([agents.failure, stopped], return_when=asyncio.FIRST_COMPLETED)
+            await _either(agents.failure, stopped)
             stop.set()
             if not agents.failure.done():
                 log.info("draining")
@@ -111,7 +112,7 @@ class Worker:
         stack.push_async_callback(agents.stop)
         joined = asyncio.create_task(agents.joined.wait())
         stack.callback(joined.cancel)
-        await asyncio.wait([joined, agents.failure], return_when=asyncio.FIRST_COMPLETED)
+        await _either(joined, agents.failure)
         if joined.done():
             self._starting = None
             details = {"listen": listen, "bundle": pipeline.bundle.id, "state": str(folder.path)}
@@ -152,6 +153,10 @@ def run_worker(settings: StreamSettings, open_pipeline: Callable[[], Pipeline]) 
         raise DoorstepError(
             f"stopped, and the next worker will repeat its batch: {cause}{describe(error)}"
         ) from error
+
+
+async def _either(*futures: asyncio.Future[Any]) -> None:
+    await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
 
 
 async def _enforce_deadline(stop: asyncio.Event) -> None:

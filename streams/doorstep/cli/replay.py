@@ -1,5 +1,6 @@
 """`doorstep replay`"""
 
+import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,8 @@ def command(
         raise DoorstepError(f"--into {into} would write to the live topic {min(taken)}")
     settings = StreamSettings(topics=topics, decoder=decoder, hotspots=hotspot_settings, **flags)
     log_as_json(level="WARNING")
+    # So that it removes its state folder, as it does on Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     tally = asyncio.run(replay(settings, open_pipeline(), period, target, _warn))
     summary = {"topics": target.outputs, "records": dict(sorted(tally.items()))}
     click.echo(orjson.dumps(summary))
