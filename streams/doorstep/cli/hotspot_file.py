@@ -28,6 +28,8 @@ from doorstep.hotspots import (
     order_fact,
     place_at,
 )
+from doorstep.hotspots.cells import resolution_of
+from doorstep.hotspots.orders import Spot
 from doorstep.hotspots.settings import DAY
 from doorstep_training.history import History
 
@@ -53,13 +55,14 @@ def showing(
 
 
 def count_history(
-    history: History, pipeline: Pipeline, settings: HotspotSettings
+    history: History, pipeline: Pipeline, settings: HotspotSettings, resolution: int
 ) -> tuple[list[Hotspot], list[Alert]]:
     """The hotspots at the file's end, and each alert's opening and clearing on the way there."""
     times, left_out = _times(history), Counter[str]()
     with closing(Store(None)) as store:
         aggregator = Aggregator(settings, store)
-        aggregator.apply(enumerate(_facts(history, times, pipeline, left_out)))
+        facts = _facts(history, times, pipeline, left_out)
+        aggregator.apply(enumerate(_noting_coarse(facts, resolution, left_out)))
         hotspots, alerts = aggregator.hotspots(), aggregator.take_alerts()
     window = settings.windows[0]
     end = window.end(aggregator.now or 0)
@@ -73,7 +76,17 @@ def count_history(
     left_out["replaced by a later row with the same order id"] = len(ids) - len(set(ids))
     for why, rows in (+left_out).items():
         click.echo(f"not counted as orders: {rows:,} row{'s' * (rows > 1)} {why}", err=True)
-    return hotspots, alerts
+    return [each for each in hotspots if each["resolution"] == resolution], alerts
+
+
+def _noting_coarse(
+    facts: Iterator[Fact], resolution: int, left_out: Counter[str]
+) -> Iterator[Fact]:
+    for fact in facts:
+        spot = Spot.of(fact.place) if isinstance(fact, OrderFact) else None
+        if spot and resolution_of(spot.cell) < resolution:
+            left_out[f"whose geocode is too coarse for --resolution {resolution}"] += 1
+        yield fact
 
 
 def _times(history: History) -> Floats:

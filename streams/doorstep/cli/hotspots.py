@@ -83,11 +83,9 @@ def command(
     )
     if label and label not in (*pipeline.bundle.labels, *history.labels):
         raise DoorstepError(f"neither the bundle nor the file has the label {label!r}")
-    hotspots, alerts = count_history(history, pipeline, settings)
-    ranked = rank([each for each in hotspots if each["resolution"] == resolution], label)
+    hotspots, alerts = count_history(history, pipeline, settings, resolution)
+    ranked = rank(hotspots, label)
     alerts = [alert for alert in alerts if label in (None, alert["label"])]
-    if hotspots and not ranked:
-        click.echo(f"no geocode is fine enough for --resolution {resolution}", err=True)
 
     if output_format == "table":
         lines = hotspots_table(ranked[: top or 20], label) + alerts_table(alerts)
