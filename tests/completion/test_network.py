@@ -10,7 +10,8 @@ from doorstep.completion.beam import PAD, Network, beam_search, opening_token
 from doorstep_training import eager
 from doorstep_training.completion import CompletionSettings, example_inputs, load
 from doorstep_training.completion.evaluation import bleu
-from tests.invented_places import DOORS, completer_of, door, learn, street, texts
+from doorstep_training.completion.learn import best_ranking
+from tests.invented_places import BREWER, DOORS, completer_of, door, learn, street, texts
 
 WITH_NETWORK = CompletionSettings()
 
@@ -75,19 +76,29 @@ def test_the_scripted_model_matches_in_half_precision_too(trained, model):
         torch.testing.assert_close(found, wanted, atol=0.2, rtol=0.02)
 
 
-def test_the_ranking_that_validates_best_is_served(trained):
-    bundle, summary = trained
-    merit = {name: s["top_one"] + s["top_three"] for name, s in summary["validation"].items()}
-    assert merit.keys() == {
-        "prefix_lookup",
-        "lookup",
-        "network",
-        "network_geo",
-        "blend",
-        "blend_geo",
+def test_every_ranking_is_validated(trained):
+    names = {"prefix_lookup", "lookup", "network", "network_geo", "blend", "blend_geo"}
+    assert trained[1]["validation"].keys() == names
+
+
+@pytest.mark.parametrize(
+    ("network_top_three", "queries", "served"),
+    [(0.9, 500, "network"), (0.8, 500, "lookup"), (0.7, 500, "lookup"), (0.9, 20, "lookup")],
+)
+def test_the_network_is_served_only_where_it_measures_better(network_top_three, queries, served):
+    scores = {
+        "lookup": {"top_one": 0.5, "top_three": 0.8},
+        "network": {"top_one": 0.5, "top_three": network_top_three},
     }
-    served = Completer.load(bundle / "completion").ranking["name"]
-    assert merit[served] == max(score for name, score in merit.items() if name != "prefix_lookup")
+    assert best_ranking([{"name": name} for name in scores], scores, queries)["name"] == served
+
+
+def test_a_misspelling_of_a_known_door_is_dropped_but_a_similar_street_is_not(tmp_path):
+    usual = street("Walnut St", range(1, 5))
+    rare = [*street("Walnoot St", [1]), *street("Walnut Ct", [2]), *street("Walnat St", [77])]
+    elsewhere = street("Wallnut St", [3], point=BREWER)
+    lines = {p.lines[0] for p in completer_of(usual + rare + elsewhere, tmp_path).places.places}
+    assert lines == {"Walnut St", "Walnut Ct", "Walnat St", "Wallnut St"}
 
 
 def test_an_update_keeps_the_network_and_follows_the_new_history(trained, model, tmp_path):

@@ -13,7 +13,7 @@ from doorstep.address import MAX_LENGTH
 from doorstep.completion.completer import LOOKUP, Completer
 from doorstep.completion.places import Place, Places
 from doorstep.completion.words import plain_words
-from doorstep_training.completion.public import place_of
+from doorstep_training.completion.doors import place_of
 
 if TYPE_CHECKING:
     from doorstep.enrich import Pipeline

@@ -4,7 +4,7 @@ import math
 import random
 import shutil
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +16,23 @@ from doorstep.address import Address
 from doorstep.arrays import Floats, Ints
 from doorstep.completion.beam import FIRST_PIECE
 from doorstep.completion.completer import LOOKUP, Completer, Ranking
-from doorstep.completion.places import Place, Places
+from doorstep.completion.places import Places
 from doorstep_training import eager
+from doorstep_training.completion.doors import Door, distinct_doors
 from doorstep_training.completion.evaluation import Query, compare
 from doorstep_training.completion.fit import BATCH, GEOGRAPHIC, MAX_EPOCHS, REGIONS, Examples, fit
 from doorstep_training.completion.model import Decoder, load
 from doorstep_training.completion.pieces import encode, learn_pieces
-from doorstep_training.completion.public import Door, public_doors
+from doorstep_training.completion.public import public_doors
 from doorstep_training.completion.settings import SIZES, CompletionSettings
-from doorstep_training.completion.table import Tally, place_table, tally_places
+from doorstep_training.completion.table import place_table, tally_places
 from doorstep_training.weights import save_weights
 
 MODEL = Path("models/completion")
 PIECES = Path("completion/pieces.json")
 VALIDATION_ONE_IN = 20
 VALIDATION_QUERIES = 1000
+FEWEST_QUERIES = 100
 BLEND_WEIGHT = 0.3
 
 
@@ -49,7 +51,7 @@ def learn_completion(
     """Learns from distinct addresses, how often each came, and their points (NaN if unknown)."""
     settings = settings or CompletionSettings()
     (out / "completion").mkdir(parents=True, exist_ok=True)
-    doors = public_doors(addresses, counts, points)
+    doors = public_doors(distinct_doors(addresses, counts, points))
     tallies = tally_places(doors, settings.min_doors)
     taught = tally_places([door for door in doors if not _is_held_out(door)], settings.min_doors)
 
@@ -68,11 +70,13 @@ def learn_completion(
         )
 
     rankings, scores = [LOOKUP], {}
+    queries = _validation_queries(doors, seed, effort)
     if model:
         rankings += _network_rankings(model)
-        scores = _validate(model, rankings, doors, taught, tokens, seed, effort)
-    # The first of equals wins, and the lookup, which is the cheapest, comes first.
-    served = max(rankings, key=lambda ranking: _merit(scores.get(ranking["name"], {})))
+        places, run_model = Places(place_table(taught, tokens)), eager.runner(model)
+        completers = {each["name"]: Completer(places, each, run_model) for each in rankings}
+        scores = compare(completers, queries)
+    served = best_ranking(rankings, scores, len(queries))
     pq.write_table(place_table(tallies, tokens), out / "completion/places.parquet")
     (out / "completion/ranking.json").write_bytes(
         orjson.dumps({"served": served, "all": rankings}, option=orjson.OPT_INDENT_2)
@@ -125,22 +129,18 @@ def _network_rankings(model: Decoder) -> list[Ranking]:
     ]
 
 
-def _validate(
-    model: Decoder,
-    rankings: list[Ranking],
-    doors: list[Door],
-    taught: dict[Place, Tally],
-    tokens: Mapping[Place, list[int]],
-    seed: int,
-    effort: float,
-) -> dict[str, dict[str, float]]:
-    """Scores every ranking on doors that neither the network nor the lookup was given."""
+def _validation_queries(doors: list[Door], seed: int, effort: float) -> list[Query]:
+    """Doors that neither the network nor the lookup under test was given."""
     queries = [Query(door.number, door.place) for door in doors if _is_held_out(door)]
     random.Random(seed).shuffle(queries)
-    del queries[math.ceil(min(effort, 1) * VALIDATION_QUERIES) :]
-    places, run_model = Places(place_table(taught, tokens)), eager.runner(model)
-    return compare({each["name"]: Completer(places, each, run_model) for each in rankings}, queries)
+    return queries[: math.ceil(min(effort, 1) * VALIDATION_QUERIES)]
 
 
-def _merit(scores: dict[str, float]) -> float:
-    return scores.get("top_three", 0) + scores.get("top_one", 0)
+def best_ranking(
+    rankings: list[Ranking], scores: dict[str, dict[str, float]], queries: int
+) -> Ranking:
+    """The first is the cheapest, so it wins a tie, and any contest too small to tell."""
+    if not scores or queries < FEWEST_QUERIES:
+        return rankings[0]
+    merit = {name: each["top_one"] + each["top_three"] for name, each in scores.items()}
+    return max(rankings, key=lambda ranking: merit[ranking["name"]])

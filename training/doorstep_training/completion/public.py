@@ -6,13 +6,11 @@ also look like a public place, or be shared by several households.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
-from doorstep.address import Address, numbers_follow_streets
-from doorstep.arrays import Floats, Ints
 from doorstep.completion.places import Place
 from doorstep.completion.words import (
     LOCALITY_WORDS,
@@ -21,43 +19,20 @@ from doorstep.completion.words import (
     is_private,
     plain_words,
 )
+from doorstep_training.completion.doors import Door
+from doorstep_training.completion.misspelt import misspelt_places
 
 SHARED = 3
-DOUBTFUL_FINDINGS = {"postcode_mismatch", "invalid_postcode"}
 LONGEST_LINE = 60
 # Phone numbers, however they are grouped, and e-mail addresses.
 _CONTACT = re.compile(r"(?:\d\D{0,2}){5}|@")
 _NUMBERING = re.compile(r"\d{1,3}(?:st|nd|rd|th)?|[a-z]")
 
 
-class Door(NamedTuple):
-    """One distinct address, without anything that belongs to the customer but the number."""
-
-    key: str
-    number: str
-    place: Place
-    lat: float
-    lon: float
-    weight: int
-
-
-def place_of(address: Address) -> Place:
-    parts = address.components
-    lines = ",".join((parts.get("street", ""), parts.get("locality", ""))).split(",")
-    follows_number = numbers_follow_streets(address.country)
-    return Place(
-        tuple(dict.fromkeys(line.strip() for line in lines if line.strip())),
-        parts.get("city", ""),
-        parts.get("state", ""),
-        # ZIP+4 narrows to a few houses.
-        parts.get("postcode", "").partition("-")[0],
-        follows_number,
-    )
-
-
-def public_doors(addresses: Sequence[Address], counts: Ints, points: Floats) -> list[Door]:
-    """Each distinct door, with only those lines of its place that may be offered."""
-    doors = _distinct_doors(addresses, counts, points)
+def public_doors(doors: list[Door]) -> list[Door]:
+    """Each door, with only those lines of its place that may be offered."""
+    misspelt = misspelt_places(doors)
+    doors = [door for door in doors if door.place not in misspelt]
     households = _households(doors)
     usual_city = _usual_cities(doors)
     public = {
@@ -65,22 +40,7 @@ def public_doors(addresses: Sequence[Address], counts: Ints, points: Floats) -> 
         for place in {door.place for door in doors}
     }
     fullest = _fullest_forms(Counter(filter(None, (public[door.place] for door in doors))))
-    return [door._replace(place=fullest[place]) for door in doors if (place := public[door.place])]
-
-
-def _distinct_doors(addresses: Sequence[Address], counts: Ints, points: Floats) -> list[Door]:
-    doors: dict[str, Door] = {}
-    places: dict[Place, Place] = {}
-    for address, count, (lat, lon) in zip(addresses, counts, points.tolist(), strict=True):
-        if address.key in doors or not DOUBTFUL_FINDINGS.isdisjoint(address.findings):
-            continue
-        place = place_of(address)
-        place = places.setdefault(place, place)
-        number = address.components.get("number", "")
-        # A door counts once, or a frequent buyer's street would rise. A bare town is no door.
-        weight = 1 if number or place.lines else int(count)
-        doors[address.key] = Door(address.key, number, place, lat, lon, weight)
-    return list(doors.values())
+    return [replace(door, place=fullest[place]) for door in doors if (place := public[door.place])]
 
 
 def _households(doors: list[Door]) -> dict[str, int]:

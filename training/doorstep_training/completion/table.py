@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from doorstep.completion.places import SCHEMA, Place
 from doorstep.completion.words import block_of
-from doorstep_training.completion.public import Door
+from doorstep_training.completion.doors import Door
 
 # About a kilometre: enough for a bias, and no use for finding a house by probing with points.
 POINT_DECIMALS = 2
