@@ -4,7 +4,6 @@ python -m benchmarks.geocoding DATA [NAME...] [--together] [--backbone minilm]
 """
 
 from collections import Counter
-from pathlib import Path
 
 import click
 import numpy as np
@@ -19,6 +18,7 @@ from benchmarks.common import (
 )
 from doorstep import Enricher
 from doorstep.enrich import as_columns
+from doorstep_training.completion import CompletionSettings
 from doorstep_training.evaluation.geocoding import errors_m
 from doorstep_training.geoground_settings import BACKBONES, GeoGroundSettings
 from doorstep_training.train import TrainSettings
@@ -71,10 +71,13 @@ def trust_notes(name, rows, records, errors):
 @work_option
 @click.option("--together", is_flag=True, help="One bundle from all the histories.")
 @click.option("--backbone", type=click.Choice(BACKBONES), default="compact")
-def main(data: Path, names: tuple[str, ...], work: Path, together: bool, backbone: str) -> None:
+@click.option("--completion/--no-completion", default=True, help="It plays no part in geocoding.")
+def main(data, names, work, together, backbone, completion):
     names = names or NAMES
-    settings = TrainSettings(geoground=GeoGroundSettings(backbone))
-    tag = "" if backbone == "compact" else backbone
+    settings = TrainSettings(
+        geoground=GeoGroundSettings(backbone), completion=CompletionSettings(network=completion)
+    )
+    tag = "+".join([backbone] * (backbone != "compact") + ["no-completion"] * (not completion))
     table, notes = [], []
     for name in names:
         enricher = Enricher(bundle_for(data, names if together else name, work, settings, tag))

@@ -16,7 +16,7 @@ DEGREES_PER_METRE = 1 / 111_195
 
 
 def us_door(number, street="Alder St", town="Springfield, IL 62704"):
-    """Streets run north at 4 m a number and 400 m apart, with the odd side 50 m east of the even."""
+    """Streets run north, 400 m apart, at 4 m a number. The odd side is 50 m east of the even."""
     lat, lon = US_TOWNS[town]
     east = 400 * STREETS.index(street) + 50 * (number % 2)
     lon += east * DEGREES_PER_METRE / np.cos(np.radians(lat))
