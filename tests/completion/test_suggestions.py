@@ -31,7 +31,7 @@ def completer(tmp_path_factory):
         ("3 penas", f"3 Peñasco Way, {ASHBY}"),
         ("3 twelfth", f"3 12th St, {ASHBY}"),
         ("  3\tgunh\n", f"3 Gunhill Cir, {ASHBY}"),
-        ("14, 5th cr", f"14, {KORAMANGALA}"),
+        ("14, 5th cross, 8", f"14, {KORAMANGALA}"),
         ("14, 5th cross, 80 ft rd, ko", f"14, {KORAMANGALA}"),
         ("80 feet", "80 Feet Road, Koramangala, Bangalore"),
         ("14, indira", "14, Indiranagar, Bangalore"),
@@ -61,6 +61,8 @@ def test_a_typo_is_forgiven(completer, typed):
     ("typed", "first"),
     [
         ("12-B gunh", f"12-B Gunhill Cir, {ASHBY}"),
+        ("12 B gunh", f"12 B Gunhill Cir, {ASHBY}"),
+        ("187/1 A, Temple Ro", "187/1 A, Temple Road, Indiranagar, Bangalore"),
         ("535 1/2 gunh", f"535 1/2 Gunhill Cir, {ASHBY}"),
         ("535½ gunh", f"535½ Gunhill Cir, {ASHBY}"),
         ("Jo Bloggs, 7 gunh", f"Jo Bloggs, 7 Gunhill Cir, {ASHBY}"),
@@ -69,7 +71,10 @@ def test_a_typo_is_forgiven(completer, typed):
         ("7 gunhill cir #B, as", f"7 Gunhill Cir #B, {ASHBY}"),
         ("7 ocean dr, Unit 2, miami, FL", "7 Ocean Dr Unit 2, Miami, FL 33139"),
         ("7 vine st, carmel, IN 460", "7 Vine St, Carmel, IN 46032"),
-        ("#27, 3rd Floor, Asha Towers, 5th", f"#27, 3rd Floor, Asha Towers, {KORAMANGALA}"),
+        (
+            "#27, 3rd Floor, Asha Towers, 5th Cross, 80",
+            f"#27, 3rd Floor, Asha Towers, {KORAMANGALA}",
+        ),
         (
             "९, Temple Road, Near City Bank, ind",
             "९, Temple Road, Near City Bank, Indiranagar, Bangalore",

@@ -113,7 +113,7 @@ class Completer:
             found = self._matches(reading, postcode, point)
             matches += found
             # "100 Fe" may be 100 Feet Road, but is more likely number 100 of another street.
-            if found and not has_number(reading.words[0]):
+            if found and not has_number(reading.words[0]) and not reading.splits_number:
                 break
         return sorted(matches, key=lambda match: -match.popularity - match.fit)[:SHORTLIST]
 
@@ -133,9 +133,12 @@ class Completer:
 
     def _matches(self, reading: Reading, postcode: str | None, point: Point | None) -> list[Match]:
         rows, has_typo = self._rows(reading)
-        if reading.lead and not reading.ends_in_number:
-            allowed = ~self.places.follows_number[rows]
-            rows, has_typo = rows[allowed], has_typo[allowed]
+        lacks_number = bool(reading.lead) and not reading.ends_in_number
+        # Taking the B of "12 B Oak" for a typo would change the house number.
+        barred = (self.places.follows_number[rows] & lacks_number) | (
+            has_typo & reading.splits_number
+        )
+        rows, has_typo = rows[~barred], has_typo[~barred]
         popularity = self.places.popularity(rows, block_of(reading.number))
         fit = self._bias(rows, postcode, point) - TYPO_COST * has_typo
         typed = " ".join(reading.words)

@@ -44,6 +44,7 @@ class Reading(NamedTuple):
     ends_in_number: bool
     words: list[str]  # of the place, so far
     unfinished: bool  # the last of them may still grow
+    splits_number: bool  # its first word may be the house number's tail, as in 12 B Oak
     asides: list[tuple[int, str]]  # own lines among the place's, with how many came before
 
     def prefixes(self) -> list[str]:
@@ -89,7 +90,7 @@ def readings(text: str, name_keys: set[str]) -> Iterator[Reading]:
         if any(_names_place(line, name_keys) for line in _lines(lead)):
             return
         numbers = _house_numbers(lead)
-        ends_in_number = bool(numbers) and all(c.text in FRACTIONS for c in lead[numbers[-1] + 1 :])
+        ends_in_number = bool(numbers) and all(map(_is_tail, lead[numbers[-1] + 1 :]))
         # "IN 46201" begins like a landmark, so whole lines are set aside only at a second try.
         units_only, whole_lines = (_set_aside(rest, name_keys, lines) for lines in (False, True))
         for kept, asides in (
@@ -102,6 +103,7 @@ def readings(text: str, name_keys: set[str]) -> Iterator[Reading]:
                     ends_in_number=ends_in_number,
                     words=[chunk.word for chunk in kept],
                     unfinished=kept[-1].start + len(kept[-1].text) == len(text),
+                    splits_number=ends_in_number and _is_tail(rest[0]),
                     asides=asides,
                 )
 
@@ -121,8 +123,17 @@ def _lines(chunks: list[Chunk]) -> list[list[Chunk]]:
 def _may_begin(lead: list[Chunk], first: Chunk) -> bool:
     if not lead:
         return True
-    word = lead[-1].word
-    return lead[-1].line != first.line or has_number(word) or word in BUILDING_WORDS | FLOOR_WORDS
+    last = lead[-1]
+    ends_number = has_number(last.word) or (
+        _is_tail(last) and len(lead) > 1 and has_number(lead[-2].word)
+    )
+    return last.line != first.line or ends_number or last.word in BUILDING_WORDS | FLOOR_WORDS
+
+
+def _is_tail(chunk: Chunk) -> bool:
+    """Whether it could finish a house number. A direction belongs to the street."""
+    is_letter = len(chunk.word) == 1 and chunk.word.isalpha()
+    return chunk.text in FRACTIONS or (is_letter and chunk.word not in DIRECTIONS)
 
 
 def _names_place(line: list[Chunk], name_keys: set[str]) -> bool:
