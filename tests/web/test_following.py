@@ -16,6 +16,7 @@ def test_hotspots_follow_their_topic_and_keep_the_highest_version(serve, kafka):
     feed.hotspot(version=5, orders=50)
     feed.hotspot(version=4, orders=40)
     feed.send(feed.topics.hotspots, "24h/nonsense", b"{")
+    feed.hotspot(window="never")
     feed.hotspot(window="7d", orders=700)
     feed.hotspot(cell=NEXT_CELL, orders=9, lost=6)
     eventually(lambda: orders_by_cell(client), {CELL: 50, NEXT_CELL: 9})

@@ -58,7 +58,6 @@ def create_app(
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.board = board
     completer = Completer.of(pipeline.bundle.path, pipeline.models)
     tidier = Tidier(pipeline.bundle.cleaner, completer.places)
     app.include_router(checkout_routes(completer, tidier, settings))

@@ -10,6 +10,7 @@ from aiokafka import TopicPartition
 
 from doorstep.errors import DoorstepError
 from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.hotspots.settings import parse_duration
 from doorstep.sources import KafkaConnection, Topics
 from doorstep.sources.reader import TopicReader, open_reader
 
@@ -27,18 +28,26 @@ class Board:
 
     def __init__(self) -> None:
         self.feed: Feed = "off"
-        self.hotspots: dict[bytes, Hotspot] = {}
+        self.layers: dict[tuple[str, int], dict[bytes, Hotspot]] = {}  # by window and resolution
+        self.window_seconds: dict[str, float] = {}
+        self.labels: set[str] = set()
         self.open: dict[bytes, Alert] = {}
         self.cleared: dict[bytes, Alert] = {}
 
     def put_hotspot(self, key: bytes, value: bytes | None) -> None:
         if value is None:
-            self.hotspots.pop(key, None)
+            for layer in self.layers.values():
+                layer.pop(key, None)
             return
         hotspot = msgspec.json.decode(value, type=Hotspot)
         _check_cell(hotspot["cell"])
-        if key not in self.hotspots or hotspot["version"] >= self.hotspots[key]["version"]:
-            self.hotspots[key] = hotspot
+        window = hotspot["window"]
+        if window not in self.window_seconds:
+            self.window_seconds[window] = parse_duration(window)
+        layer = self.layers.setdefault((window, hotspot["resolution"]), {})
+        if key not in layer or hotspot["version"] >= layer[key]["version"]:
+            layer[key] = hotspot
+            self.labels.update(hotspot["labels"])
 
     def put_alert(self, key: bytes, value: bytes | None) -> None:
         alert = None if value is None else msgspec.json.decode(value, type=Alert)
@@ -52,7 +61,7 @@ class Board:
             del self.cleared[next(iter(self.cleared))]
 
     def clear(self) -> None:
-        for records in (self.hotspots, self.open, self.cleared):
+        for records in (self.layers, self.labels, self.open, self.cleared):
             records.clear()
 
 
@@ -72,7 +81,7 @@ async def follow(board: Board, connection: KafkaConnection, topics: Topics) -> N
                     await _catch_up(board, reader, topics, positions)
                     board.feed = "live"
                     await asyncio.sleep(POLL_S)
-        except (DoorstepError, OSError) as error:
+        except Exception as error:  # or the map would stay "live" and never change again
             if board.feed != "away":
                 log.warning("the map is not live until Kafka is back: %s", error)
             board.feed = "away"
@@ -96,6 +105,6 @@ async def _catch_up(
         for record in records:
             try:
                 put[record.topic](record.key or b"", record.value)
-            except (ValueError, msgspec.DecodeError):
+            except (msgspec.DecodeError, ValueError, OverflowError, RecursionError, DoorstepError):
                 log.warning("skipped an unreadable record: %s at %d", record.topic, record.offset)
     positions.update({partition: span.stop for partition, span in spans.items()})

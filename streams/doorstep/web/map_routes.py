@@ -10,7 +10,6 @@ from starlette.concurrency import run_in_threadpool
 from doorstep.bundle import Bundle
 from doorstep.hotspots.geojson import to_geojson
 from doorstep.hotspots.records import Alert, Hotspot
-from doorstep.hotspots.settings import parse_duration
 from doorstep.web import shapes
 from doorstep.web.board import Board
 from doorstep.web.openapi import documented
@@ -26,18 +25,14 @@ def map_routes(board: Board, bundle: Bundle) -> APIRouter:
 
     @router.get("/hotspots", **documented(shapes.Hotspots))
     async def hotspots(
-        window: Annotated[str, Query(pattern=r"^\d{1,6}[a-z]$")] = "24h",
+        window: Annotated[str, Query(pattern=r"^\d{1,6}[smhd]$")] = "24h",
         resolution: Annotated[int, Query(ge=0, le=15)] = 9,
         bbox: Annotated[str | None, Query(description="west,south,east,north")] = None,
         limit: Annotated[int, Query(ge=1, le=MAX_CELLS)] = 5000,
     ) -> Response:
         """Rolling totals by H3 cell, as GeoJSON. Cells with the most defects come first."""
         box = None if bbox is None else _box(bbox)
-        cells = [
-            cell
-            for cell in board.hotspots.values()
-            if cell["window"] == window and cell["resolution"] == resolution
-        ]
+        cells = list(board.layers.get((window, resolution), {}).values())
         return await run_in_threadpool(_collection, cells, box, limit)
 
     @router.get("/alerts", **documented(shapes.Alerts))
@@ -50,15 +45,16 @@ def map_routes(board: Board, bundle: Bundle) -> APIRouter:
     @router.get("/status", **documented(shapes.Status))
     async def status() -> Response:
         """The bundle being served, and the labels, windows and resolutions seen so far."""
-        cells = board.hotspots.values()
-        labels = sorted({label for cell in cells for label in cell["labels"]})
+        layers = [name for name, cells in board.layers.items() if cells]
         return json_reply(
             shapes.Status(
                 bundle=bundle.id,
                 feed=board.feed,
-                labels=list(dict.fromkeys([*bundle.labels, *labels])),
-                windows=sorted({cell["window"] for cell in cells}, key=parse_duration),
-                resolutions=sorted({cell["resolution"] for cell in cells}),
+                labels=list(dict.fromkeys([*bundle.labels, *sorted(board.labels)])),
+                windows=sorted(
+                    {window for window, _ in layers}, key=board.window_seconds.__getitem__
+                ),
+                resolutions=sorted({resolution for _, resolution in layers}),
             )
         )
 

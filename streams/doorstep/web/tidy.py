@@ -2,7 +2,7 @@
 
 import re
 
-from doorstep.address import Cleaner
+from doorstep.address import Cleaner, countries
 from doorstep.completion.places import Places
 from doorstep.completion.words import plain_words
 from doorstep.records import Correction
@@ -10,13 +10,14 @@ from doorstep.web.shapes import Tidied
 
 # What is inferred, such as a missing postcode, can come from one customer's own address.
 RESPELLINGS = {"spelling", "spacing", "lookalike"}
-PLACE_COMPONENTS = {"street", "locality", "city", "state"}
+PLACES = {"street", "locality", "city", "state"}
 
 
 class Tidier:
     def __init__(self, cleaner: Cleaner, places: Places) -> None:
         self._cleaner = cleaner
         self._public_words = {word for name in places.names for word in plain_words(name)}
+        self._public_words.update(*(country.words for country in countries()))
 
     def tidy(self, text: str) -> Tidied:
         """Makes the safe changes in the text as it was typed, and no other."""
@@ -30,11 +31,13 @@ class Tidier:
         return {"address": text, "corrections": made}
 
     def _is_safe(self, correction: Correction) -> bool:
-        """A respelling may only lead to words that completion would offer anyway."""
-        if correction["kind"] not in RESPELLINGS:
-            return correction["kind"] == "format"
+        """A change may only lead to words that completion would offer, or that any address has."""
         new_words = set(plain_words(correction["to"])) - set(plain_words(correction["from"]))
-        return correction["component"] in PLACE_COMPONENTS and new_words <= self._public_words
+        if correction["kind"] == "format":
+            new_words = set(filter(str.isalpha, new_words))
+        elif correction["kind"] not in RESPELLINGS or correction["component"] not in PLACES:
+            return False
+        return new_words <= self._public_words
 
 
 def _find(words: str, text: str) -> re.Match[str] | None:
