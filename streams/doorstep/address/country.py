@@ -35,6 +35,8 @@ class Rules(msgspec.Struct, forbid_unknown_fields=True):
     floor_names: str = ""
     number_words: str = ""
     plot_words: str = ""
+    spelled_numbers: str = ""
+    corners: str = ""
     postcode_words: str = ""
     care_of: str = ""
     po_boxes: str = ""
@@ -137,6 +139,8 @@ class Country:
         self.floor_names = _words(rules.floor_names)
         self.number_words = _words(rules.number_words)
         self.plot_words = _words(rules.plot_words)
+        self.spelled_numbers = _words(rules.spelled_numbers)
+        self.corners = Markers.listed(rules.corners)
         self.buildings = _words(rules.buildings)
         self.localities = _words(rules.localities)
         self.routes = Markers.listed(rules.routes)
@@ -146,7 +150,7 @@ class Country:
         self.box_routes = Markers.listed(rules.box_routes)
         self.landmarks = Markers.listed(rules.landmarks)
 
-        markers = (self.care_of, self.po_boxes, self.landmarks)
+        markers = (self.care_of, self.po_boxes, self.landmarks, self.corners)
         self.marker_words = frozenset(
             (*self.suffixes, *self.units, *self.bare_units, *self.floors)
         ).union(*(each.first_words for each in markers))
@@ -159,6 +163,12 @@ class Country:
         }
         self.longest = {self.same[word]: word for word in sorted(self.same, key=len)}
         self._in_full = {word: self.longest[short] for word, short in self.same.items()}
+        self._in_keys = {
+            word: short
+            if short in self.suffixes or short in self.directions or not short.isalpha()
+            else self.longest[short]
+            for word, short in self.same.items()
+        }
         patterns = {"code", "layout", "postcode", "postcode_length", "phone"}
         self.words = {
             token.text: token.raw
@@ -171,6 +181,10 @@ class Country:
     def name_key(self, words: Sequence[str]) -> str:
         """Equal for two ways to abbreviate or space one name."""
         return "".join([self.same.get(word, word) for word in words])
+
+    def key_words(self, words: Sequence[str]) -> str:
+        """One spelling that still reads as a name: n point rd, mount auburn st, 5th ave."""
+        return " ".join([self._in_keys.get(word, word) for word in words])
 
     def city_key(self, words: Sequence[str]) -> str:
         listed = self.cities.get("".join(words))

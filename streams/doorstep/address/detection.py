@@ -1,6 +1,7 @@
 """Tells which country's rules an address follows."""
 
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 from doorstep.address.reader import Reader
 from doorstep.address.tokens import Token, is_number
@@ -26,38 +27,45 @@ class Signs:
     def weigh(self, tokens: Sequence[Token]) -> dict[str, float]:
         country, size = self._country, len(tokens)
         states, names = country.states.first_words, country.names.first_words
-        postcode = state = city = name = words = 0.0
+        signs = dict.fromkeys(("postcode", "state", "city", "name", "words", "layout"), 0.0)
         for at, token in enumerate(tokens):
             word = token.text
             if word[-1].isdigit():
-                # A postcode may be glued to the word before it.
-                if len(word) >= country.postcode_length and country.postcode.fullmatch(
-                    word.lstrip("abcdefghijklmnopqrstuvwxyz") if len(word) > 6 else word
-                ):
-                    postcode = max(postcode, 3.0 if at else 1.0)
+                if self._ends_in_postcode(word):
+                    signs["postcode"] = 3.0 if at else 1.0
                 continue
+            if word in self._markers:
+                signs["words"] = min(3.0, signs["words"] + 1)
             following = tokens[at + 1].text if at + 1 < size else ""
-            words += word in self._markers
             if following in self._suffixes and not tokens[at + 1].opens:
                 continue  # Delhi St and Indiana Road are streets
             if word in self._cities or word + following in self._cities:
-                city = 3.0
-            if word in states and (found := country.states.at(tokens, at)):
-                after = tokens[found[0]] if found[0] < size else None
-                if after and country.postcode.fullmatch(after.text):
-                    state = max(
-                        state,
-                        STATE_AND_POSTCODE if country.fits_state(after.text, found[1]) else 3.0,
-                    )
-                elif after is None or after.opens or (after.text.isdigit() and found[0] + 1 == size):
-                    is_abbreviation = word in self._suffixes
-                    state = max(state, 1.0 if is_abbreviation else 4.0 if after is None else 1.5)
+                signs["city"] = 3.0
+            if word in states:
+                signs["state"] = max(signs["state"], self._as_state(tokens, at))
             if word in names and (found := country.names.at(tokens, at)) and found[0] == size:
-                name = 4.0
+                signs["name"] = 4.0
         # Only phrases part the door number from what follows.
-        starts_with_number = size > 1 and is_number(tokens[0].text)
-        layout = 1.0 if starts_with_number and tokens[1].opens != country.has_street_line else 0.0
-        return {
-            "layout": layout, "history": self._history, "postcode": postcode, "state": state, "city": city,
-            "name": name, "words": min(words, 3.0),
-        }  # fmt: skip
+        if size > 1 and is_number(tokens[0].text) and tokens[1].opens != country.has_street_line:
+            signs["layout"] = 1.0
+        signs["history"] = self._history
+        return signs
+
+    def _ends_in_postcode(self, word: str) -> bool:
+        pattern = self._country.postcode
+        return len(word) >= self._country.postcode_length and bool(
+            pattern.fullmatch(word) or pattern.fullmatch(word.lstrip(ascii_lowercase))
+        )
+
+    def _as_state(self, tokens: Sequence[Token], at: int) -> float:
+        country = self._country
+        if not (found := country.states.at(tokens, at)):
+            return 0.0
+        end, state = found
+        following = tokens[end].text if end < len(tokens) else ""
+        if country.postcode.fullmatch(following):
+            return STATE_AND_POSTCODE if country.fits_state(following, state) else 3.0
+        is_last = not following or (following.isdigit() and end + 1 == len(tokens))
+        if not is_last and not tokens[end].opens:
+            return 0.0
+        return 1.0 if tokens[at].text in self._suffixes else 4.0 if is_last else 1.5

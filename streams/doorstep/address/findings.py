@@ -21,6 +21,9 @@ FINDINGS: dict[str, Finding] = {
     "postcode_completed": Finding("confirm", "The postcode lacked a digit that the history gave."),
     "spelling_corrected": Finding("confirm", "A name was respelled."),
     "street_completed": Finding("confirm", "The street's suffix or direction is the history's."),
+    "town_inferred": Finding(
+        "confirm", "No city or postcode was given: the history supplied them."
+    ),
     "obfuscated": Finding("confirm", "Letters were disguised, as in M@IN."),
     "unknown_street": Finding("unverified", "The history knows the town but not the street."),
     "unknown_area": Finding("unverified", "The history has no address in that town."),

@@ -1,7 +1,7 @@
 """The towns of a history, and the streets or localities in each."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from doorstep.address.tokens import fold, texts, tokenize
 
 # A value is unambiguous when it has this share of the addresses. The rest are taken for slips.
 UNAMBIGUOUS = 0.9
+# With fewer addresses than this, the history can't say what is normal in a town.
+WELL_KNOWN = 20
 
 
 class Place(msgspec.Struct, array_like=True, frozen=True):
@@ -62,11 +64,11 @@ class Town(NamedTuple):
 
 
 def unambiguous(votes: Iterable[tuple[str, float]]) -> str | None:
-    totals: Counter[str] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for value, weight in votes:
-        totals[value] += weight  # type: ignore[assignment]
+        totals[value] += weight
     best = max(totals, key=totals.__getitem__, default=None)
-    return best if best and totals[best] >= UNAMBIGUOUS * totals.total() else None
+    return best if best and totals[best] >= UNAMBIGUOUS * sum(totals.values()) else None
 
 
 class Gazetteer:
@@ -82,7 +84,9 @@ class Gazetteer:
         for number, place in enumerate(places):
             self.by_city.setdefault(self.city_keys[number], []).append(number)
             self.by_postcode.setdefault(place.postcode, []).append(number)
-        self.townless = sorted({*self.by_city.pop("", ())} & {*self.by_postcode.pop("", ())})
+        self.townless = frozenset(self.by_city.pop("", ())) & {*self.by_postcode.pop("", ())}
+        # A history that never names a town is all one place.
+        self.everywhere = frozenset() if self.by_city or self.by_postcode else self.townless
         self.city_words = frozenset(word for city in city_keys for word in map(fold, city.split()))
 
         self.by_name: dict[str, list[Name]] = {}
@@ -98,11 +102,14 @@ class Gazetteer:
             if len(name_words) > 1 and name_words[-1] in country.all_suffixes:
                 self.stems.add(country.name_key(name_words[:-1]))
 
+    def named(self, words: Sequence[str]) -> list[Name]:
+        return self.by_name.get(self.country.name_key(words), [])
+
     def usual_words(self, words: list[str]) -> str:
         """The phrase as the history usually spaces it: Indiranagar and Indira Nagar are one."""
-        if named := self.by_name.get(self.country.name_key(words)):
+        if named := self.named(words):
             words = self._words[named[0].text]
-        return " ".join([self.country.same.get(word, word) for word in words])
+        return self.country.key_words(words)
 
     def in_state(self, places: Iterable[int], state: str) -> list[int]:
         """Those of the places that could lie in that state."""

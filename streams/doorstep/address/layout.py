@@ -9,6 +9,7 @@ STREET_LINES = (
     ("care_of",), ("building",), ("number", "street", "unit", "floor"), ("po_box",),
     ("landmark",), ("other",), ("city",), ("state", "postcode"),
 )  # fmt: skip
+TOWN = ("city", "state", "postcode", "country")
 PHRASES = (
     "care_of", "unit", "number", "floor", "building", "street", "po_box", "landmark", "locality",
     "other",

@@ -20,18 +20,19 @@ def _hash(text: str) -> int:
 
 
 @lru_cache(CACHED_WORDS)
-def features(word: str) -> tuple[int, int, int]:
+def features(word: str, is_repeat: bool) -> tuple[int, int, int]:
     """Two hashes of the word and one of its shape, so that the model holds no readable text."""
     shape = _DIGIT.sub("9", word) if is_number(word) else "-" + word[-2:]
     # A house number says nothing by its value, but five or six digits may be a postcode.
     name = shape if is_number(word) and len(word) not in (5, 6) else word
-    return _hash(name), _hash(name[::-1] + "."), _hash(shape)
+    # The two Points of North Point Rd, Sparrows Point must differ, or they would share one place.
+    return _hash(name), _hash(name[::-1] + "."), _hash("again" if is_repeat else shape)
 
 
 def encode(addresses: Sequence[Sequence[str]]) -> Ints:
     encoded = np.zeros((len(addresses), max(map(len, addresses)), FEATURES), np.int64)
     for row, words in zip(encoded, addresses, strict=True):
-        row[: len(words)] = list(map(features, words))
+        row[: len(words)] = [features(word, word in words[:at]) for at, word in enumerate(words)]
     return encoded
 
 

@@ -4,27 +4,25 @@ import re
 from collections.abc import Sequence
 
 from doorstep.address.characters import Change
+from doorstep.address.corrections import correction, corrections, edits_behind
 from doorstep.address.country import Country
 from doorstep.address.gazetteer import Gazetteer
+from doorstep.address.keys import door_key
+from doorstep.address.layout import TOWN
 from doorstep.address.lexicon import Lexicon
 from doorstep.address.line_parser import parse_line
-from doorstep.address.phrase_parser import TOWN, parse_phrases
+from doorstep.address.phrase_parser import parse_phrases
 from doorstep.address.reading import Reading
-from doorstep.address.repair import Repairer, without_repeats
+from doorstep.address.repair import Repairer
+from doorstep.address.repeats import without_repeats
 from doorstep.address.resolver import Resolver
 from doorstep.address.result import Address
 from doorstep.address.spelling import Speller
-from doorstep.address.standard import (
-    Standardizer,
-    correction,
-    corrections,
-    door_key,
-    put_in_order,
-    written,
-)
+from doorstep.address.standard import Standardizer, put_in_order, written
 from doorstep.address.tokens import Token, texts
 from doorstep.address.vocabulary import Vocabulary
 
+_LETTER_AS_DIGIT = re.compile(r"\dO\b|\d[OI]\d")
 _CLUTTER = re.compile(r"[!?*~^%=_#]{2,}|[,.]{3,}")
 
 
@@ -50,9 +48,10 @@ class Reader:
         tokens, repeated = without_repeats(self._repairer.repair(reading.typed), self.country)
         if repeated:
             reading.changes += [
-                Change(token.edit.kind, _line(token.edit.before), " ".join(token.edit.after))
-                for token in repeated
-                if token.edit
+                Change(edit.kind, _line(edit.before), " ".join(edit.after))
+                for edit in dict.fromkeys(
+                    edit for token in repeated for edit in edits_behind(token)
+                )
             ]
             reading.changes.append(Change("duplicate", _line(repeated), ""))
         reading.typed = tokens
@@ -117,7 +116,7 @@ class Reader:
             reading.findings.clear()
             reading.parts, reading.in_order = self._parse(self.gazetteer, reading.typed)
             self.resolver.resolve(reading, self.threshold)
-        self._standardizer.capitalize(reading)
+        self._standardizer.standardize(reading)
         if reading.steps is not None:
             reading.note(
                 "history",
@@ -129,21 +128,23 @@ class Reader:
     def write(self, reading: Reading) -> Address:
         """The standard form, with its corrections and findings."""
         changes = corrections(reading)
-        given = [
-            p
-            for p in reading.parts
-            if p.tokens[0].edit is None or p.tokens[0].edit.before or p.label not in TOWN
-        ]
+        given = [id(part) for part in reading.parts if not part.is_inferred]
         put_in_order(reading, self.country)
+        placed = [id(part) for part in reading.parts if not part.is_inferred]
         components, standardized = written(reading, self.country)
-        if not reading.in_order or given != [part for part in reading.parts if part in given]:
+        if not reading.in_order or given != placed:
             changes.append(correction("order", "address", _line(reading.typed), standardized))
         key = door_key(reading, self.gazetteer)
         kinds = {change["kind"] for change in changes}
         findings = reading.findings
         if "spelling" in kinds:
             findings.append("spelling_corrected")
-        if "lookalike" in kinds or len(_CLUTTER.findall(reading.raw)) > 1:
+        is_cluttered = len(_CLUTTER.findall(reading.raw)) > 1
+        if (
+            "lookalike" in kinds
+            or is_cluttered
+            or _LETTER_AS_DIGIT.search(components.get("number", ""))
+        ):
             findings.append("obfuscated")
         if key in self.doors_with_units and not components.keys() & {"unit", "floor"}:
             findings.append("missing_unit")

@@ -13,6 +13,12 @@ class Part:
     label: str  # the name of a component
     tokens: list[Token]
 
+    @property
+    def is_inferred(self) -> bool:
+        """The customer wrote none of it."""
+        edit = self.tokens[0].edit
+        return edit is not None and not edit.before and len(edit.after) == len(self.tokens)
+
     def __str__(self) -> str:
         first, *rest = self.tokens
         if not rest:

@@ -1,4 +1,4 @@
-"""Repairs that are safe anywhere: look-alike characters, glued tokens and lines pasted twice."""
+"""Repairs that are safe anywhere: look-alike characters, and tokens glued together."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _STANDS_FOR = {
 _MOST_READINGS = 64
 _REPAIRABLE = re.compile(r"[A-Za-z\d@$!'/-]{3,60}")
 _SYMBOLS = re.compile(r"[@$!]+")
-_LEADING_NUMBER = re.compile(r"(\d[\d/-]*(?:(?<=[\d/-])[A-Z](?=[A-Z][a-z]{2}))??)(\D.*)")
+_LEADING_NUMBER = re.compile(r"(\d[\d/-]*(?:(?:(?<=-)[A-Z]|[A-D])(?=[A-Z][a-z]))?)(\D.*)")
 _TRAILING_NUMBER = re.compile(r"(.*?[^\d/-])-?(\d[\d/-]*[A-Za-z]?)")
 _INNER_NUMBER = re.compile(r"([A-Za-z]+)(\d+[A-Z]?)([A-Z][a-z]+.*|[A-Za-z]{3,})")
 _CAMEL_HUMP = re.compile(r"(?:Mc|Mac|De|La|O')?[A-Z][a-z']+|[A-Z]+(?![a-z])|[a-z']+")
@@ -138,7 +138,7 @@ class Repairer:
             word = vocabulary.unmasked(text) if _letters(text) > 2 else None
             return vocabulary.forms[word] if word else None
         stripped = _SYMBOLS.sub("", text)
-        if word := vocabulary.unmasked(text) or (stripped in vocabulary and stripped):
+        if (word := vocabulary.unmasked(text) or stripped) in vocabulary:
             return vocabulary.forms[word]
         if not all(letter.isalpha() or letter in _STANDS_FOR for letter in text):
             return None
@@ -151,34 +151,3 @@ class Repairer:
         readings = product(*(_STANDS_FOR.get(letter, letter) for letter in text))
         words = map("".join, islice(readings, _MOST_READINGS))
         return max(words, key=vocabulary.letters.log_probability).capitalize()
-
-
-def without_repeats(tokens: list[Token], country: Country) -> tuple[list[Token], list[Token]]:
-    """The tokens with a line that was pasted twice kept once, and the tokens left out."""
-    words = [country.same.get(token.text, token.text) for token in tokens]
-    if len(words) - len(set(words)) < 2:
-        return tokens, []
-    for start, word in enumerate(words):
-        if not is_number(word) and not tokens[start].opens:
-            continue
-        for again in range(start + 2, len(words) - 1):
-            size = 0
-            while (
-                start + size < again
-                and again + size < len(words)
-                and words[start + size] == words[again + size]
-            ):
-                size += 1
-            end = again + size
-            is_whole = start + size == again or (
-                tokens[again].opens and (end == len(words) or tokens[end].opens)
-                and tokens[start + size].opens
-            )  # fmt: skip
-            # New York, New York and Walla Walla hold no number.
-            if size > 1 and is_whole and any(map(is_number, words[again:end])):
-                rest = tokens[end:]
-                if rest and not rest[0].opens and start + size < again:
-                    continue
-                kept, more = without_repeats(tokens[:again] + rest, country)
-                return kept, tokens[again:end] + more
-    return tokens, []

@@ -18,21 +18,25 @@ EDIT_COST = 5.0
 SOUND_COST = 1.0
 SPACE_COST = 2.5
 FIRST_LETTER_COST = 3.0  # Sagar is not Nagar: people seldom get the first sound wrong
+SECOND_EDIT = 2.0
 SWAP_DISCOUNT = 1.5  # two real names seldom differ by a swap of letters
 # Names cluster: however odd its letters, a string this close to a real name may be another.
 ODDEST_NAME = -12.0
 # With fewer addresses than this, the history's spelling may be no better than the customer's.
-WELL_ATTESTED = 30
+WELL_ATTESTED = 100
 MOST_CANDIDATES = 5
 LONGEST_WORD = 24
 LONGEST_GLUED = 80
 
 
-def channel(typed: str, meant: str) -> dict[str, float]:
+def channel(typed: str, meant: str, words: int = 1) -> dict[str, float]:
     """The log-probability of typing one for the other, by edit and by phonetic distance."""
     heard, said = jellyfish.metaphone(typed), jellyfish.metaphone(meant)
-    edits = EDIT_COST * OSA.distance(typed, meant)
+    distance = OSA.distance(typed, meant)
+    edits = EDIT_COST * distance
     sound = SOUND_COST * min(2, Levenshtein.distance(heard, said))
+    # Two edits in a word are one slip if it sounds the same (f, ph), and else another name.
+    edits += SECOND_EDIT * max(0, distance - words) * (1 if sound else -1)
     if sorted(typed) == sorted(meant):
         edits -= SWAP_DISCOUNT
     elif typed[0] != meant[0] and heard[:1] != said[:1]:
@@ -177,7 +181,11 @@ class Speller:
     def _disguised_word(self, tokens: list[Token], at: int) -> list[Token]:
         """H111 reads as a number. Only a street or city of the history can prove it to be Hill."""
         token, country = tokens[at], self._country
-        if not country.has_street_line or token.opens or token.joint == "#":
+        if (
+            not country.has_street_line
+            or token.opens
+            or (token.joint == "#" and len(token.text) < 4)
+        ):
             return [token]
         before = tokens[at - 1].text
         word = self._vocabulary.unmasked(token.text)

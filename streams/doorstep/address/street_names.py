@@ -74,9 +74,12 @@ def _rewritten(tokens: tuple[Token, ...], name: str, country: Country) -> list[T
 
 
 def _kind(before: list[str], after: list[str], country: Country) -> str:
-    if not before or (
-        before[0] in country.suffixes and len(before) == 1 and after[0] in country.same
-    ):
+    is_other_suffix = (
+        len(before) == len(after) == 1
+        and before[0] in country.all_suffixes
+        and after[0] in country.suffixes
+    )
+    if not before or is_other_suffix:
         return "inferred"
     squashed = "".join(before)
     return "spacing" if squashed in ("".join(after), country.name_key(after)) else "spelling"

@@ -25,6 +25,9 @@ DIRECTION_COST = 3.0
 OTHER_SUFFIX_COST = 3.0
 SHORTENING_COST = 6.0
 NEW_SUFFIX_COST = 2.0
+ODDEST_STREET = -14.5
+# Short courts and places share the low numbers of the road that they are named after.
+PAST_THE_COURTS = 40
 # The best street must beat the next by this much, or nothing is changed.
 LEAD = 1.5
 
@@ -133,9 +136,10 @@ class StreetIndex:
         vocabulary = self._vocabulary
         shape = next(shapes(words, self._country))
         name = sum(
-            max(vocabulary.letters.log_probability(word), vocabulary.log_frequency(word))
-            if word in vocabulary
-            else vocabulary.letters.log_probability(word)
+            max(
+                vocabulary.letters.log_probability(word),
+                vocabulary.log_frequency(word) if word in vocabulary else ODDEST_STREET,
+            )
             for word in shape.stem
         )
         if "".join(shape.stem) in self._by_stem:  # courts are often named after the road beside
@@ -163,9 +167,11 @@ class StreetIndex:
             for street, shape in self._by_stem.get(spelling, ()):
                 is_spaced_alike = len(shape.stem) == len(typed.stem)
                 yield street, shape, {} if is_spaced_alike else {"spaces": -SPACE_COST}
+        last = typed.stem[-1]
+        is_suffix = last in country.suffixes or (len(last) <= 2 and last in country.all_suffixes)
         # One letter parts Oak St from Oak Ct and N Main from S Main, and it is no typo.
         holds_a_marker = len(typed.stem) > 1 and (
-            (typed.stem[-1] in country.suffixes and not typed.suffix)
+            (not typed.suffix and is_suffix)
             or typed.stem[0] in country.directions
             or (typed.stem[-1] in country.directions and not typed.suffix)
         )
@@ -177,7 +183,7 @@ class StreetIndex:
         )
         for spelling, distance, _ in near:
             if distance and spelling.isalpha() and len(spelling) > 2:
-                parts = channel(stem, spelling)
+                parts = channel(stem, spelling, len(typed.stem))
                 for street, shape in self._by_stem[spelling]:
                     if marks <= _marks(shape.stem):
                         yield street, shape, parts
@@ -199,7 +205,7 @@ class StreetIndex:
         if typed.suffix != known.suffix:
             if not typed.suffix:
                 scores["omitted"] = -OMISSION_COST
-            elif is_door and not parts:
+            elif is_door and not parts and (number or 0) >= PAST_THE_COURTS:
                 scores["suffix"] = -OTHER_SUFFIX_COST
             else:
                 return None

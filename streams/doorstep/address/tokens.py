@@ -13,11 +13,19 @@ CACHED_WORDS = 1 << 16
 _CHARACTER = r"[\p{L}\p{N}\p{M}\u200c\u200d]"
 _EMAIL = r"[a-z][\w.+-]{0,63}@[\w.-]{1,63}\.(?:com|org|net|edu|gov|in|io)\b"
 _INITIALS = rf"[A-Za-z](?:\.[A-Za-z](?!{_CHARACTER}))+\.?"
-_INSIDE_A_WORD = (
-    r"[@$]+|['’]|(?<=\p{L}[@$\d]*)(?!!!!)[@$!]{1,3}|(?<=\d)\.(?=\d)"
-    r"|(?<!\p{L}{3})[-/](?!\p{L}{3})|(?<=\d)-(?=[A-Z]{2}[a-z]{2})"  # 14/2-B is one token, Bangalore-560068 two
+_INSIDE_A_WORD = "|".join(
+    (
+        r"['’]",
+        r"(?<=\p{L}[@$\d]*)(?!!!!)[@$!]{1,3}|[@$]+",  # M@IN and SPR!NG, but not ST!!!APT
+        r"(?<=\d)\.(?=\d)",
+        r"(?<!\p{L}{3})[-/](?!\p{L}{3})",  # 14/2-B is one token, and Bangalore-560068 two
+        r"(?<=\d)-(?=[A-Z]{2}[a-z])",  # the A of 290-AWashington is the number's
+    )
 )
-_WORD = rf"[@$]{{0,2}}[\p{{L}}\p{{N}}]{_CHARACTER}*(?:(?:{_INSIDE_A_WORD}){_CHARACTER}+)*(?:!?[@$]{{1,2}})?"
+_WORD = (
+    rf"[@$]{{0,2}}[\p{{L}}\p{{N}}]{_CHARACTER}*"
+    rf"(?:(?:{_INSIDE_A_WORD}){_CHARACTER}+)*(?:!?[@$]{{1,2}})?"
+)
 _TOKEN = regex.compile(rf"({_INITIALS}|{_WORD}|&)")
 _TOKEN_OR_EMAIL = regex.compile(rf"((?i:{_EMAIL})|{_INITIALS}|{_WORD}|&)")
 _SPACED_SLASH = regex.compile(r"(?<=\d) ?/ ?(?=\d+\b|[A-Za-z]\b)")

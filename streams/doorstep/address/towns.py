@@ -4,22 +4,20 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, LCSseq
 
-from doorstep.address.gazetteer import Gazetteer, Name, Town, unambiguous
+from doorstep.address.gazetteer import WELL_KNOWN, Gazetteer, Name, Town, unambiguous
 from doorstep.address.reading import Part, Reading
 from doorstep.address.street_names import rewritten
 from doorstep.address.tokens import Token, edited, recased, texts, tokenize, undone
 
-# With fewer addresses than this, the history can't say what is normal in a town.
-WELL_KNOWN = 20
 CACHED_TOWNS = 1 << 15
 
 
 class Area(NamedTuple):
     """The places that a town may mean."""
 
-    places: tuple[int, ...]
+    places: frozenset[int] = frozenset()
     is_contradictory: bool = False
     has_new_postcode: bool = False  # the city is known, but not this part of it
 
@@ -95,14 +93,15 @@ class Towns:
         gazetteer, typed = self._gazetteer, "".join(words)
         if typed in self._country.cities:
             return []
+        # Where addresses are phrases, villages with similar names share a postcode.
+        has_one_town = self._country.has_street_line
+        edits = (len(typed) + 2) // (4 if has_one_town else 8)
         found = []
         for number in gazetteer.in_state(gazetteer.by_postcode.get(postcode, ()), state):
             city = texts(tokenize(gazetteer.places[number].city))
-            is_near = OSA.distance(typed, "".join(city)) <= (len(typed) + 2) // (
-                4 if self._country.has_street_line else 8
-            )
-            is_part = self._country.has_street_line and {*words} < {*city}
-            if city and (is_near or is_part):
+            name = "".join(city)
+            is_part = has_one_town and ({*words} < {*city} or _shortens(typed, name))
+            if city and (is_part or OSA.distance(typed, name) <= edits):
                 found.append(number)
         return found if len({gazetteer.city_keys[number] for number in found}) == 1 else []
 
@@ -128,15 +127,15 @@ class Towns:
         if not with_postcode:
             has_postcodes = any(gazetteer.places[number].postcode for number in with_city)
             return Area(
-                tuple(with_city), is_wrong, bool(postcode) and has_postcodes and not is_wrong
+                frozenset(with_city), is_wrong, bool(postcode) and has_postcodes and not is_wrong
             )
         if city and self._contradicts(with_postcode, with_city, postcode):
-            return Area(tuple(sorted({*with_postcode, *with_city})), True)
+            return Area(frozenset(with_postcode + with_city), True)
         return Area(self._widened(with_postcode, with_city))
 
-    def _widened(self, with_postcode: list[int], with_city: list[int]) -> tuple[int, ...]:
+    def _widened(self, with_postcode: list[int], with_city: list[int]) -> frozenset[int]:
         places = self._gazetteer.places
-        return tuple(sorted({*with_postcode, *(n for n in with_city if not places[n].postcode)}))
+        return frozenset(with_postcode + [n for n in with_city if not places[n].postcode])
 
     def _contradicts(self, with_postcode: list[int], with_city: list[int], postcode: str) -> bool:
         """For a city and a known postcode that the history never has together."""
@@ -153,9 +152,8 @@ class Towns:
         """Infers what is missing, from the places of its street or else of its town."""
         written = reading.part("postcode")
         if not area.is_contradictory and not all(town):
-            for label, value in self._filled(
-                town, area, tuple((n.place, n.addresses) for n in names)
-            ):
+            streets = tuple((name.place, name.addresses) for name in names)
+            for label, value in self._filled(town, area, streets):
                 if not reading.part(label):
                     reading.parts.append(Part(label, edited([], value.split(), "inferred")))
         if written and not town.postcode:
@@ -195,6 +193,15 @@ class Towns:
         if whole:
             part.tokens = edited(part.tokens, [whole], "inferred")
         reading.findings.append("postcode_completed" if whole else "invalid_postcode")
+
+
+def _shortens(typed: str, name: str) -> bool:
+    """Balto for Baltimore."""
+    return (
+        len(typed) > 3
+        and name.startswith(typed[0])
+        and LCSseq.similarity(typed, name) == len(typed)
+    )
 
 
 def _formatted(part: Part, standard: str) -> list[Token]:

@@ -21,46 +21,51 @@ def _by_country(sightings: Iterable[Sighting]) -> dict[str, list[Sighting]]:
     return dict(sorted(grouped.items()))
 
 
+def _is_placed(sighting: Sighting, country: Country) -> bool:
+    """Whether anything proves its country."""
+    is_listed = country.city_key(words_in(sighting.get("city"))) in country.cities
+    return bool(is_listed or sighting.get("state") or sighting.get("postcode"))
+
+
+def _first_reading(
+    counts: Mapping[str, int], rules: Mapping[str, Country]
+) -> tuple[dict[str, Lexicon], list[Sighting], list[Sighting]]:
+    """By the rules alone: draft lexicons, the sightings that stand, and those to read again."""
+    found = _by_country(observe(Cleaner({}, list(rules.values())), sorted(counts.items())))
+    usual = max(found, key=lambda code: len(found[code]), default="")
+    drafts: dict[str, Lexicon] = {}
+    sure: list[Sighting] = []
+    doubtful: list[Sighting] = []
+    for code, sightings in found.items():
+        tidy: list[Sighting] = []
+        for each in sightings:
+            is_tidy = each.is_tidy and (code == usual or _is_placed(each, rules[code]))
+            (tidy if is_tidy else doubtful).append(each)
+        scrubbed = list(map(find_slips(tidy, rules[code]).removed_from, tidy))
+        for each, cleared in zip(tidy, scrubbed, strict=True):
+            is_sure = cleared is each and (each.get("city") or each.get("postcode"))
+            (sure if is_sure else doubtful).append(each)
+        drafts[code] = tally(scrubbed, rules[code])
+    return drafts, sure, doubtful
+
+
 def learn_lexicons(
     counts: Mapping[str, int], seed: int = 0, rules: Sequence[Country] = ()
 ) -> tuple[dict[str, Lexicon], list[Sighting]]:
-    """The lexicons, and the history as they read it.
+    """The lexicons, and those addresses of the history that hold no typo.
 
     The rules alone parse the history. Its tidy addresses, less their typos, make a draft lexicon,
     and the draft reads the rest again.
     """
     by_code = {country.code: country for country in rules or countries()}
-    sure: list[Sighting] = []
-    doubtful: list[Sighting] = []
-    drafts = {}
-    first_reading = _by_country(observe(Cleaner({}, rules), sorted(counts.items())))
-    usual = max(first_reading, key=lambda code: len(first_reading[code]), default="")
-    for code, sightings in first_reading.items():
-        # With no state or postcode, an address may have been taken for another country's.
-        tidy = []
-        for each in sightings:
-            is_placed = (
-                code == usual
-                or each.get("state")
-                or each.get("postcode")
-                or by_code[code].city_key(words_in(each.get("city"))) in by_code[code].cities
-            )
-            (tidy if each.is_tidy and is_placed else doubtful).append(each)
-        slips = find_slips(tidy, by_code[code])
-        scrubbed = list(map(slips.removed_from, tidy))
-        for sighting, cleared in zip(tidy, scrubbed, strict=True):
-            is_sure = cleared is sighting and (sighting.get("city") or sighting.get("postcode"))
-            (sure if is_sure else doubtful).append(sighting)
-        drafts[code] = tally(scrubbed, by_code[code])
-
+    drafts, sure, doubtful = _first_reading(counts, by_code)
     again = observe(Cleaner(drafts, rules), ((each.text, each.orders) for each in doubtful))
-    lexicons, read = {}, []
+    lexicons, spotless = {}, []
     for code, sightings in _by_country([*sure, *again]).items():
         country = by_code[code]
-        slips = find_slips(sightings, country)
-        scrubbed = list(map(slips.removed_from, sightings))
+        scrubbed = list(map(find_slips(sightings, country).removed_from, sightings))
         lexicons[code] = lexicon = tally(scrubbed, country)
         lexicon.tables.doors_with_units = doors_with_units(scrubbed)
         lexicon.tables.threshold = tune_threshold(scrubbed, country, random.Random(seed))
-        read += [a for a, b in zip(sightings, scrubbed, strict=True) if a is b]
-    return lexicons, read
+        spotless += [a for a, b in zip(sightings, scrubbed, strict=True) if a is b]
+    return lexicons, spotless

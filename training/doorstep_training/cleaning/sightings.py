@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from doorstep.address.cleaner import Cleaner
 from doorstep.address.country import Country
+from doorstep.address.keys import door_key
 from doorstep.address.reading import Part
-from doorstep.address.standard import door_key, put_in_order
+from doorstep.address.standard import put_in_order
 from doorstep.address.street_names import house_number
-from doorstep.address.tokens import CACHED_WORDS, Token, texts, tokenize
+from doorstep.address.tokens import CACHED_WORDS, Token, is_number, texts, tokenize
 
 # People's names and stray notes are nothing to learn spelling from.
 PRIVATE = frozenset(("care_of", "other", "country"))
@@ -75,12 +76,15 @@ def observe(cleaner: Cleaner, counts: Iterable[tuple[str, int]]) -> Iterator[Sig
             token.edit and token.edit.kind == "lookalike" for token in reading.tokens()
         )
         if country.has_street_line:
-            is_tidy &= reading.in_order and not reading.part("other")
+            street = reading.part("street")
+            is_disguised = street and any(
+                is_number(w) and not w.isdigit() for w in texts(street.tokens)
+            )
+            is_tidy &= reading.in_order and not reading.part("other") and not is_disguised
         put_in_order(reading, country)
         lines = []
         for part in reading.parts:
-            is_inferred = all(token.edit and token.edit.kind == "inferred" for token in part.tokens)
-            if part.label in PRIVATE or is_inferred:
+            if part.label in PRIVATE or part.is_inferred:
                 continue
             written = str(part)
             if part.label == "street" and country.has_street_line:

@@ -2,22 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from rapidfuzz.distance import OSA
 
 from doorstep.address.country import Country
-from doorstep.address.gazetteer import Gazetteer
-from doorstep.address.lexicon import DEFAULT_THRESHOLD
+from doorstep.address.gazetteer import WELL_KNOWN, Gazetteer, Name
 from doorstep.address.reader import Reader
 from doorstep.address.spelling import allowed_edits
-from doorstep.address.towns import WELL_KNOWN
+from doorstep.address.streets import Match
 from doorstep_training.cleaning.sightings import Line, Sighting, words_in
 from doorstep_training.cleaning.tally import tally
 
 # The most that customers make any one slip, as a share of those who get the name right.
 SAME_TYPO = 0.04
 SAME_OMISSION = 0.3
+# The channel's cost of one edit, or of two that sound the same.
+ONE_SLIP = 8.0
 
 
 def _could_be_slips(rare: float, common: float, share: float = SAME_TYPO, least: float = 3) -> bool:
@@ -27,10 +28,10 @@ def _could_be_slips(rare: float, common: float, share: float = SAME_TYPO, least:
 @dataclass
 class Slips:
     country: Country
-    cities: set[str] = field(default_factory=set)  # by key
-    postcodes: set[tuple[str, str]] = field(default_factory=set)  # with the city's key
-    streets: set[tuple[str, str, str]] = field(default_factory=set)  # key, city's key, postcode
-    words: set[str] = field(default_factory=set)
+    cities: set[str]  # by key
+    postcodes: set[tuple[str, str]]  # with the city's key
+    streets: set[tuple[str, str, str]]  # key, city's key, postcode
+    words: set[str]
 
     def removed_from(self, sighting: Sighting) -> Sighting:
         """The same object if it holds none of them."""
@@ -39,13 +40,15 @@ class Slips:
 
         def is_slip(line: Line) -> bool:
             label, text = line
+            if not self.words.isdisjoint(words_in(text)):
+                return True
             if label == "city":
-                return city in self.cities or not self.words.isdisjoint(words_in(text))
+                return city in self.cities
             if label == "postcode":
                 return (city, postcode) in self.postcodes
             if label == "street" and self.streets:
                 return (self.country.name_key(words_in(text)), city, postcode) in self.streets
-            return not self.words.isdisjoint(words_in(text))
+            return False
 
         lines = tuple(line for line in sighting.lines if not is_slip(line))
         return sighting if len(lines) == len(sighting.lines) else sighting._replace(lines=lines)
@@ -53,12 +56,13 @@ class Slips:
 
 def find_slips(sightings: Sequence[Sighting], country: Country) -> Slips:
     reader = Reader(country, tally(sightings, country))
-    slips = Slips(country, set(_cities(reader.gazetteer)), set(_postcodes(reader.gazetteer)))
-    if country.has_street_line:
-        slips.streets = set(_streets(reader))
-    else:
-        slips.words = set(_words(reader, sightings))
-    return slips
+    return Slips(
+        country,
+        set(_cities(reader.gazetteer)),
+        set(_postcodes(reader.gazetteer)),
+        set(_streets(reader) if country.has_street_line else ()),
+        set(_words(reader, sightings)),
+    )
 
 
 def _cities(gazetteer: Gazetteer) -> Iterator[str]:
@@ -108,58 +112,64 @@ def _postcodes(gazetteer: Gazetteer) -> Iterator[tuple[str, str]]:
 
 def _streets(reader: Reader) -> Iterator[tuple[str, str, str]]:
     gazetteer, country = reader.gazetteer, reader.country
-    areas: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    areas: dict[frozenset[int], list[int]] = defaultdict(list)
     for number, place in enumerate(gazetteer.places):
-        found = gazetteer.by_postcode.get(place.postcode) or gazetteer.by_city.get(
-            gazetteer.city_keys[number]
-        )
-        areas[tuple(found or gazetteer.townless)].append(number)
+        in_city = gazetteer.by_city.get(gazetteer.city_keys[number], gazetteer.townless)
+        areas[frozenset(gazetteer.by_postcode.get(place.postcode, in_city))].append(number)
     for area, places in areas.items():
         sizes: dict[str, float] = defaultdict(float)
-        for place_number in area:
-            for name in gazetteer.in_place.get(place_number, ()):
-                sizes[name.text] += name.addresses
+        for name in (name for number in area for name in gazetteer.in_place.get(number, ())):
+            sizes[name.text] += name.addresses
         largest = max(sizes.values(), default=0)
         for name in (name for number in places for name in gazetteer.in_place.get(number, ())):
             size, words = sizes[name.text], words_in(name.text)
-            is_bare = words[-1] not in country.suffixes
-            if not _could_be_slips(size, largest, SAME_OMISSION if is_bare else SAME_TYPO):
+            if not _could_be_slips(size, largest, SAME_OMISSION):
                 continue
-            index = reader.resolver.street_index(area)
-            as_typed = sum(index.as_typed(words).values())
-            for match in index.matches(words, name.numbers[0] if name.numbers else None):
-                # Oak Ct beside Oak Rd, and Main St beside N Main St, are usually real.
-                if match.parts.keys() & {"suffix", "direction"}:
-                    continue
-                is_spelled_right = "edits" not in match.parts
-                share = SAME_OMISSION if is_spelled_right else SAME_TYPO
-                is_likely = match.score > as_typed + (
-                    0 if is_spelled_right else DEFAULT_THRESHOLD / 2
-                )
-                if is_likely and _could_be_slips(size, match.street.addresses, share):
-                    postcode = gazetteer.places[name.place].postcode
-                    yield country.name_key(words), gazetteer.city_keys[name.place], postcode
+            matches = reader.resolver.streets.index(area).matches(words, None)
+            if any(_is_slip_for(name, size, match) for match in matches):
+                postcode = gazetteer.places[name.place].postcode
+                yield country.name_key(words), gazetteer.city_keys[name.place], postcode
+
+
+def _is_slip_for(name: Name, size: float, match: Match) -> bool:
+    """At most one slip a word away from a commoner street, and among its numbers."""
+    entries, parts = match.street.entries, match.parts
+    words, common = words_in(name.text), match.street.addresses
+    is_near = all(min(entry.blocks_from(n) for entry in entries) <= 2 for n in name.numbers)
+    # Main St beside N Main St is usually real.
+    if not is_near or "direction" in parts or "shortened" in parts:
+        return False
+    if "edits" not in parts:
+        return _could_be_slips(size, common, SAME_OMISSION, least=1.5 if len(words) == 1 else 3)
+    if -parts["edits"] - parts["sound"] > ONE_SLIP * max(1, len(words) - 1):
+        return False
+    has_its_doors = all(any(entry.has(number) for entry in entries) for number in name.numbers)
+    return _could_be_slips(size, common, SAME_OMISSION if has_its_doors else SAME_TYPO)
 
 
 def _words(reader: Reader, sightings: Sequence[Sighting]) -> Iterator[str]:
-    vocabulary, country = reader.vocabulary, reader.country
-    seen = set(country.words)
+    vocabulary, speller = reader.vocabulary, reader.speller
+    seen = set(reader.country.words)
     for sighting in sightings:
-        context = [
-            word for _, text in sighting.lines for word in words_in(text) if word in vocabulary
-        ]
-        for word in context:
-            if word in seen:
+        words = [word for _, text in sighting.lines for word in words_in(text)]
+        for word in words:
+            if word in seen or word not in vocabulary:
                 continue
             seen.add(word)
-            count = vocabulary.count(word)
-
-            def is_commoner(words: Sequence[str], count: float = count) -> bool:
-                first, *rest = words
-                common = min(vocabulary.together(first, rest)) if rest else vocabulary.count(first)
-                return _could_be_slips(count, common, SAME_TYPO / 2, least=5)
-
-            if any(is_commoner(option.words) for option in reader.speller.options(word)):
-                ranked = reader.speller.weigh(word, [other for other in context if other != word])
-                if any(m > 0 and is_commoner(o.words) for m, o, _ in ranked):
+            suspects = [o for o in speller.options(word) if _is_commoner(o.words, word, reader)]
+            if suspects:
+                context = [other for other in words if other != word and other in vocabulary]
+                ranked = speller.weigh(word, context)
+                if any(margin > 0 and option in suspects for margin, option, _ in ranked):
                     yield word
+
+
+def _is_commoner(meant: Sequence[str], word: str, reader: Reader) -> bool:
+    vocabulary, (first, *rest) = reader.vocabulary, meant
+    if reader.country.has_street_line:
+        # Streets are judged whole. This is only for words run together, as in YorkRdTowson.
+        is_glued = len(rest) > 1 or (rest and not reader.gazetteer.city_words.isdisjoint(meant))
+        if not is_glued:
+            return False
+    common = min(vocabulary.together(first, rest)) if rest else vocabulary.count(first)
+    return _could_be_slips(vocabulary.count(word), common, SAME_TYPO / 2, least=5)

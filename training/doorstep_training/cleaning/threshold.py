@@ -1,6 +1,7 @@
 """Tunes how far a correction must beat the text as typed, on a slice that is held out."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 
 from doorstep.address.cleaner import Cleaner
@@ -11,13 +12,13 @@ from doorstep_training.cleaning.sightings import Sighting, words_in
 from doorstep_training.cleaning.tally import tally
 
 # The top is a limit for histories so noisy that most respellings in the slice are right.
-THRESHOLDS = tuple(half / 2 for half in range(6, 17))
+THRESHOLDS = tuple(half / 2 for half in range(8, 17))
 HELD_OUT = 0.25
 MOST_HELD_OUT = 2000
 FEWEST_HELD_OUT = 100
 # The share of held-out addresses that may be respelled. Each held-out street is a real name that
 # the lexicon lacks, the hardest case there is. Held-out phrases are ordinary addresses.
-BENT_STREETS = 0.01
+BENT_STREETS = 0.005
 BENT_PHRASES = 0.0125
 
 
@@ -32,10 +33,12 @@ def _split(
         return sighting.key
 
     names = list(map(group, sightings))
+    sizes = Counter(names)
+    # A street that came once may be one more typo, and to respell that is no fault.
     examples = {
         name: sighting
         for name, sighting in zip(names, sightings, strict=True)
-        if name and (sighting.is_tidy or not country.has_street_line)
+        if name and (not country.has_street_line or (sighting.is_tidy and sizes[name] > 2))
     }
     held = set(rng.sample(sorted(examples), min(MOST_HELD_OUT, int(HELD_OUT * len(examples)))))
     kept = [sighting for name, sighting in zip(names, sightings, strict=True) if name not in held]

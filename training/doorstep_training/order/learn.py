@@ -23,7 +23,7 @@ SIZES = {
     "paper": {"width": 256, "layers": 6, "heads": 8},
 }
 BATCH = 128
-MOST_STEPS = 1600
+MOST_STEPS = 1000
 MOST_EPOCHS = 25
 MOST_ADDRESSES = 200_000
 UNKNOWN_WORDS = 0.03  # hidden in training, since live text has words that the history lacks
@@ -49,7 +49,11 @@ def _batch(addresses: Sequence[Phrases], rng: random.Random) -> tuple[Tensor, Te
         words = [word for phrase in phrases for word in phrase]
         order = shuffled(phrases, rng, by_word=rng.random() < 0.6)
         rows.append([words[at] for at in order])
-        places.append(order)
+        # Of equal words, the one that comes first takes the first place.
+        spots: dict[str, list[int]] = {}
+        for at, word in enumerate(words):
+            spots.setdefault(word, []).append(at)
+        places.append([spots[word].pop(0) for word in rows[-1]])
     features = encode(rows)
     targets = np.tile(np.arange(features.shape[1]), (len(rows), 1))
     for target, order in zip(targets, places, strict=True):
@@ -104,7 +108,7 @@ def learn_order(
         torch.optim.Adam(dense, rate, fused=True),
         torch.optim.SparseAdam([model.words.weight], 0.03),
     ]
-    steps = max(10, round(effort * min(MOST_STEPS, MOST_EPOCHS * len(addresses) / BATCH)))
+    steps = max(2, round(effort * min(MOST_STEPS, MOST_EPOCHS * len(addresses) / BATCH)))
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(
             each, lambda step: min((step + 1) / (0.05 * steps), 1 - step / steps)

@@ -1,0 +1,39 @@
+"""Lists every change that was made to a reading. Case and punctuation are not changes."""
+
+from collections.abc import Iterator
+
+from doorstep.address.reading import Reading
+from doorstep.address.tokens import Edit, Token, words_of
+from doorstep.records import Correction
+
+
+def correction(kind: str, component: str, before: str, after: str) -> Correction:
+    return {"kind": kind, "component": component, "from": before, "to": after}
+
+
+def edits_behind(token: Token) -> Iterator[Edit]:
+    """The earliest first."""
+    if token.edit:
+        for earlier in token.edit.before:
+            yield from edits_behind(earlier)
+        yield token.edit
+
+
+def corrections(reading: Reading) -> list[Correction]:
+    found: list[Correction] = []
+    for change in reading.changes:
+        word = set(words_of(change.after or change.before)[:1])
+        homes = (part.label for part in reading.parts if word <= set(words_of(str(part))))
+        found.append(correction(change.kind, next(homes, "other"), change.before, change.after))
+    listed: set[int] = set()
+    for part in reading.parts:
+        for edit in (edit for token in part.tokens if token.edit for edit in edits_behind(token)):
+            if id(edit) not in listed:
+                listed.add(id(edit))
+                before = " ".join([earlier.raw for earlier in edit.before])
+                found.append(correction(edit.kind, part.label, before, " ".join(edit.after)))
+    return found + [
+        correction(phone.kind, "phone", phone.before, phone.after)
+        for phone in reading.phones
+        if phone.before != phone.after
+    ]
