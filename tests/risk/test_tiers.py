@@ -88,6 +88,12 @@ def test_an_absent_new_or_useless_value_scores_as_a_typical_order(shop, attribut
     assert card < odd == absent < cash
 
 
+def test_orders_without_their_attributes_keep_the_same_mean_score(shop):
+    fresh = shop_orders(4000, 3)
+    given = shop.scores(fresh.addresses, attributes=fresh.attributes)
+    assert shop.scores(fresh.addresses).mean() == pytest.approx(given.mean(), rel=0.04)
+
+
 def test_a_value_has_one_spelling_in_files_and_events():
     assert category(True) == category("TRUE")
     assert category(2) == category("2.0") == category(2.0)

@@ -45,7 +45,7 @@ class Level:
 
 @dataclass(frozen=True)
 class Attribute:
-    """Effects average zero, so an absent or new value scores as the typical order does."""
+    """Effects are relative to the average order, which an absent or new value scores as."""
 
     edges: list[float]  # empty for categories
     levels: dict[str, Level]

@@ -95,6 +95,9 @@ class TraitLearner:
         for name, coded in self.coded.items():
             own = slice(start, start := start + len(coded.names))
             effects = self.design[:, own] @ weights[own]
+            if coded.names:
+                # The mean of the odds, not of their logs, or orders without it would score low.
+                effects[coded.level >= 0] -= np.log(np.exp(effects[coded.level >= 0]).mean(axis=0))
             attribute_effects += effects
             levels = {
                 level: _level(effects[shown.argmax()], labels[shown])
