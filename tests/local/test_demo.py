@@ -17,11 +17,12 @@ def test_the_live_demo_says_what_stands_in_and_opens_the_theft_alert_on_the_map(
     bundle_dir, monkeypatch, capsys, tmp_path
 ):
     def alerts_on_the_map():
-        return httpx.get(f"http://127.0.0.1:{port}/alerts", trust_env=False).json()["alerts"]
+        reply = httpx.get(f"http://127.0.0.1:{port}/v1/alerts", trust_env=False, timeout=60)
+        return [alert["alert_id"] for alert in reply.json()["alerts"]]
 
     def look_and_press_ctrl_c(_, alert):
         announced.append(alert)
-        wait_until(lambda: alert in alerts_on_the_map(), "the alert to reach the map", 60)
+        wait_until(lambda: alert["alert_id"] in alerts_on_the_map(), "the map's alert", 60)
         raise KeyboardInterrupt
 
     port, announced = free_port(), []

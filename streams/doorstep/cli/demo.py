@@ -26,12 +26,13 @@ def command(serve: bool, port: int, keep: Path | None, docker: str) -> None:
 
     The addresses are real. The orders and their outcomes are simulated.
     """
+    if keep and keep.exists():
+        raise DoorstepError(f"{keep} exists already: --keep needs a new folder")
+
     from doorstep.demo import run_demo
     from doorstep.local import free_port
     from doorstep.local.signals import interruptible
 
-    if keep and keep.exists():
-        raise DoorstepError(f"{keep} exists already: --keep needs a new folder")
     if serve:
         free_port(port)  # Refuses a port that is taken now, not after the training.
     with interruptible():

@@ -17,6 +17,15 @@ COLOURS = {
     "low": "green", "medium": "yellow", "high": "red",
 }  # fmt: skip
 TOP_HOTSPOTS = 6
+# Corrections, as a kind and a component, then a risk tier, then verdicts.
+WORTH_SHOWING = (
+    "spelling street",
+    "lookalike street",
+    "order address",
+    "high",
+    "fix",
+    "unverified",
+)
 
 
 def show_addresses(console: Console, records: Sequence[EnrichedRecord]) -> None:
@@ -76,7 +85,7 @@ def _examples(records: Sequence[EnrichedRecord]) -> list[EnrichedRecord]:
     """The first order with each of the things that are worth showing."""
     chosen: dict[str, EnrichedRecord] = {}
     ordered = sorted(records, key=lambda record: (record["time"] or "", record["id"]))
-    for wanted in ("spelling", "order", "high", "fix", "unverified"):
+    for wanted in WORTH_SHOWING:
         for record in ordered:
             if wanted in _traits(record) and record["id"] not in chosen:
                 chosen[record["id"]] = record
@@ -87,7 +96,7 @@ def _examples(records: Sequence[EnrichedRecord]) -> list[EnrichedRecord]:
 def _traits(record: EnrichedRecord) -> set[str]:
     if record["verdict"] in ("fix", "unverified"):
         return {record["verdict"]}
-    traits = {correction["kind"] for correction in record["corrections"]}
+    traits = {f"{each['kind']} {each['component']}" for each in record["corrections"]}
     return traits | {record["risk"]["tier"]} if record["risk"] else traits
 
 

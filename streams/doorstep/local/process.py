@@ -14,7 +14,7 @@ from typing import Self
 from doorstep.errors import DoorstepError
 
 LOOPBACK = "127.0.0.1"
-START_TIMEOUT_S = 300
+START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 30
 # Waits for its input to close, which happens even when the parent is killed outright.
 WATCHDOG = 'read -r _; kill -s KILL -- "-$0" 2>/dev/null'
@@ -58,7 +58,7 @@ def run_to_end(purpose: str, command: Sequence[str | Path]) -> None:
 
 
 class Process:
-    """Running from `start()`, which returns once `ready_text` is in the log, until `stop()`."""
+    """Runs in its log's folder. `start()` returns once `ready_text` is in the log."""
 
     def __init__(
         self,

@@ -51,11 +51,13 @@ class Triton(Process):
         self._tls = tls
         self.memory_prefix = f"doorstep-{uuid.uuid4().hex}-"
         wheel = cached(f"triton-{WHEEL_VERSION}", _download)
+        _assemble_backends(wheel, home / "backends")
         command = [
             str(wheel / "pytriton/tritonserver/bin/tritonserver"),
             *SERVING_FLAGS,
-            f"--model-repository={self.repository}",
-            f"--backend-directory={_assemble_backends(wheel, home / 'backends')}",
+            # Relative to its working folder: Triton hands them to a shell, unquoted.
+            "--model-repository=models",
+            "--backend-directory=backends",
             f"--backend-config=python,shm-region-prefix-name={self.memory_prefix}",
             f"--grpc-address={LOOPBACK}",
             f"--grpc-port={port}",
@@ -151,7 +153,7 @@ def _download(wheel: Path) -> None:
     run_to_end("download Triton", [*installer, *arguments])
 
 
-def _assemble_backends(wheel: Path, backends: Path) -> Path:
+def _assemble_backends(wheel: Path, backends: Path) -> None:
     # Copies, because Triton refuses symbolic links here.
     server = wheel / "pytriton/tritonserver"
     shutil.copytree(server / "backends/python", backends / "python")
@@ -159,7 +161,6 @@ def _assemble_backends(wheel: Path, backends: Path) -> Path:
         server / "python_backend_stubs" / PYTHON, backends / "python", dirs_exist_ok=True
     )
     shutil.copytree(ASSETS / "triton_models/backends", backends, dirs_exist_ok=True)
-    return backends
 
 
 def _environment(wheel: Path) -> dict[str, str]:
