@@ -40,9 +40,9 @@ def _line(name: str, text: str) -> str:
 
 
 def _changes(record: "EnrichedRecord") -> Iterator[str]:
-    yield _line("standard", record["standardized"])
     for each in record["corrections"]:
-        yield _line("", f"{each['kind']}, {each['component']}: {each['from']!r} -> {each['to']!r}")
+        change = f"{each['from']!r} -> {each['to']!r}"
+        yield _line("change", f"{each['kind']}, {each['component']}: {change}")
 
 
 def _location(pipeline: "Pipeline", result: "Result", record: "EnrichedRecord") -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Options that several commands share, and the `DOORSTEP_*` variable behind each option."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -84,7 +85,10 @@ class PipelineOpener:
         from doorstep.enrich import Pipeline
 
         bundle = Bundle.open(self.bundle, self.suppression)
-        return Pipeline.open(bundle, self.triton, self.coarse_radius, self.overrides)
+        pipeline = Pipeline.open(bundle, self.triton, self.coarse_radius, self.overrides)
+        # The bundle's objects live as long as the process, and scanning them would stall batches.
+        gc.freeze()
+        return pipeline
 
 
 def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -90,6 +90,8 @@ def interpolate(
     points, scales = layout.start, layout.scale_m
     if "interpolation" in networks:
         outputs = networks.run("interpolation", layout.features)
+        # No example has a door of the same number, such as 53 for 53-A. It needs no shift.
+        outputs[layout.gaps.min(1) == 0] = 0
         points = points + np.einsum("bs,bsx->bx", outputs[:, :SLOTS], layout.offsets)
         scales = scales * np.exp(np.clip(outputs[:, SLOTS], -3, 3))
     below = layout.present[:, [BELOW, OPPOSITE_BELOW]].any(1)

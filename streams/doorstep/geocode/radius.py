@@ -53,8 +53,6 @@ class Radii:
 
 
 def _bound(ratios: list[float]) -> float:
-    # Half a standard error more, so that a small sample's luck seldom leaves the promise short.
-    level = COVERAGE + 0.5 * math.sqrt(COVERAGE * (1 - COVERAGE) / len(ratios))
-    rank = min(math.ceil((len(ratios) + 1) * level), len(ratios))
+    rank = math.ceil((len(ratios) + 1) * COVERAGE)
     # Where every miss was under the floor, a hard case must still get a wider circle.
     return max(float(np.sort(ratios)[rank - 1]), 0.5)

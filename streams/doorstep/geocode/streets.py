@@ -2,9 +2,10 @@
 
 import math
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -107,24 +108,25 @@ class Streets:
         return Estimate(middle, "street", "street", float(reach) + 3 * BASE_SCALE_M)
 
     def doors_around(
-        self, stretches: list[Stretch], number: int, postcode: str, without: int = NO_DOOR
+        self, stretches: list[Stretch], number: int, postcode: str, hidden: int = 0
     ) -> Doors:
-        """`without` leaves a door out, so that training can ask where it would have been put."""
-        found = [self._around(stretch, number, without) for stretch in stretches]
-        if len(found) > 1:
+        """Doors less than `hidden` numbers away are left out, so that training can guess them."""
+        found = [self._around(stretch, number, hidden) for stretch in stretches]
+        if sum(map(bool, found)) > 1:
             found = self._on_one_street(stretches, found, number, postcode)
         sides: list[list[int]] = [[], [], [], []]
-        for row in sorted(sum(found, []), key=lambda row: abs(self.numbers[row] - number)):  # noqa: RUF017
+        for row in sorted(chain(*found), key=lambda row: abs(self.numbers[row] - number)):
             gap = self.numbers[row] - number
             sides[2 * (gap % 2) + (gap > 0)].append(row)
         return Doors(number, [row for side in sides for row in [*side, NO_DOOR, NO_DOOR][:2]])
 
-    def _around(self, stretch: Stretch, number: int, without: int) -> list[int]:
+    def _around(self, stretch: Stretch, number: int, hidden: int) -> list[int]:
         rows: list[int] = []
         for start, end in ((stretch.start, stretch.middle), (stretch.middle, stretch.end)):
-            above = bisect_right(self.numbers, number, start, end)
-            rows += range(max(start, above - 3), min(end, above + 2))
-        return [row for row in rows if row != without]
+            below = bisect_right(self.numbers, number - hidden, start, end)
+            above = bisect_left(self.numbers, number + max(hidden, 1), start, end)
+            rows += (*range(max(start, below - 2), below), *range(above, min(end, above + 2)))
+        return rows
 
     def _on_one_street(
         self, stretches: list[Stretch], found: list[list[int]], number: int, postcode: str

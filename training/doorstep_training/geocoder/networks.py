@@ -34,6 +34,8 @@ MAX_QUERIES = 10_000
 MAX_DOOR_QUERIES = 1000
 MAX_DOORS = 100_000
 POOLED = 8
+# New addresses are often built in the gaps of a street, so some examples are given a gap too.
+HIDDEN_NUMBERS = np.array([1, 1, 1, 1, 1, 10, 30, 100])
 
 
 def _perceptron(*widths: int, start_at_zero: bool) -> nn.Sequential:
@@ -60,10 +62,13 @@ def _fit(
 def train_interpolator(geocoder: Geocoder, effort: float, seed: int) -> dict[str, Array]:
     streets, places = geocoder.streets, geocoder.places
     rows, doors = [], []
-    for row in np.random.default_rng(seed).permutation(len(places.keys))[:MAX_DOORS].tolist():
+    rng = np.random.default_rng(seed)
+    for row in rng.permutation(len(places.keys))[:MAX_DOORS].tolist():
         if own := streets.holding(row):
             stretches = streets.find(own.name, own.state, own.city, own.postcode) or [own]
-            around = streets.doors_around(stretches, streets.numbers[row], own.postcode, row)
+            around = streets.doors_around(
+                stretches, streets.numbers[row], own.postcode, int(rng.choice(HIDDEN_NUMBERS))
+            )
             if max(around.rows) != NO_DOOR:
                 rows.append(row)
                 doors.append(around)
