@@ -90,8 +90,8 @@ class _Run:
         self._staging, self._out = staging, staging.bundle
         self._settings, self._reuse, self._suppression = settings, reuse, suppression
         self._common: dict[str, Any] = {"seed": settings.seed, "effort": settings.effort}
-        self._networks = self._common | {"device": settings.device}
-        self._reusable = self._networks | {"reuse": reuse.path if reuse else None}
+        self._networks: dict[str, Any] = self._common | {"device": settings.device}
+        self._reusable: dict[str, Any] = self._networks | {"reuse": reuse.path if reuse else None}
 
     def describe_settings(self) -> dict[str, Any]:
         described = asdict(self._settings)

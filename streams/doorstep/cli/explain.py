@@ -27,7 +27,7 @@ def command(text: str, open_pipeline: Callable[[], "Pipeline"]) -> None:
     [result] = pipeline.enrich([Request(text)], trace=True)
     if "error" in result.record:
         raise DoorstepError(result.record["error"]["message"])  # type: ignore[typeddict-item]
-    record: EnrichedRecord = result.record  # type: ignore[assignment]
+    record: EnrichedRecord = result.record
     lines = [_line("input", text)]
     for step in result.address.steps if result.address else ():
         lines += str(step).splitlines()

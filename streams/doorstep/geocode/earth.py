@@ -10,13 +10,14 @@ RADIUS_M = 6_371_008.8
 def to_xyz(lat: Floats, lon: Floats) -> Floats:
     north, east = np.radians(lat), np.radians(lon)
     unit = (np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north))
-    return RADIUS_M * np.stack(unit, axis=-1)
+    return np.asarray(RADIUS_M * np.stack(unit, axis=-1))
 
 
 def to_degrees(xyz: Floats) -> Floats:
     """Latitude and longitude, in the last dimension."""
     x, y, z = xyz[..., 0], xyz[..., 1], xyz[..., 2]
-    return np.degrees(np.stack((np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)), axis=-1))
+    radians = np.stack((np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)), axis=-1)
+    return np.asarray(np.degrees(radians))
 
 
 def distance(first: Floats, second: Floats) -> Floats:

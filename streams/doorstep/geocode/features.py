@@ -31,7 +31,7 @@ class Described(NamedTuple):
 def _squared_metres(first: Floats, second: Floats) -> Floats:
     first, second = first - first[0], second - first[0]
     squares = (first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * first @ second.T
-    return np.abs(squares).astype(np.float32)
+    return np.asarray(np.abs(squares), np.float32)
 
 
 def describe(

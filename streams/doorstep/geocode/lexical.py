@@ -119,7 +119,7 @@ class LexicalIndex:
         positions = self.positions(hashes)
         frequency = np.where(positions >= 0, self.frequency[positions] - is_entry, 0)
         rarity = _weights(hashes, frequency, self.size)
-        weights = counts * rarity**2 / max(np.linalg.norm(counts * rarity), 1e-6)
+        weights = counts * rarity**2 / max(float(np.linalg.norm(counts * rarity)), 1e-6)
         held = frequency > 0
         return Query(words, positions[held], counts[held], weights[held])
 

@@ -44,7 +44,7 @@ def usefulness(squared_m: Floats) -> Floats:
 def probabilities(scored: Scored, fusion: Fusion) -> Floats:
     scores = fusion.ranker * scored.ranker + fusion.embedding * scored.embedding
     odds: Floats = np.exp(scores - scores.max())
-    return odds / odds.sum()
+    return odds / float(odds.sum())
 
 
 @dataclass

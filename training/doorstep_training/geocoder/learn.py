@@ -1,8 +1,9 @@
 """Builds the geocoder without some addresses, calibrates on those, then builds it with all."""
 
+import math
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 from zlib import crc32
@@ -75,7 +76,7 @@ def learn_geocoder(
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     rows = np.flatnonzero(history.has_point)
-    fixes = _fixes(history.take(rows), [addresses[row] for row in rows])
+    fixes = _fixes(history.take(rows), [addresses[row] for row in rows.tolist()])
     # A centroid is never held back: nothing else may place its area, and it is no test of a door.
     new = held_back[rows] & fixes.is_doorstep
     repeats, floor_m = _repeat_visits(fixes, ~new & fixes.is_doorstep, rng)
@@ -94,9 +95,11 @@ def learn_geocoder(
     )
     validation = geocoding_figures(points, to_degrees(fixes.xyz[first_visits]), radius_m)
 
-    learned = {"networks": trial.networks, "fusion": trial.fusion, "radii": trial.radii}
-    del trial
-    return replace(_build(fixes, tools, seed), **learned), validation  # type: ignore[arg-type]
+    networks, fusion, radii = trial.networks, trial.fusion, trial.radii
+    del trial  # Two sets of indexes at once would double the peak memory.
+    final = _build(fixes, tools, seed)
+    final.networks, final.fusion, final.radii = networks, fusion, radii
+    return final, validation
 
 
 def _fixes(located: History, addresses: list[Address]) -> Fixes:
@@ -178,6 +181,6 @@ def _fit_fusion(geocoder: Geocoder, queries: list[Address], truth: Floats, tools
 
     def likelihood(fusion: Fusion) -> float:
         pairs = zip(scored, worth, strict=True)
-        return sum(np.log(probabilities(each, fusion) @ value + 0.01) for each, value in pairs)
+        return sum(math.log(probabilities(each, fusion) @ value + 0.01) for each, value in pairs)
 
     return max(map(Fusion._make, product((0.6, 0.8, 1.0), (0.0, 2.0, 4.0, 8.0))), key=likelihood)

@@ -40,7 +40,7 @@ def _quantile(groups: Ints, values: Floats, share: float) -> Floats:
     """For groups numbered from 0 with none empty. Always one of the values, never a mean of two."""
     counts = np.bincount(groups)
     position = counts.cumsum() - counts + (share * (counts - 1) + 0.49).astype(int)
-    return values[np.lexsort((values, groups))[position]]
+    return np.asarray(values[np.lexsort((values, groups))[position]])
 
 
 def _median_point(groups: Ints, xyz: Floats) -> Floats:

@@ -23,7 +23,8 @@ class Compact(nn.Module):
     def forward(self, ids: Tensor) -> Tensor:
         present = ids > 0
         counts = present.sum(1)
-        features, table = ids[present].long(), self.table
+        features = ids[present].long()
+        table: Tensor = self.table
         if self.training:
             # Only the rows in use get a gradient, so a step's cost doesn't grow with the table.
             used, features = torch.unique(features, return_inverse=True)

@@ -88,4 +88,4 @@ def _variants(examples: Examples, llm: LanguageModel | None, saved: Path) -> dic
 def _buckets(examples: Examples) -> int:
     """About sixteen buckets for each distinct word, so that a small history makes a small model."""
     words = {word for text in examples.texts for word in text.casefold().split()}
-    return 2 ** int(np.clip((16 * len(words)).bit_length(), 10, 17))
+    return 1 << min(max((16 * len(words)).bit_length(), 10), 17)

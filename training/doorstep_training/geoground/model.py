@@ -69,7 +69,7 @@ class GeoGround(nn.Module):
 @torch.inference_mode()
 def embed_points(model: GeoGround, points: Floats) -> Floats:
     metres = torch.tensor(equal_earth(points[:, 0], points[:, 1]))
-    return torch.cat([model.location(part) for part in metres.split(8192)]).numpy()
+    return torch.cat([model.location(part) for part in torch.split(metres, 8192)]).numpy()
 
 
 def load(folder: Path) -> GeoGround:
