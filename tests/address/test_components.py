@@ -104,6 +104,11 @@ def test_a_pin_code_is_found_however_it_is_written(india, town):
     assert india(f"3, Jayanagar, {town}").standardized == "3, Jayanagar, Bangalore 560041"
 
 
+def test_an_old_two_digit_zone_is_kept_and_questioned(india):
+    address = india("3, Hosur Road, Jayanagar, Bangalore - 41")
+    assert (address.components["postcode"], address.findings) == ("41", ("invalid_postcode",))
+
+
 @pytest.mark.parametrize("phone", ["9000000001", "+91 90000 00001", "080-22345678"])
 def test_a_phone_number_in_the_city_field_is_set_aside(india, phone):
     address = india(f"3, Jayanagar, Bangalore Mob: {phone}, 560041")

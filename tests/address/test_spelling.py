@@ -2,6 +2,8 @@
 
 import pytest
 
+from doorstep.address import words_of
+
 TOWN = "Larkfield Heights, MD 21093"
 
 
@@ -73,6 +75,13 @@ def test_a_name_that_the_history_lacks_is_left_alone(us, text):
 def test_numbers_are_never_corrected(us, number):
     components = us(f"{number} Charmuth Rd Apt A11, {TOWN}").components
     assert (components["number"], components["unit"]) == (number, "Apt A11")
+
+
+@pytest.mark.parametrize(
+    "text", ["1720 Charmuth Rd A Larkfield Heights MD 21093", f"Q Charmuth Rd, {TOWN}"]
+)
+def test_a_respelling_never_swallows_a_word(us, text):
+    assert words_of(us(text).standardized) == words_of(text)
 
 
 def test_every_change_is_listed(us):

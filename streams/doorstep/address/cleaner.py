@@ -6,7 +6,7 @@ from pathlib import Path
 
 from doorstep.address.characters import normalize
 from doorstep.address.country import Country, countries
-from doorstep.address.detection import STATE_AND_POSTCODE, Signs
+from doorstep.address.detection import Signs
 from doorstep.address.lexicon import Lexicon, load_lexicons
 from doorstep.address.order import MOST_WORDS, orders
 from doorstep.address.phones import take_phones
@@ -14,7 +14,7 @@ from doorstep.address.reader import Reader
 from doorstep.address.reading import Reading
 from doorstep.address.result import Address, Candidate
 from doorstep.address.shortcut import Shortcut
-from doorstep.address.tokens import texts, tokenize
+from doorstep.address.tokens import Token, texts, tokenize
 from doorstep.arrays import RunModel
 
 MAX_LENGTH = 1000
@@ -112,12 +112,7 @@ class Cleaner:
         """The first half of cleaning: from text to parts."""
         plain, changes = normalize(text)
         tokens = tokenize(plain)
-        evidence = []
-        for reader, signs in self._signs:
-            evidence.append((reader, signs.weigh(tokens)))
-            if evidence[-1][1]["state"] == STATE_AND_POSTCODE:
-                break
-        reader = max(evidence, key=lambda entry: sum(entry[1].values()))[0]
+        reader, weighed = self._country_of(tokens, trace)
         plain, phones = take_phones(plain, reader.country.phone)
         if phones:
             tokens = tokenize(plain)
@@ -125,10 +120,19 @@ class Cleaner:
         if trace:
             reading.steps = []
             reading.note("tokens", result=" | ".join(token.raw for token in tokens) or "none")
-            weighed = [Candidate(r.country.code, parts, r is reader) for r, parts in evidence]
             reading.note("country", weighed, reading.country)
         reader.read(reading)
         return reading
+
+    def _country_of(self, tokens: list[Token], trace: bool) -> tuple[Reader, list[Candidate]]:
+        chosen = next((reader for reader, signs in self._signs if signs.are_decisive(tokens)), None)
+        if chosen and not trace:
+            return chosen, []
+        evidence = [(reader, signs.weigh(tokens)) for reader, signs in self._signs]
+        chosen = chosen or max(evidence, key=lambda entry: sum(entry[1].values()))[0]
+        return chosen, [
+            Candidate(each.country.code, parts, each is chosen) for each, parts in evidence
+        ]
 
     def _at_a_glance(self, text: str) -> Address | None:
         for shortcut in self._shortcuts:

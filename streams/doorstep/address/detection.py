@@ -8,7 +8,6 @@ from doorstep.address.tokens import Token, is_number
 
 # What the history's usual country is worth, against the signs in the text.
 USUAL_COUNTRY = 2.5
-# A state followed by one of its own postcodes settles the matter.
 STATE_AND_POSTCODE = 6.0
 
 
@@ -23,6 +22,15 @@ class Signs:
         self._markers = (markers | country.plot_words) - foreign
         self._cities = frozenset(country.cities.keys() | reader.gazetteer.by_city.keys())
         self._suffixes = {word for each in (reader, *others) for word in each.country.suffixes}
+
+    def are_decisive(self, tokens: Sequence[Token]) -> bool:
+        """A state with one of its own postcodes settles the matter."""
+        states = self._country.states.first_words
+        return any(
+            self._as_state(tokens, at) == STATE_AND_POSTCODE
+            for at in range(len(tokens) - 2, -1, -1)
+            if tokens[at].text in states
+        )
 
     def weigh(self, tokens: Sequence[Token]) -> dict[str, float]:
         country, size = self._country, len(tokens)

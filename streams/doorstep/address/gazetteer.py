@@ -92,9 +92,7 @@ class Gazetteer:
         self.by_name: dict[str, list[Name]] = {}
         self.in_place: dict[int, list[Name]] = defaultdict(list)
         self.stems: set[str] = set()  # streets as they would be typed without their suffix
-        self._words = words = {
-            text: texts(tokenize(text)) for text in {name.text for name in names}
-        }
+        self.words = words = {text: texts(tokenize(text)) for text in {name.text for name in names}}
         for name in names:
             self.by_name.setdefault(country.name_key(words[name.text]), []).append(name)
             self.in_place[name.place].append(name)
@@ -108,7 +106,7 @@ class Gazetteer:
     def usual_words(self, words: list[str]) -> str:
         """The phrase as the history usually spaces it: Indiranagar and Indira Nagar are one."""
         if named := self.named(words):
-            words = self._words[named[0].text]
+            words = self.words[named[0].text]
         return self.country.key_words(words)
 
     def in_state(self, places: Iterable[int], state: str) -> list[int]:

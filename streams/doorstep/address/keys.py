@@ -1,58 +1,52 @@
 """The text by which two spellings of one door are recognized."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 
-from doorstep.address.country import Country
 from doorstep.address.gazetteer import Gazetteer
-from doorstep.address.reading import Part, Reading
-from doorstep.address.tokens import texts
+from doorstep.address.tokens import CACHED_WORDS, texts, tokenize
 
-_BY_A_LETTER = re.compile(
-    r"(?<=\b[a-z])[- ](?=\d)|(?<=\b[a-z]{2})[- ](?=\d)|(?<=\d)[- ](?=[a-z]\b)"
-)
-_PHRASE_ORDER = ("number", "building", "street", "po_box", "landmark", "other", "locality")
-
-
-def _words(part: Part, gazetteer: Gazetteer) -> str:
-    country, words = gazetteer.country, texts(part.tokens)
-    if part.label == "number":  # 12-A, 12 A and No 12A are one number
-        number = " ".join([word for word in words if word not in country.number_words])
-        return number if number.isdigit() else _BY_A_LETTER.sub("", number)
-    if part.label == "postcode":
-        return words[0].partition("-")[0]
-    if part.label == "state":
-        return " ".join(words)
-    if part.label == "city" and (listed := country.cities.get("".join(words))):
-        return listed.lower()
-    if part.label == "city" or country.has_street_line:
-        return country.key_words(words)
-    return gazetteer.usual_words(words)
+_BY_A_LETTER = re.compile(r"(?:(?<=\b[a-z])|(?<=\b[a-z]{2}))[- ](?=\d)|(?<=\d)[- ](?=[a-z]\b)")
+_DOOR = ("number", "street", "city", "state", "postcode")
+_NO_DOOR = ("building", "number", "street", "po_box", "other", "city", "state", "postcode")
+_PHRASES = ("number", "building", "street", "po_box", "landmark", "other", "locality", "city")
 
 
-def _labels(present: set[str], country: Country) -> tuple[str, ...]:
-    if country.has_street_line:
-        is_a_door = present >= {"number", "street"}
-        door = (
-            ("number", "street")
-            if is_a_door
-            else ("building", "number", "street", "po_box", "other")
+class Keys:
+    def __init__(self, gazetteer: Gazetteer) -> None:
+        self._gazetteer, self._country = gazetteer, gazetteer.country
+        self._of = lru_cache(CACHED_WORDS)(self._of_component)
+
+    def door(self, components: Mapping[str, str]) -> str:
+        """Lower case, in a fixed order, without the unit, floor, care-of line or phone."""
+        labels: tuple[str, ...]
+        if self._country.has_street_line:
+            labels = _DOOR if "number" in components and "street" in components else _NO_DOOR
+        elif "locality" in components and "city" in components:
+            labels = _PHRASES  # the same door, whether or not its postcode is given
+        else:
+            labels = (*_PHRASES, "postcode")
+        return " ".join(
+            [
+                text if text.isdigit() else self._of(label, text)
+                for label in labels
+                if (text := components.get(label))
+            ]
         )
-        return (*door, "city", "state", "postcode")
-    # With its locality and city, a door is the same whether or not its postcode is given.
-    town = ("city",) if present >= {"locality", "city"} else ("city", "postcode")
-    return (*_PHRASE_ORDER, *town)
 
+    def _of_component(self, label: str, text: str) -> str:
+        phrases = {self._of_phrase(label, texts(tokenize(each))) for each in text.split(", ")}
+        return " ".join(sorted(phrases))
 
-def door_key(reading: Reading, gazetteer: Gazetteer) -> str:
-    """Lower case, in a fixed order, without the unit, floor, care-of line or phone."""
-    found: dict[str, list[Part]] = {}
-    for part in reading.parts:
-        found.setdefault(part.label, []).append(part)
-    return " ".join(
-        [
-            words
-            for label in _labels(set(found), gazetteer.country)
-            if label in found
-            for words in sorted({_words(part, gazetteer) for part in found[label]})
-        ]
-    )
+    def _of_phrase(self, label: str, words: list[str]) -> str:
+        country = self._country
+        if label == "number":  # 12-A, 12 A and No 12A are one number
+            return _BY_A_LETTER.sub("", " ".join(w for w in words if w not in country.number_words))
+        if label in ("state", "postcode"):
+            return " ".join(words).partition("-")[0]
+        if label == "city" and (listed := country.cities.get("".join(words))):
+            return listed.lower()
+        if label == "city" or country.has_street_line:
+            return country.key_words(words)
+        return self._gazetteer.usual_words(words)

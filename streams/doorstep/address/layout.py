@@ -9,6 +9,7 @@ STREET_LINES = (
     ("care_of",), ("building",), ("number", "street", "unit", "floor"), ("po_box",),
     ("landmark",), ("other",), ("city",), ("state", "postcode"),
 )  # fmt: skip
+_LINE_OF = {name: number for number, group in enumerate(STREET_LINES) for name in group}
 TOWN = ("city", "state", "postcode", "country")
 PHRASES = (
     "care_of", "unit", "number", "floor", "building", "street", "po_box", "landmark", "locality",
@@ -17,11 +18,12 @@ PHRASES = (
 
 
 def street_lines(components: Mapping[str, str]) -> str:
-    lines = (
-        " ".join([components[name] for name in group if name in components])
-        for group in STREET_LINES
-    )
-    return ", ".join(filter(None, lines))
+    line, last = "", -1
+    for name, number in _LINE_OF.items():
+        if name in components:
+            line += (" " if number == last else ", ") + components[name]
+            last = number
+    return line[2:]
 
 
 def with_town(phrases: list[str], components: Mapping[str, str]) -> str:

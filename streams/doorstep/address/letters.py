@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 ALPHABET = 27
 # How many sightings a shorter run is worth when a longer one is estimated.
 SMOOTHING = 6.0
+CACHED_TRIPLES = 1 << 15
 
 
 class Letters:
@@ -16,18 +18,16 @@ class Letters:
             text[at : at + size] for size in (1, 2, 3) for at in range(len(text) - size + 1)
         )
         self._total = len(text)
+        self._of_triple = lru_cache(CACHED_TRIPLES)(self._log_chance)
 
     def log_probability(self, word: str) -> float:
-        count = self._counts.get
         text = f"  {word} "
-        total = 0.0
-        for at in range(2, len(text)):
-            single = (count(text[at], 0) + 1) / (self._total + ALPHABET)
-            pair = (count(text[at - 1 : at + 1], 0) + SMOOTHING * single) / (
-                count(text[at - 1], 0) + SMOOTHING
-            )
-            triple = (count(text[at - 2 : at + 1], 0) + SMOOTHING * pair) / (
-                count(text[at - 2 : at], 0) + SMOOTHING
-            )
-            total += math.log(triple)
-        return total
+        return sum(map(self._of_triple, [text[at : at + 3] for at in range(len(word) + 1)]))
+
+    def _log_chance(self, triple: str) -> float:
+        """Of its last letter, after the two before."""
+        counts = self._counts
+        chance = (counts[triple[2]] + 1) / (self._total + ALPHABET)
+        for run in (triple[1:], triple):
+            chance = (counts[run] + SMOOTHING * chance) / (counts[run[:-1]] + SMOOTHING)
+        return math.log(chance)

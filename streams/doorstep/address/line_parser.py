@@ -21,6 +21,8 @@ _RANK = {"number": 1, "street": 2, "city": 3, "state": 4, "postcode": 5, "countr
 _BIT = {label: 1 << rank for label, rank in _RANK.items()} | {"po_box": 1}
 # At most this many partial readings go on from one token, which bounds the work on long input.
 BEAM = 24
+LONG_BEAM = 3
+LONG = 40  # tokens
 
 
 def _joining(last: str, label: str, used: int) -> float:
@@ -51,6 +53,7 @@ def _lacking(used: int) -> float:
 
 def _cheapest(spans: Spans) -> Path:
     """Dijkstra's search, so that a well-formed line never pays for its unlikely readings."""
+    beam = BEAM if spans.size < LONG else LONG_BEAM
     starting: dict[int, list[Span]] = {}
     seen: list[set[tuple[int, str]]] = [set() for _ in range(spans.size)]
     queue: list[tuple[float, int, int, str, Path]] = [(0.0, 0, 0, "", ())]
@@ -58,7 +61,7 @@ def _cheapest(spans: Spans) -> Path:
         cost, at, used, last, path = heapq.heappop(queue)
         if at == spans.size:
             return path
-        if (used, last) in seen[at] or len(seen[at]) == BEAM:
+        if (used, last) in seen[at] or len(seen[at]) == beam:
             continue
         seen[at].add((used, last))
         if at not in starting:
@@ -94,9 +97,7 @@ def _is_a_place(street: Part, gazetteer: Gazetteer) -> bool:
 
 def parse_line(gazetteer: Gazetteer, tokens: list[Token]) -> tuple[list[Part], bool]:
     """The parts as they came, and whether that is the standard order."""
-    if plain := parse_plain(gazetteer, tokens):
-        return plain, True
-    parts = _parts(tokens, _cheapest(Spans(gazetteer, tokens)))
+    parts = parse_plain(gazetteer, tokens) or _parts(tokens, _cheapest(Spans(gazetteer, tokens)))
     labelled = {part.label: part for part in parts}
     ranks = [_RANK[part.label] for part in parts if part.label in _RANK]
     street = labelled.get("street")

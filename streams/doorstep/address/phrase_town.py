@@ -77,8 +77,8 @@ class TownFinder:
             return False
         if abs(len(last.text) - self.country.postcode_length) == 1:
             return index > 0 or end > 1
-        is_dashed = "-" in last.joint and len(last.text) > 1
-        return is_dashed and self._ends_with_town(tokens[:-1])
+        is_no_door = len(last.text) > 1 and ("-" in last.joint or not self.lacks_commas)
+        return is_no_door and self._ends_with_town(tokens[:-1])
 
     def _city_end(self, tokens: Sequence[Token], start: int) -> int | None:
         country = self.country

@@ -4,51 +4,103 @@ from doorstep.address.gazetteer import Gazetteer
 from doorstep.address.reading import Part
 from doorstep.address.tokens import Token, texts
 
+Bounds = dict[str, tuple[int, int]]  # where each component starts and ends
+
 
 def parse_plain(gazetteer: Gazetteer, tokens: list[Token]) -> list[Part] | None:
-    """Number, street, city, state and perhaps postcode and country, in that order, or None."""
+    """A number with its street, a city, and a state with its postcode, or else None."""
     country, words = gazetteer.country, texts(tokens)
-    if len(words) < 4 or not words[0].isdigit():
+    if len(words) < 4:
         return None
+    bounds: Bounds = {}
     end = len(words)
-    tail = []
     if country.names.at(tokens, end - 1):
         end -= 1
-        tail.append(Part("country", tokens[end:]))
-    postcode = words[end - 1] if country.postcode.fullmatch(words[end - 1]) else ""
-    if postcode:
-        end -= 1
-        tail.append(Part("postcode", [tokens[end]]))
-    end -= 1
-    state = country.states.at(tokens, end)
-    if (
-        not state
-        or state[0] != end + 1
-        or (postcode and not country.fits_state(postcode, state[1]))
-    ):
+        bounds["country"] = end, end + 1
+    town = _state_and_postcode(gazetteer, tokens, words[:end])
+    if not town:
         return None
-    tail.append(Part("state", [tokens[end]]))
-    breaks = [at for at in range(2, end) if tokens[at].opens]
-    for cut in breaks or range(end - 1, 1, -1):
-        street, city = words[1:cut], words[cut:end]
-        is_known = (
-            country.city_key(city) in gazetteer.by_city
-            and country.name_key(street) in gazetteer.by_name
-        )
-        if is_known or (
-            len(breaks) == 1
-            and tokens[end].opens
-            and street[-1] in country.suffixes
-            and len(street) > 1
-            and len(street[0]) > 1
-            and all(map(str.isalpha, words[1:end]))
-            and city[-1] not in country.buildings
-            and country.marker_words.isdisjoint(street[:-1] + city)
+    start, after = min(town.values())[0], max(town.values())[1]
+    if start and after < end:  # the state stands between the city and the street
+        rest = _street_and_city(gazetteer, words, (0, start), (after, end))
+    else:
+        rest = _cut(gazetteer, tokens, words, *((0, start) if start else (after, end)))
+    if not rest:
+        return None
+    spans = sorted((bounds | town | rest).items(), key=lambda item: item[1])
+    return [Part(label, tokens[start:end]) for label, (start, end) in spans]
+
+
+def _state_and_postcode(gazetteer: Gazetteer, tokens: list[Token], words: list[str]) -> Bounds:
+    country, last = gazetteer.country, len(words) - 1
+    for at in range(last, -1, -1):
+        if words[at] in country.states.first_words and (found := country.states.at(tokens, at)):
+            end, state = found
+            if end > last:
+                return (
+                    {"state": (at, end)} if words[at - 1] not in country.states.first_words else {}
+                )
+            if country.postcode.fullmatch(words[end]) and country.fits_state(words[end], state):
+                return {"state": (at, end), "postcode": (end, end + 1)}
+            if end == last and _is_cut_short(words[end], state, gazetteer):
+                return {"state": (at, end), "postcode": (end, end + 1)}
+    # With no state, a postcode must be one that the history has.
+    return {"postcode": (last, last + 1)} if words[last] in gazetteer.by_postcode else {}
+
+
+def _is_cut_short(word: str, state: str, gazetteer: Gazetteer) -> bool:
+    country = gazetteer.country
+    return (
+        len(word) == country.postcode_length - 1
+        and word.isdigit()
+        and country.fits_state(word, state)
+    )
+
+
+def _street_and_city(
+    gazetteer: Gazetteer, words: list[str], one: tuple[int, int], other: tuple[int, int]
+) -> Bounds:
+    """Two runs of words, if the history knows one as a city and the other as a numbered street."""
+    country = gazetteer.country
+    for (start, end), city in ((one, other), (other, one)):
+        if words[start].isdigit():
+            number, street = (start, start + 1), (start + 1, end)
+        elif words[end - 1].isdigit():
+            number, street = (end - 1, end), (start, end - 1)
+        else:
+            continue
+        if country.city_key(words[slice(*city)]) in gazetteer.by_city and gazetteer.named(
+            words[slice(*street)]
         ):
-            head = (
-                Part("number", tokens[:1]),
-                Part("street", tokens[1:cut]),
-                Part("city", tokens[cut:end]),
-            )
-            return [*head, *reversed(tail)]
-    return None
+            return {"number": number, "street": street, "city": city}
+    return {}
+
+
+def _cut(
+    gazetteer: Gazetteer, tokens: list[Token], words: list[str], start: int, end: int
+) -> Bounds:
+    """Parts the street from the city, at a comma or where the history shows."""
+    breaks = [at for at in range(start + 1, end) if tokens[at].opens]
+    for cut in breaks if len(breaks) == 1 else range(end - 1, start, -1):
+        if known := _street_and_city(gazetteer, words, (start, cut), (cut, end)):
+            return known
+    if start or not words[0].isdigit():
+        return {}
+    if not breaks:
+        is_known = tokens[end].opens and gazetteer.named(words[1:end])
+        return {"number": (0, 1), "street": (1, end)} if is_known else {}
+    country, cut = gazetteer.country, breaks[0]
+    street, city = words[1:cut], words[cut:end]
+    if len(breaks) > 1 or not street or not all(map(str.isalpha, street + city)):
+        return {}
+    is_street = country.name_key(street) in gazetteer.stems or (
+        len(street) > 1 and len(street[0]) > 1 and street[-1] in country.suffixes
+        and country.marker_words.isdisjoint(street[:-1])
+    )  # fmt: skip
+    is_city = country.city_key(city) in gazetteer.by_city or (
+        tokens[end].opens and len(city[0]) > 1 and city[-1] not in country.buildings
+        and country.marker_words.isdisjoint(city)
+    )  # fmt: skip
+    return (
+        {"number": (0, 1), "street": (1, cut), "city": (cut, end)} if is_street and is_city else {}
+    )

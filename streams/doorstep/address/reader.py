@@ -7,12 +7,12 @@ from doorstep.address.characters import Change
 from doorstep.address.corrections import correction, corrections, edits_behind
 from doorstep.address.country import Country
 from doorstep.address.gazetteer import Gazetteer
-from doorstep.address.keys import door_key
+from doorstep.address.keys import Keys
 from doorstep.address.layout import TOWN
 from doorstep.address.lexicon import Lexicon
 from doorstep.address.line_parser import parse_line
 from doorstep.address.phrase_parser import parse_phrases
-from doorstep.address.reading import Reading
+from doorstep.address.reading import Part, Reading
 from doorstep.address.repair import Repairer
 from doorstep.address.repeats import without_repeats
 from doorstep.address.resolver import Resolver
@@ -30,6 +30,13 @@ def _line(tokens: Sequence[Token]) -> str:
     return "".join((", " if token.opens else " ") + token.raw for token in tokens).lstrip(", ")
 
 
+def _has_moved(before: list[Part], after: list[Part]) -> bool:
+    """Whether any of the customer's parts changed places."""
+    if before == after:
+        return False
+    return [p for p in before if not p.is_inferred] != [p for p in after if not p.is_inferred]
+
+
 class Reader:
     def __init__(self, country: Country, lexicon: Lexicon) -> None:
         tables = lexicon.tables
@@ -39,6 +46,7 @@ class Reader:
         self.gazetteer = Gazetteer(country, tables.places, tables.names)
         self.speller = Speller(country, self.vocabulary)
         self.resolver = Resolver(self.gazetteer, self.vocabulary)
+        self.keys = Keys(self.gazetteer)
         self._repairer = Repairer(country, self.vocabulary)
         self._standardizer = Standardizer(country, self.vocabulary)
         self._parse = parse_line if country.has_street_line else parse_phrases
@@ -128,13 +136,12 @@ class Reader:
     def write(self, reading: Reading) -> Address:
         """The standard form, with its corrections and findings."""
         changes = corrections(reading)
-        given = [id(part) for part in reading.parts if not part.is_inferred]
+        given = list(reading.parts)
         put_in_order(reading, self.country)
-        placed = [id(part) for part in reading.parts if not part.is_inferred]
         components, standardized = written(reading, self.country)
-        if not reading.in_order or given != placed:
+        if not reading.in_order or _has_moved(given, reading.parts):
             changes.append(correction("order", "address", _line(reading.typed), standardized))
-        key = door_key(reading, self.gazetteer)
+        key = self.keys.door(components)
         kinds = {change["kind"] for change in changes}
         findings = reading.findings
         if "spelling" in kinds:

@@ -44,6 +44,13 @@ def channel(typed: str, meant: str, words: int = 1) -> dict[str, float]:
     return {"edits": -edits, "sound": -sound}
 
 
+def drops_a_word(typed: Sequence[str], meant: str) -> bool:
+    """A Manchester is no misspelling of Manchester: the A is a unit, or something else."""
+    distance = OSA.distance("".join(typed), meant)
+    shorter = (typed[1:], typed[:-1]) if len(typed) > 1 else ()
+    return any(OSA.distance("".join(words), meant) < distance for words in shorter)
+
+
 def allowed_edits(word: str) -> int:
     return min(3, (len(word) + 1) // 3)
 
@@ -118,7 +125,7 @@ class Speller:
 
     def _fit(self, words: Sequence[str], context: Sequence[str]) -> float:
         return sum(
-            self._vocabulary.log_probability(word, [*context, *words[:at]])
+            self._vocabulary.log_probability(word, [*context, *words[:at]] if context else ())
             for at, word in enumerate(words)
         )
 
@@ -130,6 +137,8 @@ class Speller:
         threshold: float,
         weighed: list[Candidate] | None,
     ) -> list[Token]:
+        if self._country.has_street_line and len(self.options(token.text)) == 1:
+            context = []  # it has no rival to choose from, and the street is judged later
         ranked = self.weigh(token.text, context, beside)
         if not ranked:
             return [token]
@@ -215,7 +224,10 @@ class Speller:
                 EDIT_COST * OSA.distance(word, other) - vocabulary.log_frequency(other)
             )
         )
-        if not self._country.has_street_line:  # three letters are usually initials
+        if self._country.has_street_line:  # only the nearest could help the parser
+            nearest = min((OSA.distance(word, other) for other in near), default=0)
+            near = [other for other in near if OSA.distance(word, other) == nearest]
+        else:  # three letters are usually initials
             near = [other for other in near if min(len(word), len(other)) > 3]
         options = [
             Option((other,), "spelling", channel(word, other)) for other in near[:MOST_CANDIDATES]

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 from doorstep.address.country import Country
 from doorstep.address.layout import STREET_LINES, TOWN, street_lines, with_town
@@ -9,7 +10,7 @@ from doorstep.address.reading import Part, Reading
 from doorstep.address.tokens import CACHED_WORDS, Token, edited, is_ordinal, recased, texts
 from doorstep.address.vocabulary import Vocabulary
 
-_LINE_ORDER = [label for group in STREET_LINES for label in group]
+_LINE_ORDER = {label: at for at, label in enumerate(chain(*STREET_LINES, ["country"]))}
 _SMALL_WORDS = frozenset(("of", "the", "and", "to", "at", "de", "del", "la"))
 _AFTER_A_PREFIX = re.compile(r"(?<=^Mc)[a-z](?=[a-z]{2})|(?<=^[OD]['’])[a-z]")
 _INITIALS = re.compile(r"[b-df-hj-np-tv-xz]{2,3}")
@@ -56,12 +57,8 @@ class Standardizer:
             return raw.upper() if raw.isascii() else raw
         if word in country.directions:
             return country.words[word]
-        is_acronym = (
-            keeps_acronyms
-            and raw.isupper()
-            and len(raw) <= 5
-            and (word not in country.words or word in country.abbreviations)
-        )
+        is_plain_word = word in country.words and word not in country.abbreviations
+        is_acronym = keeps_acronyms and raw.isupper() and len(raw) <= 5 and not is_plain_word
         if raw.istitle() or is_acronym or raw in _SMALL_WORDS:
             return raw
         usual = self._vocabulary.forms.get(word, "")
@@ -115,11 +112,7 @@ def put_in_order(reading: Reading, country: Country) -> None:
     """A street line has one order. Among phrases, only the town and a stray number move."""
     parts = reading.parts
     if country.has_street_line:
-        parts.sort(
-            key=lambda part: (
-                _LINE_ORDER.index(part.label) if part.label != "country" else len(_LINE_ORDER)
-            )
-        )
+        parts.sort(key=lambda part: _LINE_ORDER[part.label])
         return
     parts.sort(key=lambda part: TOWN.index(part.label) if part.label in TOWN else -1)
     if not reading.in_order:

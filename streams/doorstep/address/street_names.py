@@ -47,14 +47,21 @@ def standard_street(tokens: Sequence[Token], country: Country) -> list[Token]:
     return standard
 
 
+_tokens_of = lru_cache(CACHED_WORDS)(tokenize)
+
+
 def rewritten(tokens: Sequence[Token], name: str, country: Country) -> list[Token]:
     """The tokens turned into a name from the history, with an edit for each difference."""
+    if " ".join([token.raw for token in tokens]) == name and all(
+        t.joint == " " for t in tokens[1:]
+    ):
+        return list(tokens)
     return list(_rewritten(tuple(tokens), name, country))
 
 
 @lru_cache(CACHED_WORDS)
 def _rewritten(tokens: tuple[Token, ...], name: str, country: Country) -> list[Token]:
-    wanted = tokenize(name)
+    wanted = _tokens_of(name)
     old, new = (
         [country.same.get(token.text, token.text) for token in side] for side in (tokens, wanted)
     )

@@ -5,7 +5,8 @@ without its suffix. Each street of the area competes with the chance that the na
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from rapidfuzz import process
@@ -14,9 +15,8 @@ from rapidfuzz.distance import OSA
 from doorstep.address.country import Country
 from doorstep.address.gazetteer import Gazetteer, Name
 from doorstep.address.result import Candidate
-from doorstep.address.spelling import SPACE_COST, allowed_edits, channel
+from doorstep.address.spelling import SPACE_COST, allowed_edits, channel, drops_a_word
 from doorstep.address.street_names import Shape, shapes
-from doorstep.address.tokens import texts, tokenize
 from doorstep.address.vocabulary import SKELETON, Vocabulary
 
 # Costs in nats, as in spelling.py.
@@ -33,16 +33,10 @@ LEAD = 1.5
 
 
 class Street(NamedTuple):
-    key: str
+    text: str
+    words: list[str]
     entries: list[Name]  # one for each place of the area that has the street
-
-    @property
-    def text(self) -> str:
-        return self.entries[0].text
-
-    @property
-    def addresses(self) -> float:
-        return sum(entry.addresses for entry in self.entries)
+    addresses: float
 
 
 class Match(NamedTuple):
@@ -64,6 +58,22 @@ def _spellings(shape: Shape, country: Country) -> set[str]:
     return {"".join(shape.stem), "".join(short), "".join(country.longest.get(w, w) for w in short)}
 
 
+def _all_spellings(words: Sequence[str], country: Country) -> Iterable[str]:
+    same, last = country.same, words[-1]
+    if len(words) > 1 and last in country.all_suffixes and same.keys().isdisjoint(words[:-1]):
+        stem = "".join(words[:-1])  # most streets, without going through their shapes
+        return {stem, stem + last, stem + same[last], stem + country.longest[same[last]]}
+    return set().union(*(_spellings(shape, country) for shape in shapes(words, country)))
+
+
+def _short_forms(stem: Sequence[str]) -> Iterator[str]:
+    """Mass for Massachusetts, and JFK for John F Kennedy."""
+    if len(stem) == 1 and stem[0].isalpha():
+        yield from (stem[0][:size] for size in range(3, min(7, len(stem[0]) - 3)))
+    elif len(stem) > 2:
+        yield "".join(word[0] for word in stem)
+
+
 class StreetIndex:
     """The streets of one area, by each way to write their stems."""
 
@@ -73,32 +83,38 @@ class StreetIndex:
         for place in places:
             for name in gazetteer.in_place.get(place, ()):
                 entries.setdefault(name.text, []).append(name)
-        self._by_stem: dict[str, list[tuple[Street, Shape]]] = {}
-        self._shortened: dict[str, list[tuple[Street, Shape]]] = {}
-        streets = []
-        for text, names in entries.items():
-            words = texts(tokenize(text))
-            streets.append(street := Street(self._country.name_key(words), names))
-            for number, shape in enumerate(shapes(words, self._country)):
-                for stem in sorted(_spellings(shape, self._country)):
-                    self._by_stem.setdefault(stem, []).append((street, shape))
-                if number == 0:
-                    for short in self._short_forms(shape.stem):
-                        self._shortened.setdefault(short, []).append((street, shape))
-        self._stems = list(self._by_stem)
-        self._skeletons = {stem.translate(SKELETON): stem for stem in self._stems}
-        self._addresses = sum(street.addresses for street in streets) + 1
-        once = sum(street.addresses < 2 for street in streets)
+        streets = [
+            Street(text, gazetteer.words[text], names, sum([name.addresses for name in names]))
+            for text, names in entries.items()
+        ]
+        self._by_stem: dict[str, list[Street]] = {}
+        self._by_initial: dict[str, list[Street]] = {}
+        for street in streets:
+            self._by_initial.setdefault(street.words[0][0], []).append(street)
+            for stem in _all_spellings(street.words, self._country):
+                self._by_stem.setdefault(stem, []).append(street)
+        self._stems = sorted(self._by_stem)
+        self._addresses = sum([street.addresses for street in streets]) + 1
+        once = sum([street.addresses < 2 for street in streets])
         self._log_novelty = math.log((once + 1) / self._addresses)
         self._log_sibling = -math.log(len(streets) + 1) - 1
 
-    @staticmethod
-    def _short_forms(stem: Sequence[str]) -> Iterator[str]:
-        """Mass for Massachusetts, and JFK for John F Kennedy."""
-        if len(stem) == 1 and stem[0].isalpha():
-            yield from (stem[0][:size] for size in range(3, min(7, len(stem[0]) - 3)))
-        elif len(stem) > 2:
-            yield "".join(word[0] for word in stem)
+    @cached_property
+    def _skeletons(self) -> dict[str, str]:
+        return {stem.translate(SKELETON): stem for stem in self._stems}
+
+    def _spelled(self, stem: str) -> Iterator[tuple[Street, Shape]]:
+        for street in self._by_stem.get(stem, ()):
+            for shape in shapes(street.words, self._country):
+                if stem == "".join(shape.stem) or stem in _spellings(shape, self._country):
+                    yield street, shape
+
+    def _shortened(self, stem: str) -> Iterator[tuple[Street, Shape]]:
+        for street in self._by_initial.get(stem[0], ()):
+            if len(street.words) > 3 or street.words[0].startswith(stem):
+                shape = next(shapes(street.words, self._country))
+                if stem in _short_forms(shape.stem):
+                    yield street, shape
 
     def best(
         self,
@@ -155,16 +171,16 @@ class StreetIndex:
                     continue
                 share = math.log(street.addresses / self._addresses)
                 match = Match(street, {"street": share, **parts, **differences})
-                if street.key not in best or match.score > best[street.key].score:
-                    best[street.key] = match
-        return sorted(best.values(), key=lambda match: (-match.score, match.street.key))
+                if street.text not in best or match.score > best[street.text].score:
+                    best[street.text] = match
+        return sorted(best.values(), key=lambda match: (-match.score, match.street.text))
 
     def _similar(self, typed: Shape) -> Iterator[tuple[Street, Shape, dict[str, float]]]:
         country = self._country
         stem = "".join(typed.stem)
         unmasked = stem if stem.isalpha() else self._skeletons.get(stem.translate(SKELETON), stem)
         for spelling in dict.fromkeys((stem, unmasked, country.name_key(typed.stem))):
-            for street, shape in self._by_stem.get(spelling, ()):
+            for street, shape in self._spelled(spelling):
                 is_spaced_alike = len(shape.stem) == len(typed.stem)
                 yield street, shape, {} if is_spaced_alike else {"spaces": -SPACE_COST}
         last = typed.stem[-1]
@@ -182,13 +198,19 @@ class StreetIndex:
             stem, self._stems, scorer=OSA.distance, score_cutoff=allowed_edits(stem), limit=12
         )
         for spelling, distance, _ in near:
-            if distance and spelling.isalpha() and len(spelling) > 2:
+            # A stem much further off than the nearest cannot win, nor make the nearest doubtful.
+            if (
+                0 < distance <= near[0][1] + 1
+                and spelling.isalpha()
+                and len(spelling) > 2
+                and not drops_a_word(typed.stem, spelling)
+            ):
                 parts = channel(stem, spelling, len(typed.stem))
-                for street, shape in self._by_stem[spelling]:
+                for street, shape in self._spelled(spelling):
                     if marks <= _marks(shape.stem):
                         yield street, shape, parts
-        if stem not in self._vocabulary or stem in country.states.first_words:
-            for street, shape in self._shortened.get(stem, ()):
+        if len(stem) < 7 and (stem not in self._vocabulary or stem in country.states.first_words):
+            for street, shape in self._shortened(stem):
                 yield street, shape, {"shortened": -SHORTENING_COST}
 
     @staticmethod

@@ -8,6 +8,7 @@ from rapidfuzz.distance import OSA, LCSseq
 
 from doorstep.address.gazetteer import WELL_KNOWN, Gazetteer, Name, Town, unambiguous
 from doorstep.address.reading import Part, Reading
+from doorstep.address.spelling import drops_a_word
 from doorstep.address.street_names import rewritten
 from doorstep.address.tokens import Token, edited, recased, texts, tokenize, undone
 
@@ -101,7 +102,11 @@ class Towns:
             city = texts(tokenize(gazetteer.places[number].city))
             name = "".join(city)
             is_part = has_one_town and ({*words} < {*city} or _shortens(typed, name))
-            if city and (is_part or OSA.distance(typed, name) <= edits):
+            if (
+                city
+                and (is_part or OSA.distance(typed, name) <= edits)
+                and not drops_a_word(words, name)
+            ):
                 found.append(number)
         return found if len({gazetteer.city_keys[number] for number in found}) == 1 else []
 

@@ -78,6 +78,8 @@ class Vocabulary:
 
     def log_probability(self, word: str, context: Sequence[str]) -> float:
         """The skip-gram model: each known word of the context votes, weighted by its TF-IDF."""
+        if not context:
+            return self.log_frequency(word)
         votes = weights = 0.0
         for other, together in zip(context, self.together(word, context), strict=True):
             count = self.count(other)
@@ -85,8 +87,6 @@ class Vocabulary:
             votes += weight * min(1.0, together / (count + 1))
             weights += weight
         alone = self.count(word) / self._total
-        if not weights:
-            return math.log(alone)
         return math.log((1 - CONTEXT_SMOOTHING) * votes / weights + CONTEXT_SMOOTHING * alone)
 
     def near(self, word: str, edits: int) -> list[str]:

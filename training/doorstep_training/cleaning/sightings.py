@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from doorstep.address.cleaner import Cleaner
 from doorstep.address.country import Country
-from doorstep.address.keys import door_key
 from doorstep.address.reading import Part
-from doorstep.address.standard import put_in_order
+from doorstep.address.standard import put_in_order, written
 from doorstep.address.street_names import house_number
 from doorstep.address.tokens import CACHED_WORDS, Token, is_number, texts, tokenize
 
@@ -51,7 +50,7 @@ def words_in(text: str) -> tuple[str, ...]:
 
 def _street_as_written(part: Part, country: Country) -> str:
     """West Liberty Rd abbreviates its suffix and not its West, so West is part of the name."""
-    written = [
+    typed = [
         token.edit.before[0].raw.title()
         if token.edit and token.edit.kind == "format" and token.text in country.same
         else token.raw
@@ -59,9 +58,9 @@ def _street_as_written(part: Part, country: Country) -> str:
     ]
     spells_out_suffix = any(
         word.lower() in country.suffixes and len(word) > len(token.raw)
-        for word, token in zip(written, part.tokens, strict=True)
+        for word, token in zip(typed, part.tokens, strict=True)
     )
-    tokens = [token._replace(raw=word) for word, token in zip(written, part.tokens, strict=True)]
+    tokens = [token._replace(raw=word) for word, token in zip(typed, part.tokens, strict=True)]
     return str(part if spells_out_suffix else Part(part.label, tokens))
 
 
@@ -86,15 +85,15 @@ def observe(cleaner: Cleaner, counts: Iterable[tuple[str, int]]) -> Iterator[Sig
         for part in reading.parts:
             if part.label in PRIVATE or part.is_inferred:
                 continue
-            written = str(part)
+            line_text = str(part)
             if part.label == "street" and country.has_street_line:
-                written = _street_as_written(part, country)
+                line_text = _street_as_written(part, country)
             elif part.label == "postcode":
-                match = country.postcode.fullmatch(written)
-                written = match[1] if match else ""
-            if written:
-                lines.append(shared.setdefault(line := (part.label, written), line))
+                match = country.postcode.fullmatch(line_text)
+                line_text = match[1] if match else ""
+            if line_text:
+                lines.append(shared.setdefault(line := (part.label, line_text), line))
         door = reading.part("number")
         number = house_number(door.tokens) if door else None
-        key = door_key(reading, reader.gazetteer)
+        key = reader.keys.door(written(reading, country)[0])
         yield Sighting(text, orders, country.code, tuple(lines), number, key, is_tidy)
