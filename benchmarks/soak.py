@@ -5,6 +5,8 @@ python -m benchmarks.soak
 Each distinct address is enriched only once. All else is the worker as it runs in production.
 """
 
+import sqlite3
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,9 +22,17 @@ from tests import shop
 from tests.streaming import Stream, Worker, eventually
 
 READINGS = 10
-CUSTOMERS = 2000
+# Few enough that each has moved house as often as is remembered by the middle of the run.
+CUSTOMERS = 400
 # From the reading at 60% of the run to the largest after it.
 ALLOWED_GROWTH = 1.1
+
+
+def bytes_in(path: Path) -> float:
+    """The database as it stands, wherever its pages are: the write-ahead log comes and goes."""
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return float(database.execute(query).fetchone()[0])
 
 
 def reading(stream: Stream, worker: Worker) -> dict[str, float]:
@@ -35,10 +45,7 @@ def reading(stream: Stream, worker: Worker) -> dict[str, float]:
 
     eventually(counted, patience=900, every=0.5)
     folder = Path(worker.logged("ready")["state"])
-    sizes = {
-        name: sum(path.stat().st_size for path in folder.glob(f"{name}.sqlite*"))
-        for name in ("counts", "lookups")
-    }
+    sizes = {name: bytes_in(folder / f"{name}.sqlite") for name in ("counts", "lookups")}
     sizes["memory"] = worker.metric("process_resident_memory_bytes")
     return {name: size / 2**20 for name, size in sizes.items()}
 

@@ -171,6 +171,28 @@ def test_the_totals_follow_an_order_through_its_whole_life(stream, pipeline):
     totals(new, orders=0)
 
 
+def test_a_far_future_event_closes_no_window_and_a_late_one_is_enriched_and_noted(stream, door):
+    (worker,), order_risk = stream.workers, stream.topics.order_risk
+    stream.order("now", address=door)
+    stream.order("future", address=door, time="2099-01-01T00:00:00Z")
+
+    def watermark_trails_the_clock():
+        assert worker.metric("doorstep_future_events_total") == 1
+        assert NOW - 3600 < worker.metric("doorstep_watermark_seconds") < time.time()
+
+    eventually(watermark_trails_the_clock)
+    stream.order("late", address=door, time=NOW - 7200)
+    cell = stream.output(order_risk, "late")["geocode"]["h3"]
+
+    def late_but_counted():
+        assert worker.metric("doorstep_late_events_total") == 1
+        totals = stream.latest(stream.topics.hotspots)
+        assert totals[f"24h/{cell}"]["orders"] == totals[f"1h/{cell}"]["orders"] + 1 > 1
+
+    stream.output(stream.topics.hotspots, f"1h/{cell}")
+    eventually(late_but_counted)
+
+
 def test_an_override_applies_to_the_very_next_order(stream, door):
     topics, pin = stream.topics, {"address_id": "pinned", "lat": 41.5, "lon": -72.5}
     stream.address("pinned", address=door)

@@ -44,7 +44,7 @@ class AgentsOnly(BootStrategy):
 class App(faust.App):
     BootStrategy = AgentsOnly
     consumer: GroupConsumer
-    logger = logging.getLogger("faust.app")
+    mundane_level = "debug"
 
     def _new_consumer(self) -> GroupConsumer:
         return GroupConsumer(

@@ -26,7 +26,7 @@ from doorstep.sources import Decoder, KafkaConnection, Topics
 
 # Kafka keeps a tombstone for a day by default. A copy that is older may have missed one.
 USABLE_FOR_S = 20 * 3600
-TIDY_EVERY_S = 60
+TIDY_EVERY_S = 5
 # Scrubbing rewrites the whole file, so it gets a fiftieth of the time at most.
 REST_PER_SCRUB = 50
 

@@ -42,7 +42,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
     """Heartbeats go on in this thread while the agents are busy."""
 
     consumer: "GroupConsumer"
-    logger = driver.logger
+    mundane_level = "debug"
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         membership = self.consumer.membership
@@ -83,7 +83,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 class GroupConsumer(driver.Consumer):
     """`tenure` is None from the start of a rebalance until its end."""
 
-    logger = driver.logger
+    mundane_level = "debug"
     _thread: GroupThread
     membership: Membership
     on_tenure: Callable[[Tenure], Coroutine[Any, Any, None]]

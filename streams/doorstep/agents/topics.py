@@ -9,7 +9,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from doorstep.errors import DoorstepError
 from doorstep.sources import KafkaConnection, Topics
-from doorstep.sources.reader import open_reader
+from doorstep.sources.reader import TopicReader, open_reader
 
 DEFAULT_PARTITIONS = 6
 DAY_MS = 86_400_000
@@ -58,8 +58,7 @@ async def prepare_topics(
         ]
         if missing:
             await _create(reader.admin, missing)
-            # Returns once their leaders answer.
-            await reader.spans(topic.name for topic in missing)
+            await _until_served(reader, {topic.name for topic in missing})
     return Cluster(str(cluster.get("cluster_id")), frozenset({*existing, *wanted}))
 
 
@@ -77,6 +76,12 @@ def _own_topics(topics: Topics, partitions: int) -> dict[str, tuple[int, Setting
         topics.address_book: (1, COMPACTED),
         topics.order_state: (1, COMPACTED | expiring | ROOMY),
     }
+
+
+async def _until_served(reader: TopicReader, names: set[str]) -> None:
+    """The brokers hear of a new topic a moment after its creation is confirmed."""
+    while {partition.topic for partition in await reader.spans(names)} != names:
+        await asyncio.sleep(0.1)
 
 
 async def _create(admin: AIOKafkaAdminClient, missing: list[NewTopic]) -> None:
