@@ -20,7 +20,7 @@ from benchmarks.common import (
 )
 from doorstep.arrays import Array, RunModel
 from doorstep.bundle import Bundle
-from doorstep.enrich import Pipeline, Request
+from doorstep.enrich import Pipeline, Request, as_columns
 from doorstep.geocode.earth import metres_between
 from doorstep.inference import model_name
 from doorstep.inference.geoground import TextEncoder
@@ -73,12 +73,11 @@ def lowest_cosine(bundle: Bundle, served: Pipeline, texts: Sequence[str]) -> flo
 
 def share_within_500_m(served: Pipeline, rows: Sequence[dict[str, str]]) -> float:
     results = served.enrich([Request(row["address"]) for row in rows])
-    hits = 0
-    for row, result in zip(rows, results, strict=True):
-        if point := result.record.get("geocode"):
-            truth = float(row["lat"]), float(row["lon"])
-            hits += bool(metres_between(point["lat"], point["lon"], *truth) <= 500)  # type: ignore[index]
-    return hits / len(rows)
+    geocodes = [None if "error" in each.record else each.record["geocode"] for each in results]
+    points, _ = as_columns(geocodes)
+    truth = np.array([(row["lat"], row["lon"]) for row in rows], float)
+    errors = metres_between(points[:, 0], points[:, 1], truth[:, 0], truth[:, 1])
+    return float(np.mean(errors <= 500))
 
 
 def median_ms(
@@ -129,7 +128,9 @@ def main(
         halves = {role: half_precision(bundle, role, device) for role in bundle.roles}
         with best_triton(bundle.model_repository, docker=docker == "auto") as triton:
             served = Pipeline.open(bundle, TritonAddress(triton.server.address))
-            remote = {role: partial(served.models.run, role) for role in bundle.roles}
+            remote: dict[str, RunModel] = {
+                role: partial(served.models.run, role) for role in bundle.roles
+            }
             cosine = lowest_cosine(bundle, served, texts)
             runs = [*halves.items(), *remote.items()]
             difference = np.max([largest_difference(bundle, role, run) for role, run in runs])

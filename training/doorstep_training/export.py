@@ -61,7 +61,7 @@ def _save_scripts(folder: Path, model: nn.Module) -> None:
     with warnings.catch_warnings():
         # Triton's PyTorch backend serves TorchScript, so the deprecated API is the one we need.
         warnings.filterwarnings("ignore", message=".*torch.jit.*")
-        script = torch.jit.script(model)
+        script: Any = torch.jit.script(model)
         script.save(folder / FULL_PRECISION)
         script.half().save(folder / HALF_PRECISION)
 
