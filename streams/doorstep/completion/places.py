@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
 from doorstep.arrays import Floats, Ints
-from doorstep.completion.words import DIRECTIONS, NO_BLOCK, key_of, plain_words
+from doorstep.completion.words import DIRECTIONS, NO_BLOCK, key_of, spaced_words
 
 SCHEMA = pa.schema(
     [
@@ -56,8 +56,12 @@ class Place(NamedTuple):
         return ", ".join(filter(None, (*self.lines, self.town)))
 
     @property
+    def parts(self) -> tuple[str, ...]:
+        return (*self.lines, self.city, self.state, self.postcode)
+
+    @property
     def key(self) -> str:
-        return "".join(map(key_of, (*self.lines, self.city, self.state, self.postcode)))
+        return "".join(map(key_of, self.parts))
 
     def answers(self, other: "Place") -> bool:
         """Whether it is the other place, with any city, state or postcode that that one lacks."""
@@ -66,7 +70,7 @@ class Place(NamedTuple):
 
     def begins_with(self, words: str) -> bool:
         """Letter for letter and space for space, where keys allow for abbreviations."""
-        return " ".join(plain_words(self.text)).startswith(words)
+        return "".join(map(spaced_words, self.parts)).startswith(words)
 
 
 class Places:

@@ -76,6 +76,11 @@ def key_of(text: str) -> str:
     return join_key(plain_words(text))
 
 
+@lru_cache(maxsize=65_536)
+def spaced_words(text: str) -> str:
+    return "".join(word + " " for word in plain_words(text))
+
+
 def has_number(word: str) -> bool:
     return bool(_DIGITS.search(word)) and not is_ordinal(word)
 

@@ -39,7 +39,12 @@ function style(tileUrl) {
       id: "dots", type: "circle", source: "dots", maxzoom: 7.5, layout: { "circle-sort-key": ["get", "level"] },
       paint: { "circle-color": colour, "circle-radius": 5, "circle-stroke-color": "#5a6b73", "circle-stroke-width": 0.7 },
     },
-    { id: "alerts", type: "line", source: "alerts", paint: { "line-color": "#7d0f19", "line-width": 3 } },
+    { id: "alerts", type: "line", source: "alerts", filter: ["get", "fits"], paint: { "line-color": "#7d0f19", "line-width": 3 } },
+    // An alert on a larger or smaller cell than those shown would cut across them, so it is faint.
+    {
+      id: "other-alerts", type: "line", source: "alerts", filter: ["!", ["get", "fits"]],
+      paint: { "line-color": "#7d0f19", "line-width": 1.3, "line-opacity": 0.55, "line-dasharray": [3, 3] },
+    },
     outline("chosen", ["get", "chosen"], "#17242b", 2),
     { id: "radius", type: "fill", source: "radius", paint: { "fill-color": "#0f5c5a", "fill-opacity": 0.16 } },
     { id: "radius-edge", type: "line", source: "radius", paint: { "line-color": "#0f5c5a", "line-width": 1.5 } },
@@ -114,7 +119,10 @@ export class CellMap {
     const dot = (feature) => ({ ...feature, geometry: { type: "Point", coordinates: centreOf(feature) } });
     this.#map.getSource("cells").setData(collection(coloured));
     this.#map.getSource("dots").setData(collection(coloured.map(dot)));
-    this.#map.getSource("alerts").setData(collection(alerts.map(({ geometry }) => ({ type: "Feature", geometry }))));
+    const outline = ({ geometry, resolution }) => ({
+      type: "Feature", geometry, properties: { fits: resolution === features[0]?.properties.resolution },
+    });
+    this.#map.getSource("alerts").setData(collection(alerts.map(outline)));
     this.#name();
   }
 
@@ -156,7 +164,8 @@ export class CellMap {
   #name() {
     const { features, alerts } = this.#drawn;
     const cellsAreNamed = features.length && this.#edgePixels(features[0].properties.resolution) >= NAMED_EDGE_PX;
-    const wanted = alerts.map((alert) => ({
+    const finest = Math.max(...alerts.map((alert) => alert.resolution));
+    const wanted = alerts.filter((alert) => alert.resolution === finest).map((alert) => ({
       selector: "div.alert-pin", text: `${alert.observed} ${spaced(alert.label)} in ${alert.window}`, at: [alert.lon, alert.lat],
       lift: Math.min(this.#edgePixels(alert.resolution), 240),
     }));
@@ -176,7 +185,7 @@ export class CellMap {
     for (const { selector, text, at, lift = 0, width = 10 * text.length + 20 } of wanted) {
       if (!text || !bounds.contains(at) || taken.length >= MOST_NAMES) continue;
       const { x, y } = this.#map.project(at);
-      const covers = (box) => Math.abs(box.x - x) < (box.width + width) / 2 && Math.abs(box.y - y + lift) < 18;
+      const covers = (box) => Math.abs(box.x - x) < (box.width + width) / 2 && Math.abs(box.y - y + lift) < 24;
       if (taken.some(covers)) continue;
       taken.push({ x, y: y - lift, width });
       this.#names.push(this.#marker(element(selector, text), at, { offset: [0, -lift] }));
