@@ -83,7 +83,7 @@ def main(data: Path, name: str, backbone: str, work: Path) -> None:
         # Over ten days, so that every window holds a different share of them.
         time = shop.END + round(number * 10 * shop.DAY / len(rows))
         value = {"order_id": f"o{number}", "address": row["address"], "time": time}
-        orders.append(shop.Record(time, "orders", f"o{number}", value, row["address"]))
+        orders.append(shop.Record(time, "orders", f"o{number}", value, row["address"].strip()))
 
     with (
         TemporaryDirectory() as folder,

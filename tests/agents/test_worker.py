@@ -56,7 +56,9 @@ def erased(stream, topic, key):
 
 def test_an_order_comes_out_as_the_enrichment_function_gives_it(stream, pipeline, door):
     attributes = {"payment_method": "cod"}
-    stream.order(7, address=door.lower(), time=NOW * 1000, cancelled=False, attributes=attributes)
+    stream.order(
+        7, address=f" {door.lower()} ", time=NOW * 1000, cancelled=False, attributes=attributes
+    )
     record = stream.output(stream.topics.order_risk, "7")
     (expected,) = pipeline.enrich([Request(door.lower(), "7", NOW, attributes)])
     risk, expected_risk = record.pop("risk"), expected.record.pop("risk")

@@ -44,7 +44,7 @@ def decode(decoder: Decoder, record: ConsumerRecord) -> Event | BadEvent:
 
 def version_of(event: AddressEvent, record: ConsumerRecord) -> Version:
     # One character too many is enough to have it refused for its length.
-    text = event.address[: MAX_LENGTH + 1]
+    text = event.address.strip()[: MAX_LENGTH + 1]
     return Version(event.time, record.timestamp / 1000, record.offset, text)
 
 

@@ -75,15 +75,15 @@ class Router:
         self._waiting: defaultdict[str, dict[str, WaitingOrder]] = defaultdict(dict)
 
     def request(self, item: Item) -> Request | None:
-        """What the item needs enriched, if anything."""
+        """What the item needs enriched, if anything. Text is trimmed, as a file's cells are."""
         match item.event:
             case OrderEvent() as order:
                 text = order.address or self._joined(order, item.record)
                 if text:
                     id_, attributes = order.order_id, order.attributes
-                    return Request(text, id_, order.time, attributes, order.address_id)
+                    return Request(text.strip(), id_, order.time, attributes, order.address_id)
             case AddressEvent(address_id, text, time):
-                return Request(text, address_id, time, address_id=address_id)
+                return Request(text.strip(), address_id, time, address_id=address_id)
             case DeliveryEvent(address=str(text), lat=None) as delivery:
                 return Request(text, delivery.order_id, delivery.time)
             case OverrideChanged(address_id) if known := self._lookups.address(address_id):
