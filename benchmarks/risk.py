@@ -67,13 +67,14 @@ def headline(data: Path, work: Path) -> None:
                 f"{found[figure]:.3f} ({found['baseline'][figure]:.3f})"
                 for figure in ("roc_auc", "pr_auc", "precision_at_top")
             ]
-            rates = [f"{found[figure]:.2%}" for figure in ("mean_score", "observed_rate")]
+            mean, observed = found["mean_score"], found["observed_rate"]
+            rates = [f"{mean:.2%}", f"{observed:.2%}", f"{mean / observed - 1:+.1%}"]
             labels.append([name, label, found["positives"], *ranked, *rates])
         tiers += [
             [name, tier, f"{found['share']:.1%}", f"{found['defect_rate'] or 0:.1%}"]
             for tier, found in report["tiers"].items()
         ]
-    figures = ["ROC-AUC", "PR-AUC", "precision in top 2%", "mean score", "observed"]
+    figures = ["ROC-AUC", "PR-AUC", "precision in top 2%", "mean score", "observed", "off by"]
     print_table(["data", "label", "defects", *figures], labels)
     click.echo("\nIn brackets: a logistic regression on the text.\n")
     print_table(["data", "tier", "share of orders", "with a defect"], tiers)
