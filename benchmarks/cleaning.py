@@ -66,7 +66,7 @@ class Bench:
             elif variant == "-fewer-streets":
                 texts = [row["address"] for row in history if not is_new_street(row["street"])]
             # Only the plain history's order model is measured alone.
-            learn_cleaner(Counter(texts), out, effort=0.2 if variant else 1.0)
+            learn_cleaner(Counter(texts), out, effort=0.1 if variant else 1.0)
         return Cleaner.load(out / "address"), runner(order.load(out / "models" / "order"))
 
     def clean(self, texts: Sequence[str], name: str, variant: str = "") -> list[Address]:

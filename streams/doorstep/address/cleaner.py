@@ -29,11 +29,15 @@ def _is_settled(address: Address) -> bool:
     if address.raw.isascii() and address.raw.lower() == address.standardized.lower():
         return True
     is_whole = address.components.keys() >= {"number", "street", "city", "state"}
-    if not is_whole or not address.components.keys() <= _PLAIN:
+    if not is_whole:
         return False
     if address.known and "unknown_street" not in address.findings:
-        return True
-    return address.raw.count(",") > 1 and all(c["kind"] == "format" for c in address.corrections)
+        if address.components.keys() <= _PLAIN:
+            return True
+        if all(change["kind"] == "inferred" for change in address.corrections):
+            return address.standardized.lower().startswith(address.raw.lower())
+    is_plain = address.components.keys() <= _PLAIN and address.raw.count(",") > 1
+    return is_plain and all(change["kind"] == "format" for change in address.corrections)
 
 
 def _after(first: Address, second: Address) -> Address:

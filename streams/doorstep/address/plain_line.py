@@ -76,16 +76,32 @@ def _street_and_city(
     return {}
 
 
+def _with_note(
+    known: Bounds, gazetteer: Gazetteer, tokens: list[Token], start: int, end: int
+) -> Bounds:
+    """A few words between the street and the city, which could be no part of either."""
+    country, note = gazetteer.country, texts(tokens[start:end])
+    if len(note) < 2 or not all(map(str.isalpha, note)):
+        return {}
+    if country.landmarks.at(tokens, start):
+        return known | {"landmark": (start, end)}
+    return known | {"other": (start, end)} if country.marker_words.isdisjoint(note) else {}
+
+
 def _cut(
     gazetteer: Gazetteer, tokens: list[Token], words: list[str], start: int, end: int
 ) -> Bounds:
     """Parts the street from the city, at a comma or where the history shows."""
     breaks = [at for at in range(start + 1, end) if tokens[at].opens]
-    for cut in breaks if len(breaks) == 1 else range(end - 1, start, -1):
+    for cut in breaks or range(end - 1, start, -1):
         if known := _street_and_city(gazetteer, words, (start, cut), (cut, end)):
             return known
     if start or not words[0].isdigit():
         return {}
+    if len(breaks) == 2 and (
+        known := _street_and_city(gazetteer, words, (0, breaks[0]), (breaks[1], end))
+    ):
+        return _with_note(known, gazetteer, tokens, *breaks)
     if not breaks:
         is_known = tokens[end].opens and gazetteer.named(words[1:end])
         return {"number": (0, 1), "street": (1, end)} if is_known else {}

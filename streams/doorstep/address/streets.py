@@ -6,7 +6,7 @@ without its suffix. Each street of the area competes with the chance that the na
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from rapidfuzz import process
@@ -17,6 +17,7 @@ from doorstep.address.gazetteer import Gazetteer, Name
 from doorstep.address.result import Candidate
 from doorstep.address.spelling import SPACE_COST, allowed_edits, channel, drops_a_word
 from doorstep.address.street_names import Shape, shapes
+from doorstep.address.tokens import CACHED_WORDS
 from doorstep.address.vocabulary import SKELETON, Vocabulary
 
 # Costs in nats, as in spelling.py.
@@ -34,7 +35,7 @@ LEAD = 1.5
 
 class Street(NamedTuple):
     text: str
-    words: list[str]
+    words: tuple[str, ...]
     entries: list[Name]  # one for each place of the area that has the street
     addresses: float
 
@@ -56,6 +57,11 @@ def _marks(stem: Sequence[str]) -> set[str]:
 def _spellings(shape: Shape, country: Country) -> set[str]:
     short = [country.same.get(word, word) for word in shape.stem]
     return {"".join(shape.stem), "".join(short), "".join(country.longest.get(w, w) for w in short)}
+
+
+@lru_cache(CACHED_WORDS)
+def _shapes_of(words: tuple[str, ...], country: Country) -> list[tuple[Shape, set[str]]]:
+    return [(shape, _spellings(shape, country)) for shape in shapes(words, country)]
 
 
 def _all_spellings(words: Sequence[str], country: Country) -> Iterable[str]:
@@ -84,7 +90,9 @@ class StreetIndex:
             for name in gazetteer.in_place.get(place, ()):
                 entries.setdefault(name.text, []).append(name)
         streets = [
-            Street(text, gazetteer.words[text], names, sum([name.addresses for name in names]))
+            Street(
+                text, tuple(gazetteer.words[text]), names, sum([name.addresses for name in names])
+            )
             for text, names in entries.items()
         ]
         self._by_stem: dict[str, list[Street]] = {}
@@ -105,8 +113,8 @@ class StreetIndex:
 
     def _spelled(self, stem: str) -> Iterator[tuple[Street, Shape]]:
         for street in self._by_stem.get(stem, ()):
-            for shape in shapes(street.words, self._country):
-                if stem == "".join(shape.stem) or stem in _spellings(shape, self._country):
+            for shape, spellings in _shapes_of(street.words, self._country):
+                if stem in spellings:
                     yield street, shape
 
     def _shortened(self, stem: str) -> Iterator[tuple[Street, Shape]]:
