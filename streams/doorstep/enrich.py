@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,7 +19,7 @@ from doorstep.geocode.geocoder import Geocoder
 from doorstep.inference import Models
 from doorstep.inference.geoground import TextEncoder
 from doorstep.inference.in_process import InProcessModels
-from doorstep.overrides import Overrides, Pin, with_pinned_text
+from doorstep.overrides import Overrides, Pin, as_pinned
 from doorstep.records import (
     SCHEMA_VERSION,
     Attributes,
@@ -118,7 +118,7 @@ class Pipeline:
             addresses = self.clean(texts, trace)
             suppressed = [self.bundle.suppression.covers_address(each) for each in addresses]
             pins = [*map(self.overrides.find, addresses, (each.address_id for each in requests))]
-            addresses = [*map(_pinned, addresses, pins)]
+            addresses = [*map(as_pinned, addresses, pins)]
         with _timed(timer, "encode"):
             # Without labels, only addresses that need a search are worth a model call.
             embeddings, defect_logits = None, np.empty((len(texts), 0))
@@ -179,11 +179,12 @@ class Pipeline:
     def _location_reasons(
         self, address: Address, estimate: Estimate | None, pin: Pin | None
     ) -> tuple[str, ...]:
-        if pin:
-            return ("overridden",)
+        reasons = ("overridden",) if pin else ()
         if estimate:
-            return estimate.reasons
-        return ("not_found",) if self.geocoder and "unknown_area" not in address.findings else ()
+            return *reasons, *estimate.reasons
+        # A known town may have no points, and an unknown one has a reason of its own.
+        is_explained = address.known or "unknown_area" in address.findings
+        return reasons if is_explained or pin or not self.geocoder else ("not_found",)
 
     def _record(
         self,
@@ -230,13 +231,6 @@ def _refusal(request: Request) -> Result | None:
     else:
         return None
     return Result({"id": request.id, "error": {"code": code, "message": message}})
-
-
-def _pinned(address: Address, pin: Pin | None) -> Address:
-    if pin is None:
-        return address
-    # Staff have looked at it, so the cleaner's doubts are settled.
-    return replace(with_pinned_text(address, pin.text) if pin.text else address, findings=())
 
 
 @contextmanager

@@ -7,13 +7,15 @@ from typing import Annotated
 
 import msgspec
 
-from doorstep.address import MAX_LENGTH, Address, Cleaner, format_address
+from doorstep.address import MAX_LENGTH, Address, format_address
 from doorstep.errors import DoorstepError
 from doorstep.geocode.geocoder import geocode_at
-from doorstep.records import Geocode
+from doorstep.identity import as_typed, by_rules_alone, readings, unit_of
+from doorstep.records import Correction, Geocode
 
 # What belongs to the parcel's recipient, and so survives a pinned text that doesn't mention it.
 RECIPIENT_PARTS = ("care_of", "unit", "floor", "phone")
+TOWN_PARTS = ("city", "state", "postcode")
 Text = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_LENGTH)]
 
 
@@ -38,10 +40,6 @@ class Override(msgspec.Struct, frozen=True):
 class Pin:
     text: Address | None
     geocode: Geocode | None
-
-
-def _unit(address: Address) -> str:
-    return address.components.get("unit", "").rpartition(" ")[2].lstrip("#").casefold()
 
 
 class Overrides:
@@ -78,15 +76,15 @@ class Overrides:
         if override.address_id is not None:
             target: tuple[str, ...] = (str(override.address_id),)
         else:
-            address = self._clean((override.address or key)[:MAX_LENGTH])
+            address = as_typed(self._clean((override.address or key)[:MAX_LENGTH]))
             if not address.key:
                 raise DoorstepError("the override names no address to apply to")
-            target = (address.key, _unit(address))
+            target = (address.key, unit_of(address))
         geocode = None
         if override.lat is not None and override.lon is not None:
             geocode = geocode_at(override.lat, override.lon, "address", override.radius_m)
         # The bundle's spelling is not applied: it may be the very thing that staff are correcting.
-        text = Cleaner.empty().clean([override.text])[0] if override.text else None
+        text = by_rules_alone(override.text) if override.text else None
         self._remove(key)
         self._targets[key] = target
         self._pins[target] = self._pins.get(target, {}) | {key: Pin(text, geocode)}
@@ -101,11 +99,13 @@ class Overrides:
 
     def find(self, address: Address, address_id: str | None) -> Pin | None:
         """The most specific pin: for the id, for the unit, or for the whole building."""
-        if self._pins:
-            for target in ((address_id or "",), (address.key, _unit(address)), (address.key, "")):
-                if pins := self._pins.get(target):
-                    return next(reversed(pins.values()))
-        return None
+        if not self._pins:
+            return None
+        targets: list[tuple[str, ...]] = [(address_id or "",)]
+        for each in readings(address):
+            targets += (each.key, unit_of(each)), (each.key, "")
+        pins = next(filter(None, map(self._pins.get, targets)), None)
+        return next(reversed(pins.values())) if pins else None
 
 
 def _decode(value: bytes) -> Override:
@@ -115,17 +115,25 @@ def _decode(value: bytes) -> Override:
         raise DoorstepError(f"not a valid override: {error}") from error
 
 
-def with_pinned_text(address: Address, pinned: Address) -> Address:
-    parts = address.components
-    kept = {name: parts[name] for name in RECIPIENT_PARTS if name in parts}
-    components = kept | pinned.components
-    standardized = format_address(components, pinned.country)
-    change = {"kind": "override", "component": "address", "from": address.raw, "to": standardized}
-    return replace(
-        pinned,
-        raw=address.raw,
-        components=components,
-        standardized=standardized,
-        corrections=[change],  # type: ignore[list-item]
-        known=True,
-    )
+def as_pinned(address: Address, pin: Pin | None) -> Address:
+    if pin is None:
+        return address
+    # Staff have settled the doubts about the door, but not about which unit behind it.
+    findings = tuple(code for code in address.findings if code == "missing_unit")
+    if pin.text is None:
+        return replace(address, findings=findings)
+    has_town = not pin.text.components.keys().isdisjoint(TOWN_PARTS)
+    kept = RECIPIENT_PARTS if has_town else (*RECIPIENT_PARTS, *TOWN_PARTS)
+    components = {name: part for name, part in address.components.items() if name in kept}
+    components |= pin.text.components
+    country = pin.text.country if has_town else address.country
+    text = format_address(components, country)
+    change: Correction = {
+        "kind": "override",
+        "component": "address",
+        "from": address.raw,
+        "to": text,
+    }
+    findings = () if "unit" in components else findings
+    key = by_rules_alone(text).key
+    return Address(address.raw, country, components, text, [change], findings, key, known=True)

@@ -9,6 +9,7 @@ import msgspec
 
 from doorstep.address import Address
 from doorstep.errors import DoorstepError
+from doorstep.identity import letters, phone_of, readings, unit_of
 
 FILE_NAME = "suppression.json"
 
@@ -18,21 +19,19 @@ def _digest(kind: str, text: str) -> str:
     return blake2b(data, digest_size=16, person=f"doorstep-{kind}".encode()).hexdigest()
 
 
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
-
-
 def order_mark(order_id: str) -> str:
-    return _digest("order", order_id)
+    # Shopify writes #1001 where a carrier writes 1001.
+    return _digest("order", order_id.strip().removeprefix("#"))
+
+
+def phone_mark(address: Address) -> str:
+    return _digest("phone", phone_of(address))
 
 
 def address_marks(address: Address) -> set[str]:
-    """The door with its unit, and the text as typed, which another bundle may clean differently."""
-    unit = address.components.get("unit", "").rpartition(" ")[2]
-    return {
-        _digest("door", f"{address.key}|{_letters(unit)}"),
-        _digest("text", _letters(address.raw)),
-    }
+    """The door with its unit, and the text itself, which another bundle may clean differently."""
+    door = f"{address.key}|{unit_of(address)}"
+    return {_digest("door", door), _digest("text", letters(address.raw))}
 
 
 @dataclass(frozen=True)
@@ -64,4 +63,7 @@ class Suppression:
         return bool(self.orders and order_id) and order_mark(str(order_id)) in self.orders
 
     def covers_address(self, address: Address) -> bool:
-        return bool(self.addresses) and not self.addresses.isdisjoint(address_marks(address))
+        if not self.addresses:
+            return False
+        marks = {phone_mark(address)}.union(*map(address_marks, readings(address)))
+        return not self.addresses.isdisjoint(marks)

@@ -5,7 +5,8 @@ from doorstep.records import Geocode, Verdict
 
 REASONS = FINDINGS | {
     "similar_street": Finding("confirm", "It was placed on a known street with a similar name."),
-    "only_area_known": Finding("unverified", "Only its town or postcode could be placed."),
+    "unusual_number": Finding("unverified", "The number is far beyond the street's known ones."),
+    "only_town_known": Finding("unverified", "Only its town could be placed."),
     "not_found": Finding("unverified", "Nothing in the history places it."),
     "coarse_location": Finding("accept", "The radius is wider than --coarse-radius."),
     "overridden": Finding("accept", "Staff pinned its point or its text."),

@@ -3,6 +3,7 @@ import pytest
 
 from doorstep import DoorstepError, Enricher
 from doorstep.enrich import Pipeline, Request
+from doorstep_training.sample import sample_doors
 
 BARN = "9 Old Quarry Rd, Bolton, CT 06043"
 
@@ -36,6 +37,26 @@ def test_a_pinned_text_is_listed_and_keeps_the_unit(pinned):
     record = enrich("9 Old Quarry Rd Apt 2, Bolton, CT 06043")
     assert record["standardized"] == "9 Quarry Hill Rd Apt 2, Bolton, CT 06043"
     assert [change["kind"] for change in record["corrections"]] == ["override"]
+
+
+def test_a_pinned_street_line_stays_in_its_town(pinned):
+    put, enrich = pinned
+    put("ticket-2", address=BARN, text="9 Quarry Hill Rd")
+    assert enrich(BARN)["standardized"] == "9 Quarry Hill Rd, Bolton, CT 06043"
+
+
+def test_a_pin_on_a_respelled_address_leaves_its_namesake_alone(pinned):
+    put, enrich = pinned
+    number, street, rest = max(
+        (door.text.split(" ", 2) for door in sample_doors()), key=lambda words: len(words[1])
+    )
+    real, lookalike = f"{number} {street} {rest}", f"{number} {street[:3]}{street[4:]} {rest}"
+    assert enrich(lookalike)["standardized"] == enrich(real)["standardized"]
+    put(lookalike, lat=1, lon=1)
+    assert (enrich(lookalike)["geocode"]["lat"], "overridden" in enrich(real)["reasons"]) == (
+        1,
+        False,
+    )
 
 
 def test_the_most_specific_pin_wins(pinned):

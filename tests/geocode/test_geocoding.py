@@ -80,9 +80,9 @@ def test_without_a_number_only_the_street_is_claimed(enricher):
 
 
 def test_a_number_far_past_the_known_ones_claims_only_the_street(enricher):
-    geocode = enricher.enrich("9000 Alder St, Springfield, IL 62704")["geocode"]
-    assert geocode["precision"] == "street"
-    assert geocode["radius_m"] > 250
+    record = enricher.enrich("9000 Alder St, Springfield, IL 62704")
+    assert (record["verdict"], record["geocode"]["precision"]) == ("unverified", "street")
+    assert record["geocode"]["radius_m"] > 2000
 
 
 @pytest.mark.parametrize(
@@ -108,8 +108,9 @@ def test_free_text_is_placed_by_its_landmark_in_its_own_locality(enricher):
     assert record["verdict"] == "accept"
 
 
-def test_a_town_alone_is_a_coarse_guess(enricher):
-    record = enricher.enrich("77, Zyxwv Towers, Pune")
+@pytest.mark.parametrize("text", ["77, Zyxwv Towers, Pune", "9, Sunrise Towers, Talegaon, Pune"])
+def test_a_town_alone_is_a_coarse_guess(enricher, text):
+    record = enricher.enrich(text)
     assert record["verdict"] == "unverified"
     assert "coarse_location" in record["reasons"]
 

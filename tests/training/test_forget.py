@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pyarrow.parquet as pq
 import pytest
 
@@ -5,6 +7,7 @@ from doorstep import Enricher
 from doorstep.bundle import HISTORY, Bundle
 from doorstep.enrich import Pipeline, Request
 from doorstep.suppression import Suppression
+from doorstep_training.completion import CompletionSettings
 from doorstep_training.forget import forget
 from doorstep_training.history import History
 from doorstep_training.train import train
@@ -13,7 +16,8 @@ from tests.towns import QUICK, history_of, town_doors
 PRIVATE = "48 Wintergreen Hollow Rd, Springfield, IL 62704"
 SPELLINGS = [PRIVATE, f"{PRIVATE}, 217-555-0142", "48 wintergreen hollow road springfield il 62704"]
 FLATS = [f"7 Alder St Apt {flat}, Springfield, IL 62704" for flat in (1, 2)]
-DOORS = [*town_doors()[:80], *((text, 39.76, -89.69) for text in [*SPELLINGS * 3, *FLATS])]
+AT_WORK = "3 Mill Yard, Springfield, IL 62704, (217) 555-0142"
+DOORS = [*town_doors()[:80], *((text, 39.76, -89.69) for text in [*SPELLINGS * 3, *FLATS, AT_WORK])]
 SHOP = history_of(DOORS, order_id=[f"o-{row}" for row in range(len(DOORS))])
 
 
@@ -32,10 +36,12 @@ def everything_in(bundle):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("forget")
-    train(SHOP, folder / "before", QUICK)
+    train(SHOP, folder / "before", replace(QUICK, completion=CompletionSettings()))
     before = Bundle.open(folder / "before")
-    outcome = forget(before, folder / "after", [PRIVATE, FLATS[0]], ["o-3", "o-x"], folder / "list")
-    assert (outcome.rows, outcome.not_found) == (11, ["order 'o-x'"])
+    outcome = forget(
+        before, folder / "after", [PRIVATE, FLATS[0]], ["#o-3", "o-x"], folder / "list"
+    )
+    assert (outcome.rows, outcome.notes) == (12, ["order 'o-x' is not in the bundle"])
     return folder
 
 
@@ -57,7 +63,7 @@ def test_training_on_the_old_export_does_not_bring_them_back(folder, tmp_path):
     summary = train(
         SHOP, tmp_path / "again", QUICK, suppression=Suppression.load([folder / "list"])
     )
-    assert summary["left_out"] == 11
+    assert summary["left_out"] == 12
     assert b"wintergreen" not in everything_in(tmp_path / "again")
 
 
@@ -73,3 +79,10 @@ def test_the_command_adds_to_the_list(folder, doorstep, tmp_path):
     assert "without 1 rows" in done.stdout, done.stderr
     kept = Suppression.load([tmp_path / "doorstep-suppression.json"])
     assert (kept.covers_order("o-5"), kept.covers_order("o-3")) == (True, True)
+
+
+def test_a_misspelling_never_erases_the_neighbour_that_it_resembles(folder, tmp_path):
+    bundle, typo = Bundle.open(folder / "after"), "120 Birchwod Ave, Springfield, IL 62704"
+    outcome = forget(bundle, tmp_path / "out", [typo], [], tmp_path / "list")
+    assert outcome.rows == 0
+    assert "were kept: 120 Birchwood Ave" in outcome.notes[0]

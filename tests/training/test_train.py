@@ -1,6 +1,7 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from doorstep import DoorstepError, Enricher
@@ -73,13 +74,14 @@ def test_one_address_with_no_point_and_no_label_still_makes_a_bundle(tmp_path):
 
 
 @pytest.mark.parametrize("is_bundle", [False, True])
-def test_a_folder_with_other_files_is_never_replaced(first, tmp_path, is_bundle):
+@pytest.mark.parametrize("name", ["notes.txt", ".env"])
+def test_a_folder_with_other_files_is_never_replaced(first, tmp_path, is_bundle, name):
     if is_bundle:
         shutil.copytree(first, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(DoorstepError, match=r"not a bundle|notes\.txt"):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(DoorstepError, match=f"not a bundle|{name}"):
         train(HISTORY, tmp_path, QUICK)
-    assert (tmp_path / "notes.txt").read_text() == "mine"
+    assert (tmp_path / name).read_text() == "mine"
 
 
 @pytest.mark.parametrize(
@@ -103,3 +105,22 @@ def test_a_missing_bundle_is_one_line(doorstep):
     done = doorstep("explain", "1 Main St", "--bundle", "nowhere")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "no bundle at nowhere" in done.stderr
+
+
+def test_an_update_loses_no_point_or_claim_and_takes_late_claims(tmp_path, doorstep):
+    lost = [float(row < 10) for row in range(len(DOORS))]
+    train(replace(HISTORY, labels={"lost": np.array(lost)}), tmp_path / "bundle", QUICK)
+    rows = [f'o-0,"{DOORS[0][0]}"', f'o-1,"{us_door(555)[0]}"']
+    (tmp_path / "new.csv").write_text("\n".join(["order_id,address", *rows]))
+    (tmp_path / "late.csv").write_text("order_id,lost\no-50,1\n")
+    (tmp_path / "doorstep.toml").write_text('labels = "lost"\noutcomes = "late.csv"')
+    done = doorstep("train", "new.csv", "--update", "bundle", "--out", "bundle")
+    assert done.returncode == 0, done.stderr
+    kept = History.load(tmp_path / "bundle" / "history.parquet")
+    assert (len(kept), kept.has_point.sum(), np.nansum(kept.labels["lost"])) == (81, 80, 11)
+
+
+def test_many_doors_at_one_point_are_a_postcode_and_still_accepted(tmp_path):
+    train(history_of([(door[0], 39.7, -89.6) for door in DOORS]), tmp_path / "bundle", QUICK)
+    record = Enricher(tmp_path / "bundle").enrich(DOORS[0][0])
+    assert (record["verdict"], record["geocode"]["precision"]) == ("accept", "postcode")

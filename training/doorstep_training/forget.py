@@ -1,25 +1,30 @@
 """Erasure: rebuilds a bundle without some addresses or orders."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.address import MAX_LENGTH, Address, Cleaner
+from doorstep.address import MAX_LENGTH, Address
 from doorstep.bundle import HISTORY, Bundle
 from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
-from doorstep.suppression import Suppression, address_marks, order_mark
+from doorstep.identity import as_typed, by_rules_alone, phone_of
+from doorstep.suppression import Suppression, address_marks, order_mark, phone_mark
 from doorstep_training.history import History
 from doorstep_training.staging import check_destination
 from doorstep_training.train import BATCH, TrainSettings, train
+
+# A number at more doors than this is a placeholder, or the shop's own.
+MAX_DOORS_OF_A_PHONE = 5
 
 
 class Forgotten(NamedTuple):
     bundle: str
     rows: int
-    not_found: list[str]
+    notes: list[str]  # one for each thing that was asked for and not found
 
 
 def forget(
@@ -30,39 +35,49 @@ def forget(
         raise DoorstepError(f"an address to forget must have 1 to {MAX_LENGTH:,} characters")
     history = History.load(bundle.path / HISTORY)
     pipeline = Pipeline.open(bundle)
+    texts = list(dict.fromkeys(history.address)) if addresses else []
+    starts = range(0, len(texts), BATCH)
+    held = [each for start in starts for each in pipeline.clean(texts[start : start + BATCH])]
     named = pipeline.clean(addresses)
-    asked = Suppression(_marks(named), frozenset(map(order_mark, orders)))
 
-    texts = list(dict.fromkeys(history.address)) if named else []
-    found = [
-        address
-        for start in range(0, len(texts), BATCH)
-        for address in pipeline.clean(texts[start : start + BATCH])
-        if asked.covers_address(address)
-    ]
+    asked = Suppression(_marks(named), frozenset(map(order_mark, orders)))
+    asked |= _phones([*named, *filter(asked.covers_address, held)], held)
+    found = list(filter(asked.covers_address, held))
     # A lexicon that has lost the address can no longer tell that these are spellings of it.
-    unlearned = Cleaner.empty().clean([*addresses, *(address.raw for address in found)])
-    suppression = bundle.suppression | asked | Suppression(_marks([*found, *unlearned]))
+    suppression = bundle.suppression | asked | Suppression(_marks(found))
     suppression.save(list_path)
 
-    erased_texts, erased_orders = {address.raw for address in found}, set(orders)
+    erased = {address.raw for address in found}
     rows = zip(history.address, history.order_id, strict=True)
-    kept = np.array(
-        [text not in erased_texts and order not in erased_orders for text, order in rows]
-    )
+    kept = np.array([text not in erased and not asked.covers_order(order) for text, order in rows])
+    if not kept.any():
+        raise DoorstepError(f"nothing would be left: delete the bundle {bundle.path} instead")
     summary = train(history.take(kept), out, TrainSettings(), reuse=bundle, suppression=suppression)
 
-    held, held_orders = Suppression(_marks(found)), set(history.order_id)
-    not_found = [
-        *(
-            f"address {number}"
-            for number, each in enumerate(named, 1)
-            if not held.covers_address(each)
-        ),
-        *(f"order {order!r}" for order in orders if order not in held_orders),
+    gone = {order_mark(order) for order in history.order_id[~kept] if order}
+    notes = [
+        f"order {order!r} is not in the bundle" for order in orders if order_mark(order) not in gone
     ]
-    return Forgotten(summary["bundle"], int((~kept).sum()) + summary["left_out"], not_found)
+    notes += _unmatched(named, found, held)
+    return Forgotten(summary["bundle"], int((~kept).sum()) + summary["left_out"], notes)
 
 
 def _marks(addresses: Sequence[Address]) -> frozenset[str]:
-    return frozenset(mark for address in addresses for mark in address_marks(address))
+    forms = [form for each in addresses for form in (as_typed(each), by_rules_alone(each.raw))]
+    return frozenset(mark for form in forms for mark in address_marks(form))
+
+
+def _phones(addresses: Sequence[Address], held: Sequence[Address]) -> Suppression:
+    """A phone number finds a person's rows however they worded their address."""
+    doors = Counter(phone for phone, _ in {(phone_of(each), each.key) for each in held})
+    own = (each for each in addresses if doors[phone_of(each)] <= MAX_DOORS_OF_A_PHONE)
+    return Suppression(frozenset(phone_mark(each) for each in own if phone_of(each)))
+
+
+def _unmatched(named: list[Address], found: list[Address], held: list[Address]) -> Iterator[str]:
+    erased = Suppression(_marks(found) | {phone_mark(each) for each in found if phone_of(each)})
+    for address in named:
+        if not erased.covers_address(address):
+            near = sorted({each.standardized for each in held if each.key == address.key})
+            hint = f"; these were kept: {' | '.join(near[:5])}" if near else ""
+            yield f"{address.raw!r} is not in the bundle{hint}"

@@ -88,6 +88,10 @@ def check_destination(out: Path) -> None:
     """A bundle replaces its folder whole, so anything else in there would be lost."""
     if not out.exists():
         return
+    if Path.cwd().is_relative_to(out.resolve()):
+        raise DoorstepError(
+            f"--out {out} would replace the current folder: name a folder inside it"
+        )
     if not out.is_dir() or (any(out.iterdir()) and not (out / MANIFEST).exists()):
         raise DoorstepError(f"{out} exists and is not a bundle: choose a new or empty folder")
     if (out / MANIFEST).exists():
@@ -95,8 +99,8 @@ def check_destination(out: Path) -> None:
             listed = orjson.loads((out / MANIFEST).read_bytes())["checksums"]
         except (ValueError, KeyError, TypeError):
             raise DoorstepError(f"{out} exists and is not a bundle: choose another") from None
-        own = {MANIFEST, *(name.partition("/")[0] for name in listed)}
-        if others := sorted(path.name for path in out.glob("[!.]*") if path.name not in own):
+        own = {MANIFEST, ".DS_Store", *(name.partition("/")[0] for name in listed)}
+        if others := sorted(path.name for path in out.iterdir() if path.name not in own):
             raise DoorstepError(
                 f"{out} holds {others[0]}, which a new bundle would delete: move it"
             )

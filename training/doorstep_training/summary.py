@@ -5,6 +5,8 @@ from typing import Any
 
 from doorstep_training.evaluation.geocoding import headline
 
+MIN_MEASURED = 100
+
 
 def describe(summary: dict[str, Any], out: Path) -> str:
     learned = f"{summary['deliveries']:,} deliveries"
@@ -24,9 +26,9 @@ def describe(summary: dict[str, Any], out: Path) -> str:
 def _geocoding(figures: dict[str, Any] | None) -> str:
     if figures is None:
         return "none, since no row has a point. Add public ones with --reference"
-    if not figures["rows"]:
-        return "too few doorstep points to measure"
-    return f"held back, and typed with noise, {headline(figures)}"
+    if figures["rows"] < MIN_MEASURED:
+        return "too few doorstep points to measure it on new addresses, so radii are rough"
+    return f"held back as new customers, some mistyped, {headline(figures)}"
 
 
 def _risk(summary: dict[str, Any]) -> list[str]:

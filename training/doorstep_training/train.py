@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 
@@ -64,7 +65,8 @@ def train(
 ) -> dict[str, Any]:
     """Writes the bundle and gives its summary. With `reuse`, that bundle's networks are kept."""
     settings = settings or TrainSettings()
-    settings = replace(settings, risk=settings.risk.inherit(reuse.path if reuse else None))
+    if reuse:
+        settings = _inherited(settings, reuse)
     with staged(out) as staging:
         # A bundle that is replaced or updated passes on what it was told to forget.
         inherited = Suppression.load([out / FILE_NAME, reuse.path / FILE_NAME if reuse else None])
@@ -77,6 +79,21 @@ def train(
             summary=summary,
         )
     return {"bundle": manifest.id, **summary}
+
+
+def _inherited(settings: TrainSettings, bundle: Bundle) -> TrainSettings:
+    """The kept networks' own settings, and policies that a rebuild must not loosen unasked."""
+    old = bundle.manifest.settings
+    completion = msgspec.convert(old["completion"], CompletionSettings)
+    min_doors = max(completion.min_doors, settings.completion.min_doors)
+    return replace(
+        settings,
+        seed=old["seed"],  # It chose the rows that those networks never saw.
+        geoground=msgspec.convert(old["geoground"], GeoGroundSettings),
+        cleaning=msgspec.convert(old["cleaning"], CleaningSettings),
+        completion=replace(completion, min_doors=min_doors),
+        risk=settings.risk.inherit(bundle.path),
+    )
 
 
 class _Run:
@@ -97,12 +114,14 @@ class _Run:
         described = asdict(self._settings)
         del described["geoground"]["llm"]
         if self._reuse:
-            described["geoground"] = self._reuse.manifest.settings["geoground"]
             described["networks_from"] = self._reuse.id
         return described
 
     def learn(self, given: History) -> dict[str, Any]:
+        self._begin(given)
         history, distinct, which = self._learn_cleaner(self._usable(given))
+        history.save(self._out / HISTORY)
+        self._suppression.save(self._out / FILE_NAME)
         addresses = [distinct[index] for index in which]
         labelled = mature(history, self._settings.risk.label_maturity_days)
         later = later_rows(labelled, self._settings.seed)
@@ -161,34 +180,42 @@ class _Run:
 
     def _learn_cleaner(self, history: History) -> tuple[History, list[Address], Ints]:
         """The history without suppressed addresses, its distinct texts cleaned, and each row's."""
+        if self._suppression.addresses:
+            rows = self._staging.once("what to forget", lambda: self._suppressed_rows(history))
+            history = history.take(np.delete(np.arange(len(history)), rows))
+        self._staging.once("spelling and order", lambda: self._fit_cleaner(history))
+        return history, *self._clean_history(history)
+
+    def _suppressed_rows(self, history: History) -> list[int]:
+        """It takes a lexicon to recognize their misspellings. That one is then replaced."""
+        self._fit_cleaner(history)
+        distinct, which = self._clean_history(history)
+        covered = np.array([*map(self._suppression.covers_address, distinct)], bool)
+        rows: list[int] = np.flatnonzero(covered[which]).tolist()
+        for folder in self._out.iterdir():
+            shutil.rmtree(folder)
+        return rows
+
+    def _fit_cleaner(self, history: History) -> None:
         if not len(history):
-            raise DoorstepError("the history has no address to learn from")
-        self._begin(history)
+            raise DoorstepError("the history has no address left to learn from")
         counts = Counter(history.address.tolist())
-        settings = self._settings.cleaning
-        self._staging.once(
-            "spelling and order",
-            lambda: learn_cleaner(counts, self._out, settings=settings, **self._reusable),
-        )
+        learn_cleaner(counts, self._out, settings=self._settings.cleaning, **self._reusable)
+
+    def _clean_history(self, history: History) -> tuple[list[Address], Ints]:
         self._cleaner = Cleaner.load(self._out / "address")
         has_order_model = "order" in roles_in(self._out)
         self._order = runner(load_model(self._out, "order")) if has_order_model else None
-        distinct = self._clean(list(counts))
-        position = {text: index for index, text in enumerate(counts)}
-        which = np.array([position[text] for text in history.address])
-        forgotten = np.array([*map(self._suppression.covers_address, distinct)], bool)
-        if forgotten.any():
-            # It takes a lexicon to recognize their misspellings, but it must not then keep them.
-            return self._learn_cleaner(history.take(~forgotten[which]))
-        return history, distinct, which
+        position = {text: index for index, text in enumerate(dict.fromkeys(history.address))}
+        return self._clean(list(position)), np.array([position[text] for text in history.address])
 
     def _begin(self, history: History) -> None:
         draft = self._staging.root / HISTORY
         history.save(draft)
-        inputs = (checksum(draft), self._settings, self._reuse and self._reuse.id)
+        suppression = msgspec.json.encode(self._suppression, order="deterministic")
+        inputs = (checksum(draft), self._settings, self._reuse and self._reuse.id, suppression)
+        draft.unlink()
         self._staging.begin(hashlib.sha256(repr(inputs).encode()).hexdigest())
-        draft.replace(self._out / HISTORY)
-        self._suppression.save(self._out / FILE_NAME)
 
     def _clean(self, texts: Sequence[str]) -> list[Address]:
         batches = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))

@@ -1,5 +1,6 @@
-"""The history that a bundle holds, with rows added or taken out."""
+"""Adds new rows to the history that a bundle holds."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,19 +10,29 @@ from doorstep_training.history import History
 
 
 def updated_history(bundle: Bundle, new: History) -> History:
-    """Exports overlap, so a row that comes again replaces its old self and brings its claims."""
+    """Exports overlap, so a row that comes again adds its point and its claims to its old self."""
     old = History.load(bundle.path / HISTORY)
-    again = set(_identities(new)) - {None}
-    kept = np.array([identity not in again for identity in _identities(old)], bool)
-    whole = History.concat([old.take(kept), new])
+    position = {identity: row for row, identity in enumerate(_identities(old)) if identity}
+    earlier = np.array([position.get(identity, -1) for identity in _identities(new)], int)
+    whole = History.concat([old, new])
+    before, again = earlier[earlier >= 0], len(old) + np.flatnonzero(earlier >= 0)
+    if len(again):
+        print(f"{len(again):,} of the rows are in the bundle already", file=sys.stderr)
+    moved = again[whole.has_point[again]], before[whole.has_point[again]]
+    for column in (whole.lat, whole.lon, whole.accuracy_m):
+        column[moved[1]] = column[moved[0]]
+    for column in whole.labels.values():
+        column[before] = np.fmax(column[before], column[again])
+    whole = whole.take(np.delete(np.arange(len(whole)), again))
     # The kept networks have one output for each of the bundle's labels, in its order.
     return replace(whole, labels={name: whole.labels[name] for name in bundle.labels})
 
 
-def _identities(history: History) -> list[object]:
-    """An order's id, or else its address and time. None where a repeat can't be recognized."""
-    columns = (history.order_id, history.address, history.time, history.is_reference)
-    return [
-        order_id or ((address, None) if is_reference else (address, time) if time == time else None)
-        for order_id, address, time, is_reference in zip(*columns, strict=True)
-    ]
+def _identities(history: History) -> list[tuple[object, ...] | None]:
+    """An id alone is not enough, since each export may number its rows from 1.
+
+    None where a row with no id and no time can't be told from another delivery to the same door.
+    """
+    times = np.nan_to_num(history.time).tolist()
+    rows = zip(history.order_id, history.address, times, history.is_reference, strict=True)
+    return [row if row[0] or row[2] or row[3] else None for row in rows]

@@ -39,18 +39,21 @@ class Commands(click.Group):
         return command
 
 
-def _settings_of(command: click.Command) -> dict[str, str]:
-    """Each key that the settings file may use for a command, and the parameter that it sets."""
+def _settings_of(command: click.Command) -> dict[str, click.Option]:
+    """Each key that the settings file may use for a command: those flags that have a variable."""
     return {
-        parameter.opts[0].removeprefix("--").replace("-", "_"): parameter.name
+        parameter.opts[0].removeprefix("--").replace("-", "_"): parameter
         for parameter in command.params
-        if isinstance(parameter, click.Option) and parameter.name
+        if isinstance(parameter, click.Option) and parameter.envvar
     }
 
 
 def _defaults(command: click.Command, settings: dict[str, Any]) -> dict[str, Any]:
-    keys = _settings_of(command)
-    defaults = {keys[key]: value for key, value in settings.items() if key in keys}
+    defaults: dict[str, Any] = {}
+    for key, option in _settings_of(command).items():
+        if key in settings and option.name:
+            is_one_of_many = option.multiple and not isinstance(settings[key], list)
+            defaults[option.name] = [settings[key]] if is_one_of_many else settings[key]
     for name, subcommand in getattr(command, "commands", {}).items():
         defaults[name] = _defaults(subcommand, settings)
     return defaults

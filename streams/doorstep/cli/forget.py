@@ -6,13 +6,14 @@ import click
 
 from doorstep.cli.file_options import file_options
 from doorstep.cli.options import FILE, bundle_option, out_option, suppression_option
+from doorstep.cli.terminal import printable
 
 
 @click.command("forget")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=FILE)
 @bundle_option
 @out_option
-# These two have no DOORSTEP_* variable: a leftover one would erase something unasked.
+# These two are never settings: a leftover one would erase something unasked.
 @click.option("--address", "addresses", multiple=True, metavar="TEXT", help="An address to forget.")
 @click.option("--order", "orders", multiple=True, metavar="ID", help="An order to forget.")
 @suppression_option
@@ -43,7 +44,7 @@ def command(
     if not addresses and not orders:
         raise click.UsageError("say what to forget, with --address, --order or a file of addresses")
     outcome = forget(Bundle.open(bundle, suppression), out, addresses, orders, suppression)
-    for missing in outcome.not_found:
-        click.echo(f"Not in the bundle, but suppressed from now on: {missing}", err=True)
+    for note in outcome.notes:
+        click.echo(printable(f"Suppressed from now on, but {note}"), err=True)
     click.echo(f"Wrote bundle {outcome.bundle} to {out}, without {outcome.rows:,} rows")
     click.echo(f"The suppression list is in {suppression}, and in the new bundle")

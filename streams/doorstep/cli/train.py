@@ -97,28 +97,33 @@ def command(out: Path, update: Path | None, suppression: Path, **flags: Any) -> 
 
 
 def _history(flags: dict[str, Any], reuse: "Bundle | None") -> "History":
+    from doorstep.files import FileSettings
     from doorstep_training.history import History
     from doorstep_training.reading import read_history
+    from doorstep_training.reading.outcomes import join_outcomes
     from doorstep_training.update import updated_history
 
     labels, attributes = flags["labels"] or None, flags["attributes"]
     if reuse:
+        if flags["outcomes"] and not reuse.labels:
+            raise DoorstepError("the bundle has no labels for --outcomes to update: train anew")
         if labels and set(labels) != set(reuse.labels):
             raise DoorstepError("--update keeps the bundle's labels: train anew to change them")
         labels, attributes = reuse.labels, attributes or reuse.attributes
-    parts = []
+    reading = {name: flags[name] for name in ("columns", "encoding", "date_order")}
+    # In an update, claims may be for the bundle's own rows, so they are joined last.
+    late_claims = flags["outcomes"] if reuse else None
+    parts = [History.of(address=[])] if late_claims else []
     if flags["files"] or flags["reference"]:
-        passed_on = {
-            name: flags[name] for name in ("outcomes", "columns", "encoding", "date_order")
-        }
         parts.append(
             read_history(
                 flags["files"],
                 labels=labels,
                 attributes=attributes,
+                outcomes=None if reuse else flags["outcomes"],
                 references=flags["reference"],
                 required=reuse is None,
-                **passed_on,
+                **reading,
             )
         )
     # A broker in the settings is there for the worker, so it is not enough to add the topics.
@@ -127,7 +132,12 @@ def _history(flags: dict[str, Any], reuse: "Bundle | None") -> "History":
     if not parts:
         raise click.UsageError("give a history file, or --broker to read the history from Kafka")
     history = parts[0] if len(parts) == 1 else History.concat(parts)
-    return updated_history(reuse, history) if reuse else history
+    if reuse is None:
+        return history
+    history = updated_history(reuse, history)
+    if late_claims:
+        history = join_outcomes(history, late_claims, FileSettings(**reading), reuse.labels)
+    return history
 
 
 def _from_topics(

@@ -21,7 +21,7 @@ from doorstep.geocode.lexical import words_of
 from doorstep.geocode.network import Networks
 from doorstep.geocode.places import Places
 from doorstep.geocode.radius import Radii
-from doorstep.geocode.retrieval import Fusion, Retrieval
+from doorstep.geocode.retrieval import Fusion, Retrieval, search_text
 from doorstep.geocode.streets import NO_DOOR, Doors, Streets, Stretch, house_number, street_of
 from doorstep.records import Geocode, Precision
 
@@ -132,14 +132,13 @@ class Geocoder:
     ) -> Sequence[Estimate | None]:
         if not addresses or self.retrieval is None:
             return [None] * len(addresses)
-        keys = [address.key for address in addresses]
-        scored = self.retrieval.score(keys, embeddings(), self.networks)
+        scored = self.retrieval.score([*map(search_text, addresses)], embeddings(), self.networks)
         return [self.retrieval.aggregate(each, self.fusion) for each in scored]
 
     def _judge(self, address: Address, found: Estimate | None) -> tuple[Lead | None, str | None]:
         """A search always has a best candidate. It is believed only for what it shares."""
         areas = self.areas.named_by(address)
-        if found and found.evidence and (not areas or any(within(area, found) for area in areas)):
+        if found and found.evidence and _improves_on(areas, found):
             rows = found.evidence.places[:3].tolist()
             if numbers_follow_streets(address.country):
                 if stretch := self._similar_street(address, rows):
@@ -148,8 +147,9 @@ class Geocoder:
                 found.precision = precision
                 return found, None
         area = finest(areas)
-        is_vague = area and (area.method == "city" or numbers_follow_streets(address.country))
-        return area, "only_area_known" if is_vague else None
+        # On numbered streets, the cleaner has already said whether the street is known.
+        is_vague = area and area.method == "city" and not numbers_follow_streets(address.country)
+        return area, "only_town_known" if is_vague else None
 
     def _similar_street(self, address: Address, rows: list[int]) -> Stretch | None:
         typed = address.components.get("street", address.key).casefold()
@@ -181,13 +181,20 @@ class Geocoder:
             return "locality"
         if shares("postcode"):
             return "postcode"
-        town = set(words_of(" ".join(address.components.get(name, "") for name in AREA_COMPONENTS)))
-        distinctive = {word for word in words_of(address.key) if len(word) > 4} - town
-        return "locality" if anchored and distinctive & known[0] else None
+        assert self.retrieval
+        common = [word for word in set(words_of(address.key)) & known[0] if len(word) > 4]
+        return "locality" if anchored and self.retrieval.lexical.has_rare(common) else None
 
 
 def _may_be_inside(address: Address) -> bool:
     return bool(address.key) and (address.known or not AREA_COMPONENTS & address.components.keys())
+
+
+def _improves_on(areas: list[Estimate], found: Estimate) -> bool:
+    """Whether a search's answer lies in the named town, and is sharper than the town itself."""
+    if any(area.method == "city" and found.scale_m > 2 * area.scale_m for area in areas):
+        return False
+    return not areas or any(within(area, found) for area in areas)
 
 
 def _doubted(estimate: Estimate) -> Estimate:

@@ -21,6 +21,7 @@ BELOW, ABOVE, OPPOSITE_BELOW, OPPOSITE_ABOVE = 0, 2, 4, 6
 OPPOSITE_COST = 30
 # Beyond the street's last known door by more than this, only the street is known.
 MAX_EXTRAPOLATION = 100
+UNUSUAL_GAP = 2000
 _PAIRS = np.triu_indices(SLOTS, 1)
 
 
@@ -104,6 +105,9 @@ def interpolate(
         estimate = Estimate(points[index], "interpolated", "interpolation", float(scales[index]))
         if not placed[index]:
             estimate.precision = "street"
+            if (gap := float(layout.gaps[index].min())) > UNUSUAL_GAP:
+                # No history has examples this far out, so take a metre for each number.
+                estimate.reasons, estimate.scale_m = ("unusual_number",), min(gap, 10_000)
         estimate.evidence = evidence
         estimates.append(estimate)
     return estimates

@@ -18,6 +18,7 @@ from doorstep.arrays import Array, Floats, Ints
 MAX_POSTINGS = 300
 MAX_WORDS = 40
 MAX_REPEATS = 3
+RARE_SHARE = 0.05
 # A phrase's hash has the top bit set, and a character n-gram's doesn't.
 PHRASE_BIT = 1 << 31
 GRAM_WEIGHT = 0.5
@@ -111,6 +112,12 @@ class LexicalIndex:
         """Where each hash is among the terms, or -1."""
         found = np.searchsorted(self._terms, hashes).clip(max=len(self._terms) - 1)
         return np.where(self._terms[found] == hashes, found, -1)
+
+    def has_rare(self, words: list[str]) -> bool:
+        """Whether any of these words is rare enough to point at a neighbourhood."""
+        positions = self.positions(phrases_of(words)[: len(words)])
+        frequency = self.frequency[positions[positions >= 0]]
+        return bool((frequency <= max(3, RARE_SHARE * self.size)).any())
 
     def query(self, text: str, *, is_entry: bool = False) -> Query:
         """`is_entry` scores an indexed text as if the index lacked it, for training."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from doorstep.address import Address, numbers_follow_streets
 from doorstep.arrays import Floats, Ints
 from doorstep.geocode.earth import closeness, distance
 from doorstep.geocode.estimate import Estimate, Evidence
@@ -34,6 +35,11 @@ class Scored(NamedTuple):
     described: Described
     ranker: Floats
     embedding: Floats
+
+
+def search_text(address: Address) -> str:
+    """Free text keeps its order and its repeats, which a key drops and the ranker reads."""
+    return address.key if numbers_follow_streets(address.country) else address.standardized
 
 
 def usefulness(squared_m: Floats) -> Floats:

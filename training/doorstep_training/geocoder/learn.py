@@ -22,15 +22,17 @@ from doorstep.geocode.lexical import LexicalIndex
 from doorstep.geocode.network import Networks
 from doorstep.geocode.places import Places
 from doorstep.geocode.radius import ASSUMED_FIX_ERROR_M, Radii
-from doorstep.geocode.retrieval import Fusion, Retrieval, probabilities, usefulness
+from doorstep.geocode.retrieval import Fusion, Retrieval, probabilities, search_text, usefulness
 from doorstep.geocode.vectors import VectorIndex
 from doorstep_training.evaluation.geocoding import geocoding_figures
 from doorstep_training.geocoder.networks import train_interpolator, train_ranker
-from doorstep_training.geocoder.tables import Fixes, area_table, place_table
+from doorstep_training.geocoder.tables import Fixes, area_table, place_table, unmask_centroids
 from doorstep_training.history import History
 from doorstep_training.noise import add_noise
 
-HELD_BACK_SHARE = 0.1
+# A small history gives up more, since a radius from few misses is a matter of luck.
+HELD_BACK_SHARES = (0.1, 0.25)
+ENOUGH_HELD_BACK = 600
 MAX_HELD_BACK = 4000
 NOISY_SHARE = 0.4
 MIN_REPEATS = 100
@@ -56,7 +58,8 @@ def held_back_rows(addresses: Sequence[Address]) -> Mask:
     keys = {address.key: 0.0 for address in addresses}
     for key in keys:
         keys[key] = crc32(key.encode(errors="replace")) / 2**32
-    share = min(HELD_BACK_SHARE, MAX_HELD_BACK / max(len(keys), 1))
+    count = max(len(keys), 1)
+    share = min(np.clip(ENOUGH_HELD_BACK / count, *HELD_BACK_SHARES), MAX_HELD_BACK / count)
     return np.array([keys[address.key] < share for address in addresses], bool)
 
 
@@ -83,8 +86,9 @@ def learn_geocoder(
 
     kept = ~new
     kept[repeats] = False
-    trial = _build(fixes.take(kept), tools, seed)
-    weights = train_ranker(trial, effort) | train_interpolator(trial, effort, seed)
+    texts = {address.key: search_text(address) for address in fixes.addresses}
+    trial = _build(fixes.take(kept), texts, tools, seed)
+    weights = train_ranker(trial, texts, effort) | train_interpolator(trial, effort, seed)
     trial.networks = Networks(weights)
     first_visits = _one_fix_each(fixes, np.flatnonzero(new), rng)
     tests = np.concatenate((first_visits, repeats))
@@ -97,7 +101,7 @@ def learn_geocoder(
 
     networks, fusion, radii = trial.networks, trial.fusion, trial.radii
     del trial  # Two sets of indexes at once would double the peak memory.
-    final = _build(fixes, tools, seed)
+    final = _build(fixes, texts, tools, seed)
     final.networks, final.fusion, final.radii = networks, fusion, radii
     return final, validation
 
@@ -106,7 +110,8 @@ def _fixes(located: History, addresses: list[Address]) -> Fixes:
     distinct = {address.key: address for address in reversed(addresses)}
     position = {key: index for index, key in enumerate(distinct)}
     owner = np.array([position[address.key] for address in addresses], int)
-    return Fixes([*distinct.values()], owner, to_xyz(located.lat, located.lon), located.accuracy_m)
+    xyz = to_xyz(located.lat, located.lon)
+    return unmask_centroids(Fixes([*distinct.values()], owner, xyz, located.accuracy_m))
 
 
 def _one_fix_each(fixes: Fixes, rows: Ints, rng: np.random.Generator) -> Ints:
@@ -135,13 +140,13 @@ def _as_typed(texts: Sequence[str], seed: int) -> list[str]:
     return [add_noise(text, rng) if rng.random() < NOISY_SHARE else text for text in texts]
 
 
-def _build(fixes: Fixes, tools: Tools, seed: int) -> Geocoder:
+def _build(fixes: Fixes, texts: dict[str, str], tools: Tools, seed: int) -> Geocoder:
     table = place_table(fixes)
     geocoder = Geocoder(Places(table), Areas(area_table(fixes)), None)
     if len(table):
         rows = np.random.default_rng(seed).permutation(_searchable(geocoder))
         xyz = geocoder.places.xyz[rows]
-        lexical = LexicalIndex.build([geocoder.places.keys[row] for row in rows])
+        lexical = LexicalIndex.build([texts[geocoder.places.keys[row]] for row in rows])
         vectors = VectorIndex.build(tools.embed_points(to_degrees(xyz)))
         geocoder.retrieval = Retrieval(rows, xyz, lexical, vectors)
     return geocoder
@@ -172,8 +177,8 @@ def _fit_fusion(geocoder: Geocoder, queries: list[Address], truth: Floats, tools
     if retrieval is None or len(rows) < MIN_FUSION_QUERIES:
         return Fusion()
     searched = [queries[row] for row in rows]
-    keys = [query.key for query in searched]
-    scored = retrieval.score(keys, tools.embed_addresses(searched), geocoder.networks)
+    texts = [*map(search_text, searched)]
+    scored = retrieval.score(texts, tools.embed_addresses(searched), geocoder.networks)
     worth = [
         usefulness(distance(retrieval.xyz[each.described.entries], true) ** 2)
         for each, true in zip(scored, truth[rows], strict=True)

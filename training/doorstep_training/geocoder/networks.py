@@ -93,7 +93,7 @@ def train_interpolator(geocoder: Geocoder, effort: float, seed: int) -> dict[str
     return _fit(nn.ModuleDict({"interpolation": network}), loss_of, len(rows), 256, steps)
 
 
-def _ranker_examples(retrieval: Retrieval, keys: list[str], entries: Ints) -> list[Tensor]:
+def _ranker_examples(retrieval: Retrieval, texts: list[str], entries: Ints) -> list[Tensor]:
     shape = (len(entries), LEXICAL_CANDIDATES)
     candidates = np.zeros((*shape, CANDIDATE_FEATURES), np.float32)
     phrases = np.zeros((*shape, MAX_PHRASES, PHRASE_FEATURES), np.float16)
@@ -102,7 +102,7 @@ def _ranker_examples(retrieval: Retrieval, keys: list[str], entries: Ints) -> li
     lexical, xyz = retrieval.lexical, retrieval.xyz
     for start in range(0, len(entries), SEARCH_BATCH):
         batch = entries[start : start + SEARCH_BATCH]
-        queries = [lexical.query(keys[row], is_entry=True) for row in retrieval.rows[batch]]
+        queries = [lexical.query(texts[row], is_entry=True) for row in retrieval.rows[batch]]
         searches = zip(batch, queries, lexical.search(queries, LEXICAL_CANDIDATES + 1), strict=True)
         for example, (entry, query, found) in enumerate(searches, start):
             found = found[found != entry][:LEXICAL_CANDIDATES]
@@ -117,7 +117,7 @@ def _ranker_examples(retrieval: Retrieval, keys: list[str], entries: Ints) -> li
     return [torch.from_numpy(array) for array in (candidates, phrases, has_phrase, prior, worth)]
 
 
-def train_ranker(geocoder: Geocoder, effort: float) -> dict[str, Array]:
+def train_ranker(geocoder: Geocoder, texts: dict[str, str], effort: float) -> dict[str, Array]:
     """Sees no embeddings: GeoGround has memorized these places, and would look infallible."""
     retrieval = geocoder.retrieval
     if retrieval is None:
@@ -130,7 +130,7 @@ def train_ranker(geocoder: Geocoder, effort: float) -> dict[str, Array]:
         return {}
     entries = entries[: max(MIN_EXAMPLES, math.ceil(effort * MAX_QUERIES))]
     candidates, phrases, has_phrase, prior, worth = _ranker_examples(
-        retrieval, geocoder.places.keys, entries
+        retrieval, [texts[key] for key in geocoder.places.keys], entries
     )
     phrase = _perceptron(PHRASE_FEATURES, 24, POOLED, start_at_zero=False)
     ranker = _perceptron(CANDIDATE_FEATURES + POOLED, 32, 1, start_at_zero=True)

@@ -1,7 +1,8 @@
 """Reduces a history's fixes to one robust point for each place, and a centre for each area."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,8 @@ from doorstep.geocode.streets import house_number, street_of
 DOORSTEP_ACCURACY_M = 200.0
 TYPICAL_ACCURACY_M = 20.0
 SAME_SPOT_M = 100.0
+CENTROID_DOORS = 25
+CENTROID_ACCURACY_M = 2000.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,23 @@ class Fixes:
 
     def take(self, rows: Ints | Mask) -> "Fixes":
         return Fixes(self.addresses, self.owner[rows], self.xyz[rows], self.accuracy_m[rows])
+
+
+def unmask_centroids(fixes: Fixes) -> Fixes:
+    """Many doors on several streets at one exact point were placed by their postcode."""
+    _, spots, rows = np.unique(fixes.xyz[:, 0], return_inverse=True, return_counts=True)
+    crowded = rows[spots] >= CENTROID_DOORS
+    doors: dict[int, set[int]] = defaultdict(set)
+    for spot, owner in zip(spots[crowded].tolist(), fixes.owner[crowded].tolist(), strict=True):
+        doors[spot].add(owner)
+    centroids = [
+        spot
+        for spot, owners in doors.items()
+        if len(owners) >= CENTROID_DOORS
+        and len({fixes.addresses[owner].components.get("street") for owner in owners}) > 1
+    ]
+    vague = np.fmax(fixes.accuracy_m, CENTROID_ACCURACY_M)
+    return replace(fixes, accuracy_m=np.where(np.isin(spots, centroids), vague, fixes.accuracy_m))
 
 
 def _quantile(groups: Ints, values: Floats, share: float) -> Floats:

@@ -1,0 +1,42 @@
+"""When two texts are the same person's address, for pinning and for erasure."""
+
+from functools import cache
+
+from doorstep.address import Address, Cleaner
+
+_GUESSED_NAME = {"spelling_corrected", "street_completed"}
+_empty_cleaner = cache(Cleaner.empty)
+
+
+def by_rules_alone(text: str) -> Address:
+    return _empty_cleaner().clean([text])[0]
+
+
+def as_typed(address: Address) -> Address:
+    """The address without the history's guesses at its names.
+
+    A new street can be respelled into a known one, where a stranger lives at the same number.
+    """
+    if _GUESSED_NAME.isdisjoint(address.findings):
+        return address
+    return by_rules_alone(address.raw)
+
+
+def readings(address: Address) -> list[Address]:
+    """As typed, then as corrected if that differs."""
+    typed = as_typed(address)
+    return [address] if typed is address else [typed, address]
+
+
+def letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def unit_of(address: Address) -> str:
+    """Without its designator: Apt 2 and #2 are one unit."""
+    return letters(address.components.get("unit", "").rpartition(" ")[2])
+
+
+def phone_of(address: Address) -> str:
+    """Without its country code or trunk prefix."""
+    return letters(address.components.get("phone", ""))[-10:]
