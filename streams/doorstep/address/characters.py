@@ -11,7 +11,8 @@ _CHUNK = regex.compile(r"[^\s,]+")
 # NFKC alone would make 535½ into 5351⁄2, and 12² into 122.
 _RAISED_DIGIT = regex.compile(r"(?<=\p{N})\p{No}|(?<=\p{No})\p{N}")
 _DIGIT = regex.compile(r"[^\P{Nd}0-9]")
-_INVISIBLE = regex.compile(r"(?<!\p{M})[\u200c\u200d]|[^\P{Cf}\u200c\u200d]")
+# The last two make a digit into a keycap emoji.
+_INVISIBLE = regex.compile(r"(?<!\p{M})[\u200c\u200d]|[^\P{Cf}\u200c\u200d]|[\ufe0f\u20e3]")
 _HIDDEN_IN_A_WORD = regex.compile(r"[A-Za-z]\p{Cf}+[A-Za-z]")
 _LATIN = regex.compile(r"[A-Za-z]")
 _PUNCTUATION = str.maketrans("⁄‐‑‒–—−‘ʼ", "/------’’")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from doorstep.address.abroad import Abroad
 from doorstep.address.characters import normalize
 from doorstep.address.country import Country, countries
 from doorstep.address.detection import Signs
@@ -75,6 +76,7 @@ class Cleaner:
             )
             for reader, size in zip(readers, sizes, strict=True)
         ]
+        self._abroad = Abroad([each.gazetteer for each in readers])
         self._shortcuts = [Shortcut(each) for each in readers if each.country.has_street_line]
 
     @classmethod
@@ -157,6 +159,8 @@ class Cleaner:
                 self.readers[reading.country].reorder(reading, order)
 
     def _finish(self, reading: Reading) -> Address:
+        if foreign := self._abroad.clean(reading):
+            return foreign
         reader = self.readers[reading.country]
         reader.resolve(reading)
         return reader.write(reading)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from doorstep.address.gazetteer import Gazetteer
-from doorstep.address.tokens import Token, is_number, is_ordinal, texts
+from doorstep.address.tokens import Token, is_number, is_ordinal, texts, unread_middle
 
 Span = tuple[str, int, float]  # its label, where it ends, and its cost
 
@@ -27,9 +27,13 @@ class Spans:
         self.stops = [size] * (size + 1)  # where each token's phrase ends
         for at in range(size - 1, 0, -1):
             self.stops[at - 1] = at if tokens[at].opens else self.stops[at]
+        self._middle = unread_middle(size)
         self._route_ends = self._ends_of_routes()
 
     def starting_at(self, at: int) -> Iterator[Span]:
+        if at in self._middle:
+            yield "other", self._middle.stop, 3.2
+            return
         word, stop = self.words[at], self.stops[at]
         if is_number(word):
             yield "other", at + 1, 4.2
@@ -128,6 +132,8 @@ class Spans:
     def _cities(self, at: int) -> Iterator[Span]:
         country, words = self.country, self.words
         inside = 2.5 if country.landmarks.at(self.tokens, at) else 0.0
+        if len(words[at]) == 2 and words[at] in country.directions:  # NW is the street's
+            inside += 1.5
         for end in range(at + 1, min(at + LONGEST_CITY, self.size) + 1):
             word, is_first = words[end - 1], end == at + 1
             if is_number(word) or is_ordinal(word):
@@ -222,12 +228,18 @@ class Spans:
         return 1.5 if is_state and following not in country.routes.first_words else 0.0
 
     def _identifier_end(self, at: int) -> int | None:
-        """Past the 4B of Apt 4B, which may also be written No 4B or 4 B."""
+        """Past the 4B of Apt 4B, which may also be written No 4B or 4 B, or be 4 1/2 or 4 & 5."""
         if self.words[at] in self.country.number_words and is_number(self.words[at + 1]):
             at += 1
         word, following = self.words[at : at + 2]
         if not word or self.tokens[at].opens:
             return None
+        if self.stops[at] > at + 1 and word.isdigit() and _FRACTION.fullmatch(following):
+            return at + 2
+        if self.stops[at] > at + 2 and following in ("&", "and"):
+            pair = word, self.words[at + 2]
+            if all(is_number(each) or len(each) == 1 for each in pair):
+                return at + 3
         if is_number(word) or is_ordinal(word):
             is_split = len(following) == 1 and following.isalpha() and self.stops[at] == at + 2
             return at + 2 if is_split else at + 1
@@ -247,7 +259,7 @@ class Spans:
         elif word in country.units and (end := self._identifier_end(at + 1)):
             yield "unit", end, 0.2
         elif word in country.bare_units:
-            yield "loose_unit", at + 1, 1.5
+            yield "unit" if self.words[at - 1] in country.floors else "loose_unit", at + 1, 1.5
         elif (
             word in country.floors and len(following) <= 4 and (end := self._identifier_end(at + 1))
         ):
@@ -268,6 +280,8 @@ class Spans:
             yield "postcode", end, 0.0
         if found := country.box_routes.at(tokens, at):
             at = found[0] + is_number(self.words[found[0]])
+        if at and (longer := country.po_boxes.at(tokens, at - 1)) and longer[0] > at:
+            return  # the Box of PO Box
         if (found := country.po_boxes.at(tokens, at)) and (end := self._identifier_end(found[0])):
             yield "po_box", end, 0.0
 

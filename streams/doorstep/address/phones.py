@@ -12,6 +12,7 @@ _LABEL = (
     r"|mobile(?=\W*(?:no|number|\+|\(|\d{10}|\d{3}\D\d{3}|\d{5} \d{5}\W*$)))"
     r"\.? ?(?:no|number|#)?[ .:-]{0,3}"
 )
+_EXTENSION = r" ?(?:ext\.? ?|x)\d{1,5}"
 _FIRST_RUN = regex.compile(r"\w+")
 _LAST_RUN = regex.compile(r"\b\w+\Z")
 _SEVEN_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6}")
@@ -21,9 +22,9 @@ _SEVEN_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6}")
 def _pattern(national: str) -> re.Pattern[str]:
     international = r"\+\d(?:[ ().-]{0,2}\d){8,12}"
     local = r"\d{3}-\d{4}|\d{7,12}"  # a phone number only when it is labelled as one
+    number = rf"{national}|{international}|(?(label)(?:{local})|(?!))"
     return re.compile(
-        rf"(?P<label>{_LABEL})?(?<![\d/])(?P<number>{national}|{international}|(?(label)(?:{local})|(?!)))"
-        r"(?![\d/])",
+        rf"(?P<label>{_LABEL})?(?<![\d/])(?P<number>(?:{number})(?:{_EXTENSION})?)(?![\d/])",
         re.IGNORECASE | re.ASCII,
     )
 

@@ -133,7 +133,10 @@ class TownFinder:
         before_postcode = self._label_at(index + 1) == "postcode"
         if start == 0:
             return is_spelled_out or before_postcode or index == len(self.parts) - 1
-        return is_spelled_out and before_postcode and not self.country.landmarks.at(tokens, 0)
+        if not before_postcode or self.country.landmarks.at(tokens, 0):
+            return False
+        found, postcode = self.country.states.at(tokens, start), self.parts[index + 1].tokens[0]
+        return is_spelled_out or bool(found and self.country.fits_state(postcode.text, found[1]))
 
     def _take_city(self) -> None:
         best = _NOT_A_CITY, 0, 0, 0

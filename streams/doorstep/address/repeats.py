@@ -7,15 +7,17 @@ from doorstep.address.tokens import Token, is_number
 MOST_WORDS = 64
 
 
-def _repeat(tokens: list[Token], words: list[str]) -> slice | None:
+def _repeat(tokens: list[Token], words: list[str], country: Country) -> slice | None:
     """Words with a number among them that follow themselves, or come again as whole phrases.
 
     New York, New York and Walla Walla hold no number.
     """
     total = len(words)
     edges = {at for at, token in enumerate(tokens) if token.opens} | {total}
-    for start in (at for at in range(total) if at in edges or is_number(words[at])):
-        for again in (at for at in range(start + 2, total) if words[at] == words[start]):
+    for start, word in enumerate(words):
+        if not (start in edges or is_number(word) or word in country.units):
+            continue
+        for again in (at for at in range(start + 2, total) if words[at] == word):
             most = min(again - start, total - again)
             size = next((n for n in range(most) if words[start + n] != words[again + n]), most)
             is_whole = start + size == again or edges >= {start + size, again, again + size}
@@ -28,7 +30,9 @@ def without_repeats(tokens: list[Token], country: Country) -> tuple[list[Token],
     """The tokens with each line once, and the tokens left out."""
     words = [country.same.get(token.text, token.text) for token in tokens]
     left_out: list[Token] = []
-    while len(set(words)) + 2 <= len(words) <= MOST_WORDS and (repeat := _repeat(tokens, words)):
+    while len(set(words)) + 2 <= len(words) <= MOST_WORDS and (
+        repeat := _repeat(tokens, words, country)
+    ):
         left_out += tokens[repeat]
         tokens = tokens[: repeat.start] + tokens[repeat.stop :]
         del words[repeat]

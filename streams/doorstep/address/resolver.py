@@ -1,6 +1,7 @@
 """Holds a parsed address against the history: what it confirms, corrects, completes or lacks."""
 
 from functools import lru_cache
+from itertools import takewhile
 
 from doorstep.address.gazetteer import WELL_KNOWN, Gazetteer, Name, Town
 from doorstep.address.reading import Reading
@@ -43,12 +44,11 @@ class Resolver:
         for part in parts:
             if part.label in ("care_of", "building", "landmark", "other"):
                 part.tokens = undone(part.tokens)
-        if (
-            len(parts) > 2
-            and (parts[0].label, parts[1].label) == ("other", "number")
-            and reading.in_order
-        ):
-            parts[0].label = "care_of"  # a person or a firm, on the line above
+        if parts and parts[0].label == "other" and reading.in_order:
+            above = list(takewhile(lambda part: part.label == "other", parts))
+            if len(parts) > len(above) + 1 and parts[len(above)].label == "number":
+                for part in above:
+                    part.label = "care_of"  # a person or a firm, on the lines above
         street, city = reading.part("street"), reading.part("city")
         if not street:
             return area, []

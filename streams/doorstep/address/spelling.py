@@ -10,7 +10,14 @@ from rapidfuzz.distance import OSA, Levenshtein
 
 from doorstep.address.country import Country
 from doorstep.address.result import Candidate
-from doorstep.address.tokens import CACHED_WORDS, Token, edited, is_number, is_ordinal
+from doorstep.address.tokens import (
+    CACHED_WORDS,
+    Token,
+    edited,
+    is_number,
+    is_ordinal,
+    unread_middle,
+)
 from doorstep.address.vocabulary import Vocabulary
 
 # Costs are in nats: how much less likely each slip makes a reading.
@@ -82,14 +89,16 @@ class Speller:
     ) -> list[Token]:
         """Tentative edits to the words that the history lacks. `weighed` collects candidates."""
         vocabulary = self._vocabulary
+        middle = unread_middle(len(tokens))
         unknown = [
             at
             for at, token in enumerate(tokens)
-            if token.text not in vocabulary and not token.text.isdigit()
+            if token.text not in vocabulary and not token.text.isdigit() and at not in middle
         ]
         if not unknown:
             return tokens
-        context = [token.text for token in tokens if token.text in vocabulary]
+        ends = tokens[: middle.start] + tokens[middle.stop :] if middle else tokens
+        context = [token.text for token in ends if token.text in vocabulary]
         corrected = list(tokens)
         done = len(tokens)
         for at in reversed(unknown):  # from the end, so that earlier places stay as they are

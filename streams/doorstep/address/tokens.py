@@ -8,6 +8,7 @@ from typing import NamedTuple
 import regex
 
 CACHED_WORDS = 1 << 16
+READ_AT_EACH_END = 32  # tokens
 
 # \w would cut Devanagari at its vowel signs, which are marks.
 _CHARACTER = r"[\p{L}\p{N}\p{M}\u200c\u200d]"
@@ -28,7 +29,9 @@ _WORD = (
 )
 _TOKEN = regex.compile(rf"({_INITIALS}|{_WORD}|&)")
 _TOKEN_OR_EMAIL = regex.compile(rf"((?i:{_EMAIL})|{_INITIALS}|{_WORD}|&)")
-_SPACED_SLASH = regex.compile(r"(?<=\d) ?/ ?(?=\d+\b|[A-Za-z]\b)")
+# 12 / 3 is one number, but in Apt 4 / 120 Main St the slash stands for a line's end.
+_AFTER_A_UNIT = r"(?<=\b(?i:apt|ste|suite|unit)\.? #?\w{1,5}) / \d+ [A-Za-z]"
+_SPACED_SLASH = regex.compile(rf"(?<=\d)(?!{_AFTER_A_UNIT})(?: / ?|/ )(?=\d+\b|[A-Za-z]\b)")
 _BREAK = regex.compile(r"[,;|\n\r\t\u2028\u2029\u0964]")
 _LATIN_ACCENT = regex.compile(r"(?<=[a-z])\p{M}+")
 _NUMBER = regex.compile(r"(?=.*\d)(?!.*[a-z]{3})[a-z\d/.-]+", regex.ASCII)
@@ -100,6 +103,11 @@ def tokenize(text: str) -> list[Token]:
         text = _SPACED_SLASH.sub("/", text)
     pieces = (_TOKEN_OR_EMAIL if "@" in text else _TOKEN).split("," + text)
     return list(map(_token, pieces[::2], pieces[1::2]))
+
+
+def unread_middle(size: int) -> range:
+    """The tokens of a very long text that are kept as a note, which bounds the work on it."""
+    return range(READ_AT_EACH_END, size - READ_AT_EACH_END)
 
 
 def texts(tokens: Iterable[Token]) -> list[str]:
