@@ -69,7 +69,21 @@ class Enrichment:
         with metrics.stage_seconds.labels("publish").time():
             await self._publish(outbox.messages)
             await self._publish(outbox.afterwards)
+        await self._mend(items, confirm)
         _report(outbox, records)
+
+    async def _mend(self, items: list[Item], confirm: Confirm) -> None:
+        """An address that an override republished may have landed after its owner's newer word.
+
+        Without this, an erased address would stay in the compacted topic for good.
+        """
+        while any(item.republished_id for item in items):
+            await self._follower.catch_up()
+            router = self._new_router(self._follower.lookups, time.time())
+            items = router.overtaken(items)
+            await self._scorer.score(items)
+            await confirm()
+            await self._publish(router.route(items).messages)
 
     def _released(self, sources: Collection[str]) -> list[Item]:
         due = self._follower.lookups.due(sources, time.time(), BATCH_RECORDS)

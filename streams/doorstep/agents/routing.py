@@ -34,6 +34,8 @@ class OverrideChanged:
     """A record of `address-overrides`. If it names a known address, that is published again."""
 
     address_id: str
+    # Whether this worker has published it already, and has since seen it replaced or erased.
+    overtaken: bool = False
 
 
 @dataclass(slots=True)
@@ -48,6 +50,14 @@ class Item:
     words: Sequence[str] = ()
     suppressed: bool = False
     failure: BadEvent | None = None
+
+    @property
+    def republished_id(self) -> str | None:
+        """The address that an override had published again, whichever worker owns it."""
+        event = self.event
+        if isinstance(event, OverrideChanged) and (self.enriched or event.overtaken):
+            return event.address_id
+        return None
 
 
 @dataclass
@@ -91,6 +101,15 @@ class Router:
                 return Request(newest.text, address_id, newest.time, address_id=address_id)
         return None
 
+    def overtaken(self, items: Sequence[Item]) -> list[Item]:
+        """New items for the republished addresses that have been replaced or erased meanwhile."""
+        return [
+            Item(item.record, OverrideChanged(address_id, overtaken=True), request=request)
+            for item in items
+            if (address_id := item.republished_id)
+            and (request := self.request(item)) != item.request
+        ]
+
     def route(self, items: Sequence[Item]) -> Outbox:
         order_ids = {
             event.order_id if isinstance(event, OrderEvent) else event.id
@@ -120,9 +139,12 @@ class Router:
                 return self._erase(item.record, tombstone)
             case BadEvent() as error:
                 return self._dead_letter(item.record, error)
-            case OverrideChanged(address_id):
+            case OverrideChanged(address_id, overtaken):
+                topic = self._topics.addresses_enriched
                 if item.enriched:
-                    self._output(item, self._topics.addresses_enriched, {"address_id": address_id})
+                    self._output(item, topic, {"address_id": address_id})
+                elif overtaken and item.request is None:
+                    self._outbox.messages.append(Message(topic, address_id.encode(), None))
                 return "processed"
         return "filtered"
 
