@@ -6,7 +6,7 @@ It is a copy of what Kafka holds, written only by reading that back, together wi
 import sqlite3
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import orjson
@@ -42,10 +42,13 @@ CREATE TABLE IF NOT EXISTS positions (
 CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, value REAL);
 """
 AMONG = "IN (SELECT value FROM json_each(?))"
+# Whatever their age. In a backfill, one partition can be read months ahead of another.
+REVISIONS_KEPT = 10_000
 
 
 class Lookups:
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._database = sqlite3.connect(path, check_same_thread=False)
         try:
             self._database.executescript(SCHEMA)
@@ -78,8 +81,10 @@ class Lookups:
         return sorted(orders, key=lambda order: order.offset)
 
     def count_waiting(self, sources: Collection[str]) -> int:
+        """On its own connection: a scrape can come during a scrub, and would make that fail."""
         query = f"SELECT count(*) FROM waiting WHERE source {AMONG}"
-        return int(self._database.execute(query, (_json(sources),)).fetchone()[0])
+        with closing(sqlite3.connect(self._path)) as database:
+            return int(database.execute(query, (_json(sources),)).fetchone()[0])
 
     def positions(self) -> Offsets:
         rows = self._database.execute("SELECT topic, partition, next FROM positions")
@@ -133,8 +138,9 @@ class Lookups:
             self._set_mark("current_at", now)
             self._database.execute(
                 "DELETE FROM revisions WHERE updated_at < "
-                "(SELECT max(updated_at) FROM revisions WHERE updated_at <= ?) - ?",
-                (now, ORDER_STATE_DAYS * 86_400),
+                "min((SELECT max(updated_at) FROM revisions WHERE updated_at <= ?) - ?, "
+                "(SELECT updated_at FROM revisions ORDER BY updated_at DESC LIMIT 1 OFFSET ?))",
+                (now, ORDER_STATE_DAYS * 86_400, REVISIONS_KEPT - 1),
             )
 
     def scrub(self) -> None:

@@ -1,0 +1,45 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from doorstep.agents import lookups as module
+from doorstep.agents.entries import REVISION, Revision
+from doorstep.agents.lookups import Lookups
+
+DAY = 86_400
+
+
+@pytest.fixture
+def lookups(tmp_path):
+    with closing(Lookups(tmp_path / "lookups.sqlite")) as lookups:
+        yield lookups
+
+
+def remembered(lookups, days_old):
+    with lookups.changing({}):
+        for days in days_old:
+            revision = Revision(time.time() - days * DAY)
+            lookups.put_order_state(f"{REVISION}{days}", revision.encode())
+    lookups.tidy()
+    return sorted(map(int, lookups.revisions([*map(str, days_old)])))
+
+
+def test_a_recent_order_does_not_make_a_backfill_forget_its_revisions(lookups):
+    assert remembered(lookups, [200, 0, 199]) == [0, 199, 200]
+
+
+@pytest.mark.parametrize(("kept", "days_old"), [(1, [0, 59]), (3, [0, 59, 61])])
+def test_revisions_past_the_horizon_go_once_there_are_many(lookups, monkeypatch, kept, days_old):
+    monkeypatch.setattr(module, "REVISIONS_KEPT", kept)
+    assert remembered(lookups, [0, 59, 61, 200]) == days_old
+
+
+def test_reading_the_metrics_does_not_break_a_scrub(lookups):
+    with ThreadPoolExecutor(1) as thread:
+        for _ in range(100):
+            scrub = thread.submit(lookups.scrub)
+            while not scrub.done():
+                assert lookups.count_waiting(["orders/0"]) == 0
+            scrub.result()
