@@ -160,6 +160,27 @@ def test_it_says_when_the_range_starts_before_the_retention(kafka, bundle_dir, t
     assert json.loads(result.stdout)["records"] == {"processed": 1}
 
 
+def test_a_prefix_whose_topics_were_deleted_is_filled_again(kafka, bundle_dir, tmp_path):
+    with Stream(kafka.address, tmp_path) as stream:
+        stream.create_topics(partitions=1)
+        stream.order("only", address="1 Main St, Manchester, CT", time=shop.END)
+        admin = AdminClient({"bootstrap.servers": stream.broker})
+        prefix = f"again-{stream.topics.namespace}"
+
+        def filled():
+            return [name for name in admin.list_topics().topics if name.startswith(prefix)]
+
+        def deleted():
+            assert not filled()
+
+        for _ in range(2):
+            result = stream.run("replay", bundle_dir, "--into", "again", *WHOLE)
+            assert json.loads(result.stdout)["records"] == {"processed": 1}
+            for deletion in admin.delete_topics(filled()).values():
+                deletion.result()
+            eventually(deleted)
+
+
 def test_a_backwards_range_is_refused(doorstep):
     flags = ("--bundle", "b", "--broker", "127.0.0.1:1", "--into", "x")
     result = doorstep("replay", *flags, "--from", "2026-02-01", "--to", "2026-01-01")

@@ -119,12 +119,13 @@ class Progress:
         self.positions: Offsets = {}
         self.ends: Offsets = {}
 
-    async def load(self, reader: Reader, topics: Topics) -> None:
+    async def load(self, reader: Reader, topics: Topics, resume: bool) -> None:
         self._consumer.assign(reader.partitions)
         self._consumer.pause(*reader.partitions)
         self.positions = await reader.starts(reader.partitions)
         self.ends = await reader.ends(reader.partitions)
-        for partition, saved in (await reader.commits(topics.group, reader.partitions)).items():
+        commits = await reader.commits(topics.group, reader.partitions) if resume else {}
+        for partition, saved in commits.items():
             terms, _, end = saved.metadata.partition(" ")
             if terms != self._terms:
                 raise DoorstepError(
@@ -150,14 +151,14 @@ class Progress:
 
 @asynccontextmanager
 async def _open_progress(
-    connection: KafkaConnection, topics: Topics, reader: Reader, terms: object
+    connection: KafkaConnection, topics: Topics, reader: Reader, terms: object, resume: bool
 ) -> AsyncIterator[Progress]:
     consumer = AIOKafkaConsumer(
         **connection.aiokafka_arguments(), group_id=topics.group, enable_auto_commit=False
     )
     async with consumer:
         progress = Progress(consumer, hashlib.sha256(repr(terms).encode()).hexdigest()[:16])
-        await progress.load(reader, topics)
+        await progress.load(reader, topics, resume)
         yield progress
 
 
@@ -170,7 +171,10 @@ async def replay(
 ) -> Counter[str]:
     """Returns what became of the records that this run read. `settings` has the live topics."""
     connection, decoder = settings.connection, settings.decoder
-    sources = await _existing_sources(settings)
+    existing = await _existing_topics(connection)
+    sources = [name for name in decoder.topics if name in existing]
+    if not sources:
+        raise DoorstepError(f"nothing to replay: Kafka has none of {', '.join(decoder.topics)}")
     cluster = await prepare_topics(connection, into, (), settings.partitions)
     tally: Counter[str] = Counter()
     scorer = Scorer(pipeline)
@@ -178,7 +182,9 @@ async def replay(
         enter = stack.enter_async_context
         reader = await enter(following(connection, sources))
         terms = (period, pipeline.bundle.id, settings.hotspots, sorted(decoder.topics))
-        progress = await enter(_open_progress(connection, into, reader, terms))
+        # The group's offsets outlive the topics that they describe.
+        resume = into.ledger in existing
+        progress = await enter(_open_progress(connection, into, reader, terms, resume))
         await _warn_of_lost_records(reader, period, warn)
         folder = stack.enter_context(claim_folder(settings.state_dir, into.namespace))
         folder.adopt(cluster.id)
@@ -247,14 +253,9 @@ async def _unrivalled() -> None:
     """A replay has no group to be ousted from."""
 
 
-async def _existing_sources(settings: StreamSettings) -> list[str]:
-    async with open_reader(settings.connection) as reader:
-        existing = await reader.partitions()
-    if sources := [name for name in settings.decoder.topics if name in existing]:
-        return sources
-    raise DoorstepError(
-        f"nothing to replay: Kafka has none of {', '.join(settings.decoder.topics)}"
-    )
+async def _existing_topics(connection: KafkaConnection) -> set[str]:
+    async with open_reader(connection) as reader:
+        return set(await reader.partitions())
 
 
 async def _warn_of_lost_records(
