@@ -108,6 +108,8 @@ class Worker:
             lambda lookups, now: Router(topics, lookups, now, settings.address_wait),
         )
         self._agents = agents = Agents(settings, folder, follower, enrichment)
+        # After a crash, the group waits out the session of the worker that this one replaces.
+        log.info("joining the group", extra={"group": topics.group})
         await asyncio.shield(agents.start())
         stack.push_async_callback(agents.stop)
         joined = asyncio.create_task(agents.joined.wait())
