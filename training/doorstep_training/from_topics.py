@@ -17,9 +17,7 @@ from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Event, OrderE
 from doorstep.sources import Decoder, KafkaConnection
 from doorstep.sources.reader import open_reader
 from doorstep.times import format_time
-from doorstep_training.history import History
-
-DEFAULT_LABELS = ("lost", "damaged", "fake_return")
+from doorstep_training.history import DEFAULT_LABELS, History
 
 # When a record was received: a clock that never runs back within a partition, then its offset.
 Arrival = tuple[float, int]

@@ -36,8 +36,7 @@ PutOverride = Callable[[str, bytes | None], Awaitable[None]]
 
 def decode(decoder: Decoder, record: ConsumerRecord) -> Event | BadEvent:
     try:
-        seconds = record.timestamp / 1000
-        return decoder.decode(record.topic, record.key, record.value, record.headers, seconds)
+        return decoder.decode_record(record)
     except BadEvent as error:
         return error
 
