@@ -58,9 +58,16 @@ def learn_completion(
     model, tokens, summary = None, {}, {"places": len(tallies)}
     if reuse and (reuse / MODEL).exists():
         shutil.copytree(reuse / MODEL, out / MODEL)
-        shutil.copy(reuse / PIECES, out / PIECES)
         model = load(out / MODEL)
-        tokens = encode(tallies, orjson.loads((out / PIECES).read_bytes()))
+        pieces = orjson.loads((reuse / PIECES).read_bytes())
+        tokens = encode(tallies, pieces)
+        # A whole word can be an erased customer's street. Blanks keep the others' numbers.
+        used = {token - FIRST_PIECE for place in tokens.values() for token in place}
+        kept = [
+            piece if at in used or len(piece.removeprefix("##")) == 1 else ""
+            for at, piece in enumerate(pieces)
+        ]
+        (out / PIECES).write_bytes(orjson.dumps(kept))
     elif settings.network and taught and not reuse:
         pieces = learn_pieces(taught, SIZES[settings.size].pieces)
         (out / PIECES).write_bytes(orjson.dumps(pieces))
