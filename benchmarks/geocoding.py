@@ -72,10 +72,13 @@ def trust_notes(name, rows, records, errors):
 @click.option("--together", is_flag=True, help="One bundle from all the histories.")
 @click.option("--backbone", type=click.Choice(BACKBONES), default="compact")
 @click.option("--completion/--no-completion", default=True, help="It plays no part in geocoding.")
-def main(data, names, work, together, backbone, completion):
+@click.option("--effort", default=1.0, help="As in `doorstep train`. Give it its own --work.")
+def main(data, names, work, together, backbone, completion, effort):
     names = names or NAMES
     settings = TrainSettings(
-        geoground=GeoGroundSettings(backbone), completion=CompletionSettings(network=completion)
+        effort=effort,
+        geoground=GeoGroundSettings(backbone),
+        completion=CompletionSettings(network=completion),
     )
     tag = "+".join([backbone] * (backbone != "compact") + ["no-completion"] * (not completion))
     table, notes = [], []

@@ -37,12 +37,12 @@ def load_torchscript(path: Path) -> Any:
         # Triton's PyTorch backend serves TorchScript, so the deprecated API is the one we need.
         warnings.filterwarnings("ignore", message=".*torch.jit.*")
         module = torch.jit.load(path, map_location="cpu").eval()  # type: ignore[no-untyped-call]
-    if getattr(module, "prefers_bfloat16", False) and _has_native_bfloat16():
+    if getattr(module, "prefers_bfloat16", False) and has_native_bfloat16():
         module.to(torch.bfloat16)
     return module
 
 
-def _has_native_bfloat16() -> bool:
+def has_native_bfloat16() -> bool:
     import torch
 
     # Elsewhere bfloat16 is emulated, and slower than float32.

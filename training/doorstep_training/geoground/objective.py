@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from doorstep.arrays import Array, Floats, Ints
 from doorstep.inference.geoground import Tokenize
+from doorstep.inference.in_process import has_native_bfloat16
 from doorstep_training.geoground import losses
 from doorstep_training.geoground.graph import RESOLUTIONS, NeighbourGraph
 from doorstep_training.geoground.model import GeoGround, equal_earth
@@ -62,8 +63,10 @@ class Objective:
 
     def _encode(self, texts: Sequence[str]) -> Tensor:
         ids = torch.tensor(self._tokenize(texts), device=self._device)
-        encoded: Tensor = self._model.backbone(ids)
-        return encoded
+        halved = self._model.prefers_bfloat16 and ids.is_cpu and has_native_bfloat16()
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            encoded: Tensor = self._model.backbone(ids)
+        return encoded.float()
 
     def _embed(self, encoded: Tensor) -> Tensor:
         return functional.normalize(self._model.geo_head(encoded))
