@@ -96,6 +96,22 @@ def test_a_long_note_is_kept_and_the_address_around_it_is_read(us):
     assert words_of(address.components["other"]) == words_of(note)
 
 
+@pytest.mark.parametrize(
+    "form", ["{street}, {town}, {note}", "{note} {street}, {town}", "{street} {note} {town}"]
+)
+@pytest.mark.parametrize(
+    "note",
+    [
+        "please ring the bell twice, do not leave it outside.",
+        "please ring the bell twice and if nobody answers leave it behind the blue bin next to the"
+        " garage door, do not leave it with unit 4 as they lose things, thanks a lot.",
+    ],
+)
+def test_a_delivery_note_is_taken_for_no_street_or_city(us, form, note):
+    address = us(form.format(street="600 Hampton Ln", town=TOWN, note=note))
+    assert address.key == us(f"600 Hampton Ln, {TOWN}").key
+
+
 def test_a_door_number_in_devanagari_is_found(india):
     components = india("मकान नं ४५, गली नं ३, करोल बाग, नई दिल्ली").components
     assert (components["number"], components["street"]) == ("मकान नं 45", "गली नं 3")

@@ -76,7 +76,8 @@ def test_the_longest_text_is_cleaned(us, india, piece):
 
 def test_the_shortcut_gives_what_the_full_steps_do(us, us_history):
     for text in us_history[::7]:
-        for written in (text, text.upper()):
+        spelled_out = text.replace(" Rd,", " Road.,").replace(" E ", " East ")
+        for written in (text, text.upper(), text.replace(",", "").lower(), spelled_out):
             traced = us(written, trace=True)
             traced.steps = ()
             assert us(written) == traced

@@ -65,7 +65,7 @@ class Abroad:
 
     def _foreign_end(self, tokens: list[Token]) -> list[Part]:
         last = texts(tokens[-LONGEST_NAME - 1 :])
-        for size in (2, 1):
+        for size in (2, 1) if last and not last[-1].isdigit() else ():
             if len(tokens) > size and self._postcode.fullmatch(" ".join(last[-size:])):
                 code = "".join(last[-size:])
                 if not any(rules.postcode.fullmatch(code) for rules in self._rules):

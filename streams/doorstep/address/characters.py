@@ -1,11 +1,14 @@
 """Brings Unicode text to one form, without changing what a number says."""
 
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
 from doorstep.address.tokens import words_of
+
+CACHED_CHUNKS = 4096
 
 _CHUNK = regex.compile(r"[^\s,]+")
 # NFKC alone would make 535½ into 5351⁄2, and 12² into 122.
@@ -35,20 +38,26 @@ def _plain(chunk: str) -> str:
     return plain
 
 
+@lru_cache(CACHED_CHUNKS)
+def _normalized(chunk: str) -> tuple[str, str]:
+    """Its plain form, and the kind of change if that changed a word."""
+    plain = _plain(chunk)
+    latin = plain.translate(_FOREIGN_TWINS) if _LATIN.search(plain) else plain
+    if latin != plain and latin.isascii():
+        return latin, "lookalike"
+    if words_of(plain) == words_of(chunk):
+        return plain, ""
+    return plain, "lookalike" if _HIDDEN_IN_A_WORD.search(chunk) else "format"
+
+
 def normalize(text: str) -> tuple[str, list[Change]]:
     """The text with ASCII digits and no disguised letters, and the words that this changed."""
     changes: list[Change] = []
 
     def replace(match: regex.Match[str]) -> str:
-        chunk: str = match[0]
-        plain = _plain(chunk)
-        latin = plain.translate(_FOREIGN_TWINS) if _LATIN.search(plain) else plain
-        if latin != plain and latin.isascii():
-            changes.append(Change("lookalike", chunk, latin))
-            return latin
-        if words_of(plain) != words_of(chunk):
-            kind = "lookalike" if _HIDDEN_IN_A_WORD.search(chunk) else "format"
-            changes.append(Change(kind, chunk, plain))
+        plain, kind = _normalized(match[0])
+        if kind:
+            changes.append(Change(kind, match[0], plain))
         return plain
 
     return (text if text.isascii() else _CHUNK.sub(replace, text)), changes

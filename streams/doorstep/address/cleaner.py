@@ -30,7 +30,8 @@ def _is_settled(address: Address) -> bool:
     if address.raw.isascii() and address.raw.lower() == address.standardized.lower():
         return True
     is_whole = address.components.keys() >= {"number", "street", "city", "state"}
-    if not is_whole:
+    unit = address.components.get("unit", "").split()
+    if not is_whole or len(set(unit)) < len(unit):  # Apt 4 Apt 4 shows as a repeat only now
         return False
     if address.known and "unknown_street" not in address.findings:
         if address.components.keys() <= _PLAIN:

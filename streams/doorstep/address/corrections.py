@@ -21,17 +21,20 @@ def edits_behind(token: Token) -> Iterator[Edit]:
 
 def corrections(reading: Reading) -> list[Correction]:
     found: list[Correction] = []
-    for change in reading.changes:
-        word = set(words_of(change.after or change.before)[:1])
-        homes = (part.label for part in reading.parts if word <= set(words_of(str(part))))
-        found.append(correction(change.kind, next(homes, "other"), change.before, change.after))
+    if reading.changes:
+        parts = [(part.label, set(words_of(str(part)))) for part in reading.parts]
+        for change in reading.changes:
+            word = set(words_of(change.after or change.before)[:1])
+            home = next((label for label, words in parts if word <= words), "other")
+            found.append(correction(change.kind, home, change.before, change.after))
     listed: set[int] = set()
     for part in reading.parts:
-        for edit in (edit for token in part.tokens if token.edit for edit in edits_behind(token)):
-            if id(edit) not in listed:
-                listed.add(id(edit))
-                before = " ".join([earlier.raw for earlier in edit.before])
-                found.append(correction(edit.kind, part.label, before, " ".join(edit.after)))
+        for token in part.tokens:
+            for edit in edits_behind(token) if token.edit else ():
+                if id(edit) not in listed:
+                    listed.add(id(edit))
+                    before = " ".join([earlier.raw for earlier in edit.before])
+                    found.append(correction(edit.kind, part.label, before, " ".join(edit.after)))
     return found + [
         correction(phone.kind, "phone", phone.before, phone.after)
         for phone in reading.phones

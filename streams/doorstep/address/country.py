@@ -90,6 +90,7 @@ class Markers:
             self._standards[tuple("and" if word == "&" else word for word in words)] = standard
         self.first_words = frozenset(words[0] for words in self._standards)
         self._longest = max(map(len, self._standards), default=0)
+        self._go_on = frozenset(words[0] for words in self._standards if len(words) > 1)
 
     @classmethod
     def listed(cls, text: str) -> "Markers":
@@ -97,8 +98,10 @@ class Markers:
 
     def at(self, tokens: Sequence[Token], start: int) -> tuple[int, str] | None:
         """Where the longest phrase that starts here ends, and its standard form."""
-        if start >= len(tokens) or tokens[start].text not in self.first_words:
+        if start >= len(tokens) or (first := tokens[start].text) not in self.first_words:
             return None
+        if first not in self._go_on:
+            return start + 1, self._standards[first,]
         found = None
         words: tuple[str, ...] = ()
         for end, token in enumerate(tokens[start : start + self._longest], start + 1):

@@ -26,11 +26,10 @@ class Signs:
     def are_decisive(self, tokens: Sequence[Token]) -> bool:
         """A state with one of its own postcodes settles the matter."""
         states = self._country.states.first_words
-        return any(
-            self._as_state(tokens, at) == STATE_AND_POSTCODE
-            for at in range(len(tokens) - 2, -1, -1)
-            if tokens[at].text in states
-        )
+        for at in range(len(tokens) - 2, -1, -1):
+            if tokens[at].text in states and self._as_state(tokens, at) == STATE_AND_POSTCODE:
+                return True
+        return False
 
     def weigh(self, tokens: Sequence[Token]) -> dict[str, float]:
         country, size = self._country, len(tokens)

@@ -21,8 +21,7 @@ _RANK = {"number": 1, "street": 2, "city": 3, "state": 4, "postcode": 5, "countr
 _BIT = {label: 1 << rank for label, rank in _RANK.items()} | {"po_box": 1}
 # At most this many partial readings go on from one token, which bounds the work on long input.
 BEAM = 24
-LONG_BEAM = 3
-LONG = 40  # tokens
+LONG_BEAM = 4
 
 
 def _joining(last: str, label: str, used: int) -> float:
@@ -53,7 +52,7 @@ def _lacking(used: int) -> float:
 
 def _cheapest(spans: Spans) -> Path:
     """Dijkstra's search, so that a well-formed line never pays for its unlikely readings."""
-    beam = BEAM if spans.size < LONG else LONG_BEAM
+    beam = LONG_BEAM if spans.is_long else BEAM
     starting: dict[int, list[Span]] = {}
     seen: list[set[tuple[int, str]]] = [set() for _ in range(spans.size)]
     queue: list[tuple[float, int, int, str, Path]] = [(0.0, 0, 0, "", ())]

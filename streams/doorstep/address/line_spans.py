@@ -14,7 +14,9 @@ Span = tuple[str, int, float]  # its label, where it ends, and its cost
 CONNECTORS = frozenset(("&", "and", "at"))
 LONGEST_STREET = 8  # words
 LONGEST_CITY = 5
+SHORTEST_NOTE = 4  # with no comma around it
 LONGEST_NOTE = 16
+LONG = 40  # tokens
 _GRID_NUMBER = re.compile(r"[nsew]\d+")
 _FRACTION = re.compile(r"\d/\d")
 
@@ -27,6 +29,8 @@ class Spans:
         self.stops = [size] * (size + 1)  # where each token's phrase ends
         for at in range(size - 1, 0, -1):
             self.stops[at - 1] = at if tokens[at].opens else self.stops[at]
+        # Most of a long text is a note, whose words must not use up the street and the city.
+        self.is_long = size >= LONG
         self._middle = unread_middle(size)
         self._route_ends = self._ends_of_routes()
 
@@ -43,14 +47,16 @@ class Spans:
             yield "other", at + 1, 3.2
             yield from self._cities(at)
             yield from self._states(at)
-            is_whole_city = self.country.city_key(self.words[at:stop]) in self.gazetteer.by_city
-            if is_whole_city and self.tokens[at].opens and self._closes_city(stop):
+            if self.tokens[at].opens and self._closes_city(stop) and self._is_known_city(at, stop):
                 return
             yield from self._announced(at)
             yield from self._notes(at)
         yield from self._units(at)
         if word not in CONNECTORS:
             yield from self._streets(at)
+
+    def _is_known_city(self, start: int, end: int) -> bool:
+        return self.country.city_key(self.words[start:end]) in self.gazetteer.by_city
 
     def _postcode_end(self, at: int) -> int | None:
         pattern, (word, following) = self.country.postcode, self.words[at : at + 2]
@@ -127,7 +133,10 @@ class Spans:
             yield "number", at + 2, cost + 0.8
 
     def _closes_city(self, at: int) -> bool:
-        return bool(self.country.states.at(self.tokens, at) or self._postcode_end(at))
+        state = self.country.states.at(self.tokens, at)
+        if state and self.is_long:  # As, In and Or are words of the note
+            return state[0] == self.size or bool(self._postcode_end(state[0]))
+        return bool(state or self._postcode_end(at))
 
     def _cities(self, at: int) -> Iterator[Span]:
         country, words = self.country, self.words
@@ -142,10 +151,10 @@ class Spans:
                 word in country.suffixes and (word != "st" or not is_first)
             ):
                 inside += 2.5
-            if country.city_key(words[at:end]) in self.gazetteer.by_city:
+            if self._is_known_city(at, end):
                 yield "city", end, 1.0 if end > self.stops[at] else 0.0
             elif end <= self.stops[at] and (
-                (closes := self._closes_city(end)) or end == self.stops[at]
+                (closes := self._closes_city(end)) or (end == self.stops[at] and not self.is_long)
             ):
                 is_bare = is_first and (len(word) < 3 or word in country.directions)
                 # Perry Hall is a town, but beside a known postcode it would be known too.
@@ -165,12 +174,19 @@ class Spans:
             is_cut = end > self.stops[at]
             if key in gazetteer.by_name:
                 yield "street", end, 1.0 if is_cut else 0.0
-            elif not is_cut:
+            elif not is_cut and (not self.is_long or self._could_be_street(at, end)):
                 cost = 1.6 if key in gazetteer.stems else 9.0
                 if (cost := min(cost, inside + self._ending(at, end))) < 7:
                     yield "street", end, cost
             if not is_cut:
                 inside += self._passing(at, end - 1)
+
+    def _could_be_street(self, start: int, end: int) -> bool:
+        """In a long text: after a number, and up to a suffix, a direction or a route's number."""
+        last = self.words[end - 1]
+        is_closed = last in self.country.same or end - 1 in self._route_ends
+        is_a_unit = self.words[start - 2] in self.country.units
+        return is_closed and is_number(self.words[start - 1]) and not is_a_unit
 
     def _ends_of_routes(self) -> set[int]:
         """Where the 9 of Route 9, the 202 of Highway No 202 and the 7 of Route 9 & 7 stand."""
@@ -293,8 +309,14 @@ class Spans:
                     yield label, end, 0.8 if end == stop or is_number(self.words[end]) else 1.6
         if found := country.corners.at(self.tokens, at):
             yield "other", found[0], -0.1
-        if self.tokens[at].opens:
-            end = next((end for end in range(at, stop) if is_number(self.words[end])), stop)
-            if end > at + 1:
-                is_building = self.words[end - 1] in country.buildings
-                yield ("building", end, 1.5) if is_building else ("other", end, 3.4)
+        opens = self.tokens[at].opens
+        if not opens and self.words[at - 1] not in country.suffixes:
+            return
+        end = next((end for end in range(at, stop) if is_number(self.words[end])), stop)
+        if opens and end > at + 1:
+            is_building = self.words[end - 1] in country.buildings
+            yield ("building", end, 1.5) if is_building else ("other", end, 3.4)
+        # A note may also run on from the street, or into a known city.
+        for cut in range(at + SHORTEST_NOTE, end + 1):
+            if cut == self.stops[at] or self._is_known_city(cut, self.stops[at]):
+                yield "other", cut, 3.4

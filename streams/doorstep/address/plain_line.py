@@ -18,10 +18,10 @@ def parse_plain(gazetteer: Gazetteer, tokens: list[Token]) -> list[Part] | None:
         end -= 1
         bounds["country"] = end, end + 1
     town = _state_and_postcode(gazetteer, tokens, words[:end])
+    start, after = (min(town.values())[0], max(town.values())[1]) if town else (end, end)
     if not town:
-        return None
-    start, after = min(town.values())[0], max(town.values())[1]
-    if start and after < end:  # the state stands between the city and the street
+        rest = _cut_at_commas(gazetteer, tokens, words, end)
+    elif start and after < end:  # the state stands between the city and the street
         rest = _street_and_city(gazetteer, words, (0, start), (after, end))
     else:
         rest = _cut(gazetteer, tokens, words, *((0, start) if start else (after, end)))
@@ -36,6 +36,10 @@ def _state_and_postcode(gazetteer: Gazetteer, tokens: list[Token], words: list[s
     for at in range(last, -1, -1):
         if words[at] in country.states.first_words and (found := country.states.at(tokens, at)):
             end, state = found
+            if end > last and words[at] in country.suffixes and not tokens[at].opens:
+                earlier = _state_and_postcode(gazetteer, tokens, words[:at])
+                if len(earlier) == 2:
+                    return earlier  # this Ct is a court
             if end > last:
                 return (
                     {"state": (at, end)} if words[at - 1] not in country.states.first_words else {}
@@ -88,6 +92,23 @@ def _with_note(
     return known | {"other": (start, end)} if country.marker_words.isdisjoint(note) else {}
 
 
+def _cut_at_commas(gazetteer: Gazetteer, tokens: list[Token], words: list[str], end: int) -> Bounds:
+    """A known street and a known city, with at most a note between them."""
+    breaks = [at for at in range(1, end) if tokens[at].opens]
+    if not 1 <= len(breaks) <= 2 or not words[0].isdigit():
+        return {}
+    known = _street_and_city(gazetteer, words, (0, breaks[0]), (breaks[-1], end))
+    if len(breaks) == 1:
+        return known
+    country = gazetteer.country
+    if (
+        country.name_key(words[1 : breaks[0]]) in gazetteer.stems
+        and country.city_key(words[breaks[1] : end]) in gazetteer.by_city
+    ):
+        known = {"number": (0, 1), "street": (1, breaks[0]), "city": (breaks[1], end)}
+    return known and _with_note(known, gazetteer, tokens, *breaks)
+
+
 def _cut(
     gazetteer: Gazetteer, tokens: list[Token], words: list[str], start: int, end: int
 ) -> Bounds:
@@ -98,10 +119,8 @@ def _cut(
             return known
     if start or not words[0].isdigit():
         return {}
-    if len(breaks) == 2 and (
-        known := _street_and_city(gazetteer, words, (0, breaks[0]), (breaks[1], end))
-    ):
-        return _with_note(known, gazetteer, tokens, *breaks)
+    if len(breaks) == 2:
+        return _cut_at_commas(gazetteer, tokens, words, end)
     if not breaks:
         is_known = tokens[end].opens and gazetteer.named(words[1:end])
         return {"number": (0, 1), "street": (1, end)} if is_known else {}

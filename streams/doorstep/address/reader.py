@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 from doorstep.address.characters import Change
 from doorstep.address.corrections import correction, corrections, edits_behind
@@ -118,9 +119,9 @@ class Reader:
 
     def resolve(self, reading: Reading) -> None:
         """Checks it against the history. Outside the history, no respelling stands."""
-        is_respelled = any(token.edit and token.edit.tentative for token in reading.tokens())
+        parsed = [part.tokens for part in reading.parts]
         self.resolver.resolve(reading, self.threshold)
-        if is_respelled and not reading.known:
+        if not reading.known and any(t.edit and t.edit.tentative for t in chain(*parsed)):
             reading.findings.clear()
             reading.parts, reading.in_order = self._parse(self.gazetteer, reading.typed)
             self.resolver.resolve(reading, self.threshold)

@@ -20,12 +20,10 @@ class Part:
         return edit is not None and not edit.before and len(edit.after) == len(self.tokens)
 
     def __str__(self) -> str:
-        first, *rest = self.tokens
-        if not rest:
-            return first.raw
-        return first.raw + "".join(
-            [(" #" if token.joint == "#" else token.joint) + token.raw for token in rest]
-        )
+        text = self.tokens[0].raw
+        for token in self.tokens[1:]:
+            text += (" #" if token.joint == "#" else token.joint) + token.raw
+        return text
 
 
 @dataclass(slots=True)

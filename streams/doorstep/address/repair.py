@@ -34,8 +34,9 @@ class Repairer:
 
     def repair(self, tokens: Sequence[Token]) -> list[Token]:
         repaired: list[Token] = []
+        known = self._vocabulary.forms
         for token in tokens:
-            if token.text in self._vocabulary or token.text.isdigit():
+            if token.text in known or token.text.isdigit():
                 repaired.append(token)
             else:
                 repaired += self._repaired(token, not repaired)

@@ -88,17 +88,17 @@ class Speller:
         self, tokens: list[Token], threshold: float, weighed: list[Candidate] | None = None
     ) -> list[Token]:
         """Tentative edits to the words that the history lacks. `weighed` collects candidates."""
-        vocabulary = self._vocabulary
+        known = self._vocabulary.forms
         middle = unread_middle(len(tokens))
         unknown = [
             at
             for at, token in enumerate(tokens)
-            if token.text not in vocabulary and not token.text.isdigit() and at not in middle
+            if token.text not in known and not token.text.isdigit() and at not in middle
         ]
         if not unknown:
             return tokens
         ends = tokens[: middle.start] + tokens[middle.stop :] if middle else tokens
-        context = [token.text for token in ends if token.text in vocabulary]
+        context = [token.text for token in ends if token.text in known]
         corrected = list(tokens)
         done = len(tokens)
         for at in reversed(unknown):  # from the end, so that earlier places stay as they are
@@ -111,7 +111,7 @@ class Speller:
                 corrected[done : done + 2] = joined
                 continue
             else:
-                own = _phrase(tokens, at, vocabulary)
+                own = _phrase(tokens, at, self._vocabulary)
                 corrected[at : at + 1] = self._respelled(
                     tokens[at], context, own, threshold, weighed
                 )
@@ -267,7 +267,7 @@ class Speller:
             score, pieces = best[start]
             for end in range(start + 1, min(len(glued), start + LONGEST_WORD) + 1):
                 piece = glued[start:end]
-                if piece not in vocabulary or piece == glued:
+                if piece not in vocabulary.forms or piece == glued:
                     continue
                 if len(piece) == 1 and piece not in self._country.directions:
                     continue

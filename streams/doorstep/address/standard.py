@@ -33,6 +33,8 @@ class Standardizer:
                 part.tokens = edited(part.tokens, [country.code], "format")
             if label in ("state", "postcode", "country"):
                 continue
+            if label == "number" and len(part.tokens) == 1 and part.tokens[0].raw.isdigit():
+                continue
             if label == "po_box":
                 self._name_the_box(part)
             acronyms = keeps_acronyms and label != "city"

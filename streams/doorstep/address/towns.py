@@ -32,7 +32,7 @@ class Towns:
 
     def read(self, reading: Reading) -> Town:
         """Standardizes the state and the postcode, and keeps or undoes the city's respelling."""
-        parts = [reading.part(label) for label in Town._fields]
+        parts = reading.part("city"), reading.part("state"), reading.part("postcode")
         town, read = self._read(*[tuple(part.tokens) if part else () for part in parts])
         for part, standard in zip(parts, read, strict=True):
             if part:

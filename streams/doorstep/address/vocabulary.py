@@ -3,17 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import jellyfish
-import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from doorstep.address.country import Country
 from doorstep.address.letters import Letters
-from doorstep.address.tokens import fold
+from doorstep.address.tokens import CACHED_WORDS, fold
 from doorstep.arrays import Ints
 
 # Characters that pass for one another fall together.
@@ -40,6 +39,7 @@ class Vocabulary:
         self._ids = {word: number for number, word in enumerate(self.forms)}
         self._counts = list(counts.values())
         self._pairs, self._pair_counts = pairs, pair_counts
+        self._pair_count = lru_cache(CACHED_WORDS)(self._count_pair)
         self._total = sum(self._counts) + len(country.words)
         self._commonest = max(self._counts, default=1.0)
         # Good and Turing: words seen once tell how often the next word will be a new one.
@@ -64,17 +64,14 @@ class Vocabulary:
         if not len(self._pairs):
             return [0] * len(others)
         first = self._ids[word]
-        wanted = np.array(
-            [
-                min(first, second) << PAIR_SHIFT | max(first, second)
-                for second in map(self._ids.__getitem__, others)
-            ],
-            np.int64,
+        return [self._pair_count(first, self._ids[other]) for other in others]
+
+    def _count_pair(self, first: int, second: int) -> int:
+        pair = min(first, second) << PAIR_SHIFT | max(first, second)
+        at = self._pairs.searchsorted(pair)
+        return (
+            int(self._pair_counts[at]) if at < len(self._pairs) and self._pairs[at] == pair else 0
         )
-        at = self._pairs.searchsorted(wanted)
-        found = self._pairs.take(at, mode="clip") == wanted
-        counts: list[int] = (self._pair_counts.take(at, mode="clip") * found).tolist()
-        return counts
 
     def log_probability(self, word: str, context: Sequence[str]) -> float:
         """The skip-gram model: each known word of the context votes, weighted by its TF-IDF."""
