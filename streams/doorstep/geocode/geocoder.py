@@ -27,7 +27,7 @@ from doorstep.records import Geocode, Precision
 
 H3_RESOLUTION = 9
 SIMILAR_STREET = 85
-AREA_COMPONENTS = {"city", "state", "postcode"}
+AREA_COMPONENTS = {"city", "state", "postcode", "country"}
 
 # GeoGround's embeddings of some of the batch's addresses, by position.
 Embed = Callable[[list[int]], Floats]
