@@ -12,8 +12,9 @@ from doorstep_training.history import History
 def updated_history(bundle: Bundle, new: History) -> History:
     """Exports overlap, so a row that comes again adds its point and its claims to its old self."""
     old = History.load(bundle.path / HISTORY)
-    position = {identity: row for row, identity in enumerate(_identities(old)) if identity}
-    earlier = np.array([position.get(identity, -1) for identity in _identities(new)], int)
+    position = {identity: row for row, identity in enumerate(_identities(old))}
+    position.pop(None, None)
+    earlier = np.array([position.get(identity, -1) for identity in _identities(new)], np.int64)
     whole = History.concat([old, new])
     before, again = earlier[earlier >= 0], len(old) + np.flatnonzero(earlier >= 0)
     if len(again):
