@@ -11,7 +11,6 @@ from doorstep_training.sample import sample_doors
 from tests.streaming import Stream, eventually
 
 ADDRESS_WAIT_S = 3
-NOW = round(time.time())
 SOURCES = """
 [[sources.orders]]
 topic = "{topics.orders}"
@@ -31,6 +30,12 @@ def stream(kafka, triton, bundle_dir, tmp_path_factory):
         flags = ("--triton", triton.address, "--publish-every", 0.2, "--partitions", 3)
         stream.start_worker(bundle_dir, *flags, "--address-wait", ADDRESS_WAIT_S).logged("ready")
         yield stream
+
+
+@pytest.fixture
+def now():
+    """Not a constant: by the time these tests run, the time of their import would be late."""
+    return round(time.time())
 
 
 @pytest.fixture
@@ -54,13 +59,13 @@ def erased(stream, topic, key):
     eventually(check)
 
 
-def test_an_order_comes_out_as_the_enrichment_function_gives_it(stream, pipeline, door):
+def test_an_order_comes_out_as_the_enrichment_function_gives_it(stream, pipeline, door, now):
     attributes = {"payment_method": "cod"}
     stream.order(
-        7, address=f" {door.lower()} ", time=NOW * 1000, cancelled=False, attributes=attributes
+        7, address=f" {door.lower()} ", time=now * 1000, cancelled=False, attributes=attributes
     )
     record = stream.output(stream.topics.order_risk, "7")
-    (expected,) = pipeline.enrich([Request(door.lower(), "7", NOW, attributes)])
+    (expected,) = pipeline.enrich([Request(door.lower(), "7", now, attributes)])
     risk, expected_risk = record.pop("risk"), expected.record.pop("risk")
     assert record == expected.record | {"order_id": "7", "cancelled": False}
     assert risk["scores"] == pytest.approx(expected_risk["scores"], abs=1e-3)
@@ -136,7 +141,7 @@ def test_an_order_whose_address_never_comes_is_dead_lettered_after_the_wait(stre
     assert record.timestamp()[1] / 1000 >= sent + ADDRESS_WAIT_S - 0.01
 
 
-def test_the_totals_follow_an_order_through_its_whole_life(stream, pipeline):
+def test_the_totals_follow_an_order_through_its_whole_life(stream, pipeline, now):
     # In cells that no other test orders to.
     by_cell = {h3.latlng_to_cell(d.lat, d.lon, 9): d.text for d in sample_doors()[::-1]}
     taken = h3.latlng_to_cell(sample_doors()[0].lat, sample_doors()[0].lon, 9)
@@ -152,16 +157,16 @@ def test_the_totals_follow_an_order_through_its_whole_life(stream, pipeline):
         assert totals(new, deliveries=1)["labels"]["lost"]["observed"] == count
 
     def deliver(seconds, *defects):
-        outcome = {"order_id": "life", "time": NOW + seconds, "defects": defects}
+        outcome = {"order_id": "life", "time": now + seconds, "defects": defects}
         stream.send(stream.topics.deliveries, "life", outcome)
         stream.flush()
 
     for _ in range(2):
-        stream.order("life", address=first, time=NOW)
+        stream.order("life", address=first, time=now)
     totals(old, orders=1)
-    stream.order("life", address=second, time=NOW, updated_at=NOW + 2)
-    stream.order("life", address=first, time=NOW, updated_at=NOW + 1)
-    stream.order("life", address=first, time=NOW)
+    stream.order("life", address=second, time=now, updated_at=now + 2)
+    stream.order("life", address=first, time=now, updated_at=now + 1)
+    stream.order("life", address=first, time=now)
     totals(new, orders=1)
     totals(old, orders=0)
     deliver(3, "lost")
@@ -169,21 +174,21 @@ def test_the_totals_follow_an_order_through_its_whole_life(stream, pipeline):
     deliver(4)
     eventually(lambda: lost(0))
     assert stream.latest(stream.topics.order_risk)["life"]["input"] == second
-    stream.order("life", address=second, time=NOW, updated_at=NOW + 5, cancelled=True)
+    stream.order("life", address=second, time=now, updated_at=now + 5, cancelled=True)
     totals(new, orders=0)
 
 
-def test_a_far_future_event_closes_no_window_and_a_late_one_is_enriched_and_noted(stream, door):
+def test_a_far_future_event_closes_no_window_and_a_late_one_is_enriched(stream, door, now):
     (worker,), order_risk = stream.workers, stream.topics.order_risk
     stream.order("now", address=door)
     stream.order("future", address=door, time="2099-01-01T00:00:00Z")
 
     def watermark_trails_the_clock():
         assert worker.metric("doorstep_future_events_total") == 1
-        assert NOW - 3600 < worker.metric("doorstep_watermark_seconds") < time.time()
+        assert now - 3600 < worker.metric("doorstep_watermark_seconds") < time.time()
 
     eventually(watermark_trails_the_clock)
-    stream.order("late", address=door, time=NOW - 7200)
+    stream.order("late", address=door, time=now - 7200)
     cell = stream.output(order_risk, "late")["geocode"]["h3"]
 
     def late_but_counted():
@@ -217,7 +222,7 @@ def test_an_invalid_override_is_dead_lettered(stream):
     assert letter(stream, b"ticket-2")[1]["doorstep.error.code"] == b"invalid_override"
 
 
-def test_tombstones_reach_the_outputs_and_leave_no_byte_in_the_state(stream):
+def test_tombstones_reach_the_outputs_and_leave_no_byte_in_the_state(stream, now):
     topics = stream.topics
     secrets = (b"4711 Zebulon", b"5550142", b"erase-me")
     for number in range(300):
@@ -228,7 +233,7 @@ def test_tombstones_reach_the_outputs_and_leave_no_byte_in_the_state(stream):
         )
         if number == 150:
             stream.address("erase-me", address="4711 Zebulon Rd, Manchester, CT, 860 5550142")
-    stream.order("erase-me-1", address_id="erase-me", updated_at=NOW)
+    stream.order("erase-me-1", address_id="erase-me", updated_at=now)
     stream.output(topics.order_risk, "erase-me-1")
     stream.order("erase-me-2", address_id="unsent", note="call 860 5550142")
 
