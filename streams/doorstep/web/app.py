@@ -59,7 +59,7 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
     )
     completer = Completer.of(pipeline.bundle.path, pipeline.models)
-    tidier = Tidier(pipeline.bundle.cleaner, completer.places)
+    tidier = Tidier.of(pipeline.bundle.path, completer.places)
     app.include_router(checkout_routes(completer, tidier, settings))
     app.include_router(enrichment_routes(pipeline, settings))
     app.include_router(map_routes(board, pipeline.bundle))
