@@ -99,6 +99,33 @@ def test_an_order_counts_as_its_last_row_unless_that_cancels_it(hotspots, orders
     assert "cancelled" not in record["labels"]
 
 
+# Each row is (updated_at, door, cancelled, lost). The result is (door, orders, losses).
+REVISIONS = {
+    "a stale edit comes last": ([(5, 0, "", 0), (3, 1, "", 0)], (0, 1, 0)),
+    "a stale cancellation comes last": ([(5, 0, "no", 0), (3, 0, "yes", 0)], (0, 1, 0)),
+    "a cancellation comes first": ([(5, 0, "yes", 0), (3, 0, "no", 0)], (0, 0, 0)),
+    "a claim is withdrawn": ([(5, 0, "", 0), (3, 0, "", 1)], (0, 1, 0)),
+    "an edit moves the outcome": ([(3, 0, "", 1), (5, 1, "", "")], (1, 1, 1)),
+    "a blank is the oldest": ([(3, 1, "", 0), (None, 0, "", 0)], (1, 1, 0)),
+    "line items": ([(3, 0, "", 1), (3, 0, "", 0)], (0, 1, 1)),
+    "moved and moved back": ([(None, 0, "", 0), (None, 1, "", 0), (None, 0, "", 0)], (0, 1, 0)),
+    "cancelled and restored": ([(None, 0, "yes", 0), (None, 0, "no", 0)], (0, 1, 0)),
+}
+
+
+@pytest.mark.parametrize(("revisions", "result"), REVISIONS.values(), ids=REVISIONS)
+def test_the_highest_revision_wins_and_then_the_last(hotspots, orders, pipeline, revisions, result):
+    found = pipeline.enrich([Request(order.door.text) for order in orders[:50]])
+    doors = {h3.cell_to_parent(r.record["geocode"]["h3"], 7): r.record["input"] for r in found}
+    cells = list(doors)
+    rows = [("order_id", "time", "Updated At", "address", "cancelled", "lost")]
+    for day, door, *rest in revisions:
+        rows.append(("a", "2026-03-01", day and f"2026-03-0{day}", doors[cells[door]], *rest))
+    record = json.loads(hotspots(rows, "--format=jsonl", "--resolution=7").stdout)
+    lost = record["labels"]["lost"]["observed"]
+    assert (cells.index(record["cell"]), record["orders"], lost) == result
+
+
 def test_an_unknown_label_is_refused(hotspots, orders):
     with pytest.raises(DoorstepError, match="has the label 'stolen'"):
         hotspots(rows_of(orders[:3]), "--label=stolen")

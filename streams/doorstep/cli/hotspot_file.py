@@ -11,7 +11,7 @@ import click
 import numpy as np
 from tqdm import tqdm
 
-from doorstep.arrays import Floats
+from doorstep.arrays import Floats, Mask
 from doorstep.enrich import Pipeline, Request
 from doorstep.hotspots import (
     Aggregator,
@@ -34,8 +34,6 @@ from doorstep.hotspots.settings import DAY
 from doorstep_training.history import History
 
 BATCH_ROWS = 512
-# Read with the labels, being a yes or a no.
-CANCELLED = "cancelled"
 _SOURCE = "file"
 _UNPLACED = "whose address could not be placed"
 
@@ -55,13 +53,17 @@ def showing(
 
 
 def count_history(
-    history: History, pipeline: Pipeline, settings: HotspotSettings, resolution: int
+    history: History,
+    cancelled: Mask,
+    pipeline: Pipeline,
+    settings: HotspotSettings,
+    resolution: int,
 ) -> tuple[list[Hotspot], list[Alert]]:
     """The hotspots at the file's end, and each alert's opening and clearing on the way there."""
     times, left_out = _times(history), Counter[str]()
     with closing(Store(None)) as store:
         aggregator = Aggregator(settings, store)
-        facts = _facts(history, times, pipeline, left_out)
+        facts = _facts(history, times, cancelled, pipeline, left_out)
         aggregator.apply(enumerate(_noting_coarse(facts, resolution, left_out)))
         hotspots, alerts = aggregator.hotspots(), aggregator.take_alerts()
     window = settings.windows[0]
@@ -72,8 +74,6 @@ def count_history(
         (times < end - window.length).sum()
     )
     left_out["with no time"] = int(np.isnan(times).sum())
-    ids = [order_id for order_id in history.order_id if order_id]
-    left_out["replaced by a later row with the same order id"] = len(ids) - len(set(ids))
     for why, rows in (+left_out).items():
         click.echo(f"not counted as orders: {rows:,} row{'s' * (rows > 1)} {why}", err=True)
     return [each for each in hotspots if each["resolution"] == resolution], alerts
@@ -97,11 +97,11 @@ def _times(history: History) -> Floats:
 
 
 def _facts(
-    history: History, times: Floats, pipeline: Pipeline, left_out: Counter[str]
+    history: History, times: Floats, cancelled: Mask, pipeline: Pipeline, left_out: Counter[str]
 ) -> Iterator[Fact]:
     """Oldest first, with a tick for each batch, so that old orders are forgotten as it goes."""
     rows = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))].tolist()
-    received, cancelled = time.time(), history.labels.get(CANCELLED, np.zeros(len(history)))
+    received = time.time()
     with tqdm(total=len(rows), unit=" rows", disable=None, leave=False) as progress:
         for start in range(0, len(rows), BATCH_ROWS):
             batch = rows[start : start + BATCH_ROWS]
@@ -116,12 +116,12 @@ def _facts(
                     order = order_fact(
                         result.record,
                         result.words,
-                        order_id=f"id {order_id}" if order_id else f"row {row}",
+                        order_id=str(row),
                         time=float(times[row]),
                         received=received,
                         source=_SOURCE,
                         offset=row,
-                        cancelled=bool(cancelled[row] == 1),
+                        cancelled=bool(cancelled[row]),
                     )
                     yield order
                     yield from _outcome(history, row, order, _point(history, row, result.words))
@@ -144,7 +144,7 @@ def _point(history: History, row: int, words: tuple[str, ...]) -> Place | None:
 
 def _outcome(history: History, row: int, order: OrderFact, point: Place | None) -> Iterator[Fact]:
     """A row is a delivery once any of its labels is known."""
-    labels = {name: column[row] for name, column in history.labels.items() if name != CANCELLED}
+    labels = {name: column[row] for name, column in history.labels.items()}
     if not all(map(math.isnan, labels.values())):
         defects = tuple(name for name, value in labels.items() if value == 1)
         yield OutcomeFact(

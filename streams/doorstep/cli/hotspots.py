@@ -64,26 +64,25 @@ def command(
     date_order: str | None,
 ) -> None:
     """Rank the places where a file's deliveries went wrong. FILE can be - for standard input."""
-    from doorstep.cli.hotspot_file import CANCELLED, count_history, showing
+    from doorstep.cli.hotspot_file import count_history, showing
+    from doorstep.files import FileSettings
     from doorstep.hotspots.geojson import to_geojson
     from doorstep.hotspots.ranking import alerts_table, hotspots_table, rank
-    from doorstep_training.reading import DEFAULT_LABELS, read_history
+    from doorstep_training.history import DEFAULT_LABELS
+    from doorstep_training.reading.revisions import read_newest_revisions
 
     settings, resolution = showing(hotspot_settings, window, resolution)
     pipeline = open_pipeline()
-    named = [CANCELLED, label] if label else [CANCELLED]
-    history = read_history(
-        [file],
-        labels=list(dict.fromkeys([*(pipeline.bundle.labels or DEFAULT_LABELS), *named])),
-        attributes=pipeline.bundle.attributes,
-        columns=columns,
-        encoding=encoding,
-        date_order=date_order,
-        required=False,
+    labels = [*(pipeline.bundle.labels or DEFAULT_LABELS), *([label] if label else [])]
+    history, cancelled = read_newest_revisions(
+        file,
+        FileSettings(encoding, columns, date_order),
+        list(dict.fromkeys(labels)),
+        pipeline.bundle.attributes,
     )
     if label and label not in (*pipeline.bundle.labels, *history.labels):
         raise DoorstepError(f"neither the bundle nor the file has the label {label!r}")
-    hotspots, alerts = count_history(history, pipeline, settings, resolution)
+    hotspots, alerts = count_history(history, cancelled, pipeline, settings, resolution)
     ranked = rank(hotspots, label)
     alerts = [alert for alert in alerts if label in (None, alert["label"])]
 

@@ -32,6 +32,7 @@ _OTHER_SYNONYMS = {
     "address_id": "addressid",
     "time": "time timestamp createdat ordertime orderdate orderedat placedat purchasedate "
     "datetime date created",
+    "updated_at": "updatedat",
 }
 _SYNONYMS = {role: names.split() for role, names in (_ADDRESS_SYNONYMS | _OTHER_SYNONYMS).items()}
 ROLES = tuple(_SYNONYMS)
@@ -78,7 +79,7 @@ class Columns:
         if "street" not in found and found.get("number") == self._positions.get("number"):
             found.pop("number", None)  # With no street beside it, it is an order's or a phone's.
         found |= self._match(("lat", "lon", "accuracy_m"), _POINT_PREFIXES)
-        found |= self._match(("id", "order_id", "address_id", "time"), ("",))
+        found |= self._match(("id", "order_id", "address_id", "time", "updated_at"), ("",))
         found["time"] = found.get("time") or self._match(["time"], _SHIPPING).get("time", [])
         if self.is_shopify:
             found["id"] = found["order_id"] = self._positions["name"]

@@ -28,14 +28,15 @@ _SERIAL_DAY = re.compile(r"[3-5][0-9]{4}(?:[.,][0-9]+)?")
 _SERIAL_OF_EPOCH = 25569
 _NOT_A_TIME = (
     "not a time: write it like 2026-07-27T09:14:03Z, name another column with "
-    "--column time=HEADER, or leave it out with --column time="
+    "--column {0}=HEADER, or leave it out with --column {0}="
 )
 
 
 class TimeReader:
     """Reads one column. Its first cells say whether 01/02/2026 is in January or February."""
 
-    def __init__(self, sample: Iterable[str], date_order: str | None) -> None:
+    def __init__(self, sample: Iterable[str], role: str, date_order: str | None) -> None:
+        self._not_a_time = _NOT_A_TIME.format(role)
         cells = {plain(cell) for cell in sample if cell.lower() not in BLANKS}
         serial = sum(_SERIAL_DAY.fullmatch(cell) is not None for cell in cells)
         self._counts_days = serial > 0.9 * len(cells)
@@ -54,15 +55,15 @@ class TimeReader:
         try:
             return parse_time(self._as_rfc_3339(cell))
         except BadTimeError:
-            raise BadValueError(_NOT_A_TIME) from None
+            raise BadValueError(self._not_a_time) from None
 
     def _as_rfc_3339(self, cell: str) -> str:
         match = _WITH_CLOCK.fullmatch(cell) if len(cell) < 80 else None
         if match is None:
-            raise BadValueError(_NOT_A_TIME)
+            raise BadValueError(self._not_a_time)
         days = {order: day for order in self._orders if (day := _day(match["date"], order))}
         if not days:
-            raise BadValueError(_NOT_A_TIME)
+            raise BadValueError(self._not_a_time)
         if len(set(days.values())) > 1:
             choices = " or ".join(f"{day} (--date-order {order})" for order, day in days.items())
             raise AmbiguousValueError(f"either {choices}: say which")

@@ -104,8 +104,9 @@ class Orders:
                 self.layout.notes.count(what, line, quoted(cell))
         return [None if cell.lower() in NULLS else tidy_number(cell) for cell in cells]
 
-    def times(self) -> list[float | None]:
-        return self._read("time", partial(TimeReader, date_order=self.layout.settings.date_order))
+    def times(self, role: str = "time") -> list[float | None]:
+        date_order = self.layout.settings.date_order
+        return self._read(role, partial(TimeReader, role=role, date_order=date_order))
 
     def coordinates(self, role: str) -> list[float | None]:
         return self._read(role, lambda _: read_coordinate)

@@ -11,7 +11,7 @@ from doorstep_training.reading.deliveries import read_deliveries, without_repeat
 from doorstep_training.reading.outcomes import join_outcomes
 from doorstep_training.reading.references import read_reference
 
-__all__ = ["DEFAULT_LABELS", "read_history"]
+__all__ = ["read_history"]
 
 
 def read_history(

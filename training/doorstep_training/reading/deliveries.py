@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from doorstep.address import MAX_LENGTH
-from doorstep.arrays import Floats, Mask
+from doorstep.arrays import Floats, Ints, Mask
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, Notes, Orders, notes_on, read_orders
 from doorstep_training.history import History
@@ -24,34 +24,43 @@ def read_deliveries(
     texts: dict[str, str] = {}
     parts = []
     for orders in read_orders(path, settings, notes, BATCH_ROWS):
-        # Repeat orders share one string, which keeps millions of rows small.
-        addresses = [texts.setdefault(text, text) for text in orders.addresses()]
-        lat, lon = read_points(orders, notes)
-        accuracy = np.array(orders.numbers("accuracy_m"), float)
-        part = History.of(
-            addresses,
-            order_id=orders.ids("order_id", "id"),
-            lat=lat,
-            lon=lon,
-            accuracy_m=np.where(accuracy >= 0, accuracy, np.nan),  # phones write -1 for "no fix"
-            time=orders.times(),
-            labels={name: orders.label(name) for name in labels if orders.has(name)},
-            attributes={name: orders.attribute(name) for name in attributes if orders.has(name)},
-        )
-        parts.append(part.take(usable_rows(orders, addresses, notes)))
+        part = as_history(orders, labels, attributes, texts)
+        parts.append(part.take(usable_rows(orders, part.address.tolist(), notes)))
     history = History.concat(parts)
-    finish(len(history), notes)
-    for name, column in history.labels.items():
-        if (column == 1).any() and np.isnan(column).any() and not (column == 0).any():
-            notes.say(f"{name!r} is only ever 1 or blank, and blank means unknown: write 0 for no")
+    finish(history, notes)
     return history
 
 
-def finish(rows: int, notes: Notes) -> None:
+def as_history(
+    orders: Orders, labels: Sequence[str], attributes: Sequence[str], texts: dict[str, str]
+) -> History:
+    """Every row of a batch. Repeat orders share a string of `texts`, which keeps millions small."""
+    lat, lon = read_points(orders, orders.layout.notes)
+    accuracy = np.array(orders.numbers("accuracy_m"), float)
+    return History.of(
+        [texts.setdefault(text, text) for text in orders.addresses()],
+        order_id=orders.ids("order_id", "id"),
+        lat=lat,
+        lon=lon,
+        accuracy_m=np.where(accuracy >= 0, accuracy, np.nan),  # phones write -1 for "no fix"
+        time=orders.times(),
+        labels={name: orders.label(name) for name in labels if orders.has(name)},
+        attributes={name: orders.attribute(name) for name in attributes if orders.has(name)},
+    )
+
+
+def finish(history: History, notes: Notes) -> None:
     """Reports on a file, and refuses one that gave nothing."""
-    if not rows:
+    if not len(history):
         raise DoorstepError(f"{notes.name} has no usable rows{notes.first_complaint()}")
     notes.report()
+    warn_of_blank_labels(history, notes)
+
+
+def warn_of_blank_labels(history: History, notes: Notes) -> None:
+    for name, column in history.labels.items():
+        if (column == 1).any() and np.isnan(column).any() and not (column == 0).any():
+            notes.say(f"{name!r} is only ever 1 or blank, and blank means unknown: write 0 for no")
 
 
 def usable_rows(orders: Orders, addresses: list[str], notes: Notes) -> Mask:
@@ -115,17 +124,22 @@ def without_repeats(history: History) -> History:
     first = np.array(
         [first_row.setdefault(key, row) if key else row for row, key in enumerate(ids)]
     )
+    history, repeats = merge_repeats(history, first)
+    if repeats.any():
+        print(f"{repeats.sum():,} of the rows repeat an order, which counts once", file=sys.stderr)
+    return history.take(~repeats)
+
+
+def merge_repeats(history: History, twin: Ints) -> tuple[History, Mask]:
+    """A row with its twin's address and time repeats it, and gives it its point and defects."""
     rows = np.arange(len(history))
-    same_time = np.nan_to_num(history.time) == np.nan_to_num(history.time[first])
-    first = np.where(same_time & (history.address == history.address[first]), first, rows)
-    if repeats := int((first != rows).sum()):
-        print(f"{repeats:,} of the rows repeat an order, which counts once", file=sys.stderr)
+    same_time = np.nan_to_num(history.time) == np.nan_to_num(history.time[twin])
+    twin = np.where(same_time & (history.address == history.address[twin]), twin, rows)
     labels = {name: column.copy() for name, column in history.labels.items()}
     for column in labels.values():
-        np.fmax.at(column, first, column.copy())
-    located = first[history.has_point]
+        np.fmax.at(column, twin, column.copy())
+    located = twin[history.has_point]
     lat, lon, accuracy = history.lat.copy(), history.lon.copy(), history.accuracy_m.copy()
     for column in (lat, lon, accuracy):
         column[located] = column[history.has_point]
-    merged = replace(history, lat=lat, lon=lon, accuracy_m=accuracy, labels=labels)
-    return merged.take(first == rows)
+    return replace(history, lat=lat, lon=lon, accuracy_m=accuracy, labels=labels), twin != rows

@@ -31,7 +31,7 @@ def read_reference(path: Path) -> History:
     history = _read_geonames(path, notes)
     if history is None:
         history = _read_points(path, notes)
-    finish(len(history), notes)
+    finish(history, notes)
     accuracy = history.accuracy_m.copy()
     centroids = np.isnan(accuracy)
     accuracy[centroids] = _spacing(history.lat[centroids], history.lon[centroids])
