@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from doorstep.cli.kafka_options import optional_kafka_options
-from doorstep.cli.options import FILE, option, triton_option
+from doorstep.cli.options import option, triton_options
 from doorstep.cli.terminal import json_line, printable
 from doorstep.errors import DoorstepError
 from doorstep.events import BadEvent, DeliveryEvent, Event, Filtered, OrderEvent, Tombstone
@@ -18,6 +18,7 @@ from doorstep.times import format_time
 
 if TYPE_CHECKING:
     from doorstep.bundle import Bundle
+    from doorstep.inference.triton import TritonAddress
     from doorstep.sources.survey import SourceSurvey
 
 COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red", "skip": None}
@@ -36,19 +37,15 @@ class Report:
 
 @click.command("check")
 @option("--bundle", type=click.Path(path_type=Path), metavar="DIR", help="The bundle to check.")
-@triton_option
-@option("--triton-ca", type=FILE, help="Use TLS to Triton, trusting this certificate.")
-@option("--triton-cert", type=FILE, help="A client certificate for Triton.")
-@option("--triton-key", type=FILE, help="That certificate's key.")
+@triton_options
 @option("--records", type=click.IntRange(1, 1000), default=3, help="How many of each source.")
 @optional_kafka_options
 def command(
     bundle: Path | None,
-    triton: str | None,
+    triton: "TritonAddress | None",
     records: int,
     connection: KafkaConnection | None,
     topics: Topics,
-    **triton_tls: Path | None,
 ) -> None:
     """Show how each source's newest records are understood, and the state of Kafka, Triton
     and the bundle. Writes and commits nothing, and prints addresses.
@@ -58,7 +55,7 @@ def command(
     origin = settings_path() if settings_path().exists() else "the defaults"
     report.line("ok", "settings", f"{origin}; reads {', '.join(decoder.topics)}")
     opened = _check_bundle(report, bundle)
-    _check_triton(report, triton, triton_tls, opened)
+    _check_triton(report, triton, opened)
     for source in _check_kafka(report, connection, topics, decoder, records):
         _check_source(report, source, decoder, opened)
     if report.failed:
@@ -83,21 +80,18 @@ def _check_bundle(report: Report, path: Path | None) -> "Bundle | None":
     return bundle
 
 
-def _check_triton(
-    report: Report, address: str | None, tls: dict[str, Path | None], bundle: "Bundle | None"
-) -> None:
-    if address is None or bundle is None:
-        report.line("skip", "triton", "no bundle to look for" if address else "no --triton")
+def _check_triton(report: Report, server: "TritonAddress | None", bundle: "Bundle | None") -> None:
+    if server is None or bundle is None:
+        report.line("skip", "triton", "no bundle to look for" if server else "no --triton")
         return
-    from doorstep.inference.triton import TritonAddress, TritonModels
+    from doorstep.inference.triton import TritonModels
 
-    server = TritonAddress(address, tls["triton_ca"], tls["triton_cert"], tls["triton_key"])
     try:
         TritonModels(server, bundle.id, bundle.roles)
     except DoorstepError as error:
         report.line("FAIL", "triton", str(error))
     else:
-        report.line("ok", "triton", f"{address} serves {', '.join(bundle.roles)}")
+        report.line("ok", "triton", f"{server.host_port} serves {', '.join(bundle.roles)}")
 
 
 def _check_kafka(
