@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from dataclasses import replace
 
 import h3
 import orjson
@@ -32,11 +33,12 @@ def alert(state="open", words=("elm",)):
 
 
 class Feed:
-    """Two topics of its own on a real broker."""
+    """Topics of its own on a real broker."""
 
     def __init__(self, broker):
         self.connection = KafkaConnection(broker)
-        self.topics = Topics().into(f"web-{uuid.uuid4().hex[:8]}")
+        prefix = f"web-{uuid.uuid4().hex[:8]}"
+        self.topics = replace(Topics().into(prefix), address_overrides=f"{prefix}-overrides")
         self._producer = Producer({"bootstrap.servers": broker, "log_level": 0})
 
     def send(self, topic, key, value):

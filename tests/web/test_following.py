@@ -1,8 +1,30 @@
 import h3
+import orjson
+import pytest
 
+from doorstep.enrich import Pipeline
+from doorstep.inference import ModelsUnavailableError
 from doorstep.local.process import free_port
 from doorstep.sources import KafkaConnection
 from tests.hotspot_records import CELL, NEXT_CELL, Feed, eventually
+
+ADDRESS = "9 Old Quarry Rd, Bolton, CT 06043"
+
+
+@pytest.fixture
+def pipeline(bundle_dir):
+    """Not the suite's own, since overrides change it."""
+    return Pipeline.open(bundle_dir)
+
+
+def pin(feed, key, lat):
+    override = {"address": ADDRESS, "lat": lat, "lon": -72.43}
+    feed.send(feed.topics.address_overrides, key, orjson.dumps(override))
+
+
+def latitude(client):
+    geocode = client.post("/v1/enrich", json={"address": ADDRESS}).json()["geocode"]
+    return geocode and geocode["lat"]
 
 
 def orders_by_cell(client, **query):
@@ -46,6 +68,35 @@ def test_an_alert_opens_and_clears(serve, kafka):
     eventually(lambda: cells("open"), [CELL])
     feed.alert(state="cleared")
     eventually(lambda: (cells("open"), cells("cleared")), ([], [CELL]))
+
+
+def test_overrides_apply_from_the_first_request_and_follow_their_topic(serve, kafka):
+    feed = Feed(kafka.address)
+    pin(feed, "ticket-1", 41.1)
+    client = serve(feed.connection, feed.topics)
+    assert latitude(client) == 41.1
+
+    feed.send(feed.topics.address_overrides, "ticket-2", b"{")
+    pin(feed, b"\xff", 41.3)
+    pin(feed, None, 41.4)
+    pin(feed, "ticket-1", 41.2)
+    eventually(lambda: latitude(client), 41.2)
+    feed.send(feed.topics.address_overrides, "ticket-1", None)
+    eventually(lambda: latitude(client), None)
+
+
+def test_an_override_that_meets_an_outage_of_the_models_is_read_again(
+    serve, kafka, pipeline, monkeypatch
+):
+    def away_once(*_):
+        monkeypatch.undo()
+        raise ModelsUnavailableError("Triton is away")
+
+    feed = Feed(kafka.address)
+    pin(feed, "ticket-1", 41.1)
+    monkeypatch.setattr(pipeline, "clean", away_once)
+    client = serve(feed.connection, feed.topics)
+    eventually(lambda: latitude(client), 41.1)
 
 
 def test_checkout_goes_on_while_kafka_is_away(serve):

@@ -48,7 +48,7 @@ def command(
     topics: "Topics",
     **flags: Any,
 ) -> None:
-    """Serve the checkout API and the map. With --broker, the map follows the hotspot topics."""
+    """Serve the checkout API and the map. With --broker, it follows hotspots and overrides."""
     from doorstep.web import WebSettings, serve
 
     settings = WebSettings(**flags)

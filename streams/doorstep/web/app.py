@@ -1,4 +1,4 @@
-"""Puts the routes, the guard and the hotspot follower together."""
+"""Puts the routes, the guard and the topics' followers together."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -16,7 +16,8 @@ from doorstep.enrich import Pipeline
 from doorstep.inference import ModelsUnavailableError
 from doorstep.sources import KafkaConnection, Topics
 from doorstep.web.address_routes import checkout_routes, enrichment_routes
-from doorstep.web.board import Board, follow
+from doorstep.web.board import Board
+from doorstep.web.following import StaffCorrections
 from doorstep.web.guard import Guard
 from doorstep.web.map_routes import map_routes
 from doorstep.web.openapi import add_components
@@ -37,12 +38,16 @@ def create_app(
     connection: KafkaConnection | None = None,
     topics: Topics | None = None,
 ) -> FastAPI:
-    board = Board()
+    topics = topics or Topics()
+    board, corrections = Board(topics), StaffCorrections(pipeline.overrides, topics)
 
     @asynccontextmanager
     async def following(_: FastAPI) -> AsyncIterator[None]:
-        feeds = [follow(board, connection, topics or Topics())] if connection else []
-        tasks = list(map(asyncio.create_task, feeds))
+        tasks = []
+        if connection:
+            tasks = [asyncio.create_task(each.follow(connection)) for each in (corrections, board)]
+            # Or the first requests after a restart would be answered without their overrides.
+            await corrections.tried.wait()
         yield
         for task in tasks:
             task.cancel()
