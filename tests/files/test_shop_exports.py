@@ -9,7 +9,8 @@ import pytest
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, notes_on, read_orders
 from doorstep.times import format_time
-from doorstep_training.reading import read_history
+from doorstep_training.history import History
+from doorstep_training.reading import outcomes, read_history
 
 SHOPIFY = Path(__file__).with_name("shopify_orders.csv")
 
@@ -82,6 +83,37 @@ def test_claims_of_other_kinds_are_still_claims(file, claims):
 def test_an_order_missing_from_a_list_of_all_deliveries_is_unknown(file):
     history = read_history([SHOPIFY], outcomes=file("order_id,lost\n1001,0\n1002,0\n"))
     np.testing.assert_equal(history.labels["lost"], [0, 0, np.nan])
+
+
+def test_in_an_update_new_orders_with_no_claim_went_well_and_old_unknowns_stay(file):
+    old = [np.nan, 0, 1]
+    history = History.of(
+        ["a"] * 6,
+        order_id=list("123456"),
+        time=range(1, 7),
+        labels={name: [*old, np.nan, np.nan, np.nan] for name in ("lost", "damaged")},
+    )
+    claims = file("order_id,defect\n5,lost\n")
+    labels = outcomes.join_outcomes(history, claims, FileSettings(), ["lost", "damaged"]).labels
+    np.testing.assert_equal(labels, {"lost": [*old, 0, 1, 0], "damaged": [*old, 0, 0, 0]})
+
+
+def test_claims_fill_in_an_export_that_has_no_label_column(file, tmp_path):
+    (tmp_path / "later.csv").write_text("order_id,address,time,lost\n2001,a,2026-04-01,1\n")
+    claims = file("order_id,lost\n1001,1\n")
+    history = read_history([SHOPIFY, tmp_path / "later.csv"], outcomes=claims)
+    assert list(history.labels["lost"]) == [1, 0, 0, 1]
+
+
+def test_a_long_stretch_of_clean_deliveries_is_still_known(file, monkeypatch):
+    monkeypatch.setattr(outcomes, "BATCH_ROWS", 2)
+    deliveries = file("order_id,outcome\n1001,delivered\n1002,delivered\n1004,lost\n")
+    assert list(read_history([SHOPIFY], outcomes=deliveries).labels["lost"]) == [0, 0, 1]
+
+
+def test_deliveries_that_never_say_no_are_pointed_out(file, capsys):
+    read_history([SHOPIFY], outcomes=file("order_id,lost\n1001,1\n1002,\n1004,\n"))
+    assert "'lost' is only ever 1 or blank" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def read_history(
         History.concat(read_deliveries(Path(path), settings, wanted, attributes) for path in paths)
     )
     if outcomes is not None:
-        history = join_outcomes(history, Path(outcomes), settings, wanted)
+        history = join_outcomes(history, Path(outcomes), settings, wanted, all_tracked=False)
     if required:
         needed = [name for name in wanted if labels is not None or settings.columns.get(name)]
         _require("label", needed, history.labels)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from doorstep.arrays import Floats, Mask
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, Notes, notes_on
 from doorstep.files.cells import ValueReader
@@ -17,7 +18,7 @@ from doorstep.files.rows import Rows
 from doorstep.files.tables import read_rows
 from doorstep.files.values import read_label, tidy_number
 from doorstep_training.history import DEFAULT_LABELS, History
-from doorstep_training.reading.deliveries import BATCH_ROWS
+from doorstep_training.reading.deliveries import BATCH_ROWS, warn_of_blank_labels
 
 # Headers of a column that names each claim's kind, as an alternative to one column per label.
 _KIND_HEADERS = ("defects", "defect", "label", "claim_type", "claim", "outcome", "type", "reason")
@@ -28,10 +29,16 @@ Outcomes = dict[str, dict[str, float]]  # by label, then by order
 
 
 def join_outcomes(
-    history: History, path: Path, settings: FileSettings, labels: Sequence[str]
+    history: History,
+    path: Path,
+    settings: FileSettings,
+    labels: Sequence[str],
+    *,
+    all_tracked: bool = True,
 ) -> History:
+    """`all_tracked` says that the shop records each of the labels, as it does a bundle's."""
     notes = notes_on(path)
-    listed, outcomes = _read(path, settings, labels, notes)
+    listed, outcomes = _read(path, settings, labels, all_tracked, notes)
     keys = [_key(order_id) if order_id else "" for order_id in history.order_id.tolist()]
     if not any(keys):
         raise DoorstepError(
@@ -54,12 +61,24 @@ def join_outcomes(
     notes.say(f"joined to {len(matched):,} orders; the others {others}")
     notes.report()
     joined = dict(history.labels)
+    has_id = np.array(keys, object) != ""
+    claimed = np.array([key in defective for key in keys])
     for name in filter(outcomes.__contains__, labels):
-        found = outcomes[name]
-        unlisted = 0.0 if lists_claims and name not in joined else np.nan
-        column = np.array([found.get(key, unlisted) if key else np.nan for key in keys])
-        joined[name] = np.fmax(column, joined.get(name, np.nan))
-    return replace(history, labels=joined)
+        own = joined.get(name, np.full(len(history), np.nan))
+        column = np.fmax(own, [outcomes[name].get(key, np.nan) for key in keys])
+        if lists_claims:
+            column[np.isnan(column) & has_id & _covered(history.time, claimed, own)] = 0
+        joined[name] = column
+    history = replace(history, labels=joined)
+    warn_of_blank_labels(history, notes)
+    return history
+
+
+def _covered(time: Floats, claimed: Mask, own: Floats) -> Mask:
+    """Last week's claims say nothing of the rows that a history left unknown years ago."""
+    first_claim = np.nanmin(time[claimed], initial=np.inf)
+    last_known = np.nanmax(time[~np.isnan(own)], initial=-np.inf)
+    return ~np.less(time, min(first_claim, last_known))
 
 
 def _key(order_id: str) -> str:
@@ -68,7 +87,7 @@ def _key(order_id: str) -> str:
 
 
 def _read(
-    path: Path, settings: FileSettings, labels: Sequence[str], notes: Notes
+    path: Path, settings: FileSettings, labels: Sequence[str], all_tracked: bool, notes: Notes
 ) -> tuple[dict[str, int], Outcomes]:
     """The line of each order in the file, and its labels."""
     listed: dict[str, int] = {}
@@ -98,6 +117,12 @@ def _read(
                         found[key] = max(value, found.get(key, 0.0))
     except NoHeaderError as error:
         raise DoorstepError(f"{error}, but the file needs {needs}") from None
+    if _ANY_KIND in outcomes:
+        unnamed = [name for name in labels if not any(outcomes[name].values())]
+        # A label that no claim names may be one that this shop doesn't track, which is not a
+        # rate of zero. If no claim names any, the file was misunderstood.
+        if not all_tracked or len(unnamed) == len(labels):
+            outcomes = {name: found for name, found in outcomes.items() if name not in unnamed}
     if outcomes.keys().isdisjoint(labels) or not listed:
         raise DoorstepError(f"{notes.name} needs rows with {needs}{notes.first_complaint()}")
     return listed, outcomes
@@ -132,6 +157,5 @@ def _labels(
             if row - known:
                 notes.count("of a kind that is not among --labels", line, quoted(cell))
         yield _ANY_KIND, [float(bool(row - _CLEAN_KINDS)) for row in kinds]
-        # A label that no claim names is not tracked by this shop, which is not a rate of zero.
-        for name in (name for name in labels if any(header_key(name) in row for row in kinds)):
+        for name in labels:
             yield name, [float(header_key(name) in row) for row in kinds]
