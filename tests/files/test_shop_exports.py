@@ -111,6 +111,19 @@ def test_a_long_stretch_of_clean_deliveries_is_still_known(file, monkeypatch):
     assert list(read_history([SHOPIFY], outcomes=deliveries).labels["lost"]) == [0, 0, 1]
 
 
+@pytest.mark.parametrize("nothing", ["", "N/A", "NULL", "no", "0"])
+def test_a_word_for_nothing_is_not_a_kind_of_claim(file, nothing):
+    deliveries = file(f"order_id,defect\n1001,lost\n1002,{nothing}\n77,{nothing}\n")
+    history = read_history([SHOPIFY], outcomes=deliveries)
+    np.testing.assert_equal(history.labels["lost"], [1, 0, np.nan])
+
+
+def test_a_column_chosen_for_the_history_does_not_hide_the_claims(file):
+    claims = file("order_id,lost,damaged\n1001,1,0\n")
+    history = read_history([SHOPIFY], outcomes=claims, columns={"lost": ""})
+    assert list(history.labels["lost"]) == [1, 0, 0]
+
+
 def test_deliveries_that_never_say_no_are_pointed_out(file, capsys):
     read_history([SHOPIFY], outcomes=file("order_id,lost\n1001,1\n1002,\n1004,\n"))
     assert "'lost' is only ever 1 or blank" in capsys.readouterr().err

@@ -16,14 +16,14 @@ from doorstep.files.delimited import NoHeaderError
 from doorstep.files.notes import quoted
 from doorstep.files.rows import Rows
 from doorstep.files.tables import read_rows
-from doorstep.files.values import read_label, tidy_number
+from doorstep.files.values import BLANKS, read_label, tidy_number
 from doorstep_training.history import DEFAULT_LABELS, History
 from doorstep_training.reading.deliveries import BATCH_ROWS, warn_of_blank_labels
 
 # Headers of a column that names each claim's kind, as an alternative to one column per label.
 _KIND_HEADERS = ("defects", "defect", "label", "claim_type", "claim", "outcome", "type", "reason")
 _ANY_KIND = ""
-_CLEAN_KINDS = {"", "delivered", "ok", "none"}
+_CLEAN_KINDS = {"delivered", "ok", "no", "false", "0", *map(header_key, BLANKS)}
 
 Outcomes = dict[str, dict[str, float]]  # by label, then by order
 
@@ -143,9 +143,10 @@ def _id_column(header: list[str], settings: FileSettings) -> int | None:
 def _labels(
     rows: Rows, settings: FileSettings, labels: Sequence[str], values: ValueReader, notes: Notes
 ) -> Iterator[tuple[str, Sequence[float | None]]]:
-    columns = Columns(rows.header, settings.columns)
+    columns, chosen = Columns(rows.header, {}), Columns(rows.header, settings.columns)
     # Defects that were not asked for still show whether the file lists claims or all deliveries.
-    if named := {n: found for n in (*labels, *DEFAULT_LABELS) if (found := columns.candidates(n))}:
+    choices = {n: chosen.candidates(n) or columns.candidates(n) for n in (*labels, *DEFAULT_LABELS)}
+    if named := {name: found for name, found in choices.items() if found}:
         for name, found in named.items():
             position = columns.only(name, found, notes.name)
             yield name, values.read(rows, position, lambda _: read_label)
