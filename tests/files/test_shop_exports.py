@@ -195,3 +195,10 @@ def test_geonames_centroids_are_as_coarse_as_their_spacing(file):
 def test_a_reference_needs_points():
     with pytest.raises(DoorstepError, match="no lat and lon"):
         read_history([SHOPIFY], references=[SHOPIFY])
+
+
+@pytest.mark.parametrize("content", ["US,06040,Manchester,41.77,-72.52", "address,lat,x\na,1,2"])
+def test_a_refused_reference_is_not_told_to_use_the_historys_flags(file, content):
+    with pytest.raises(DoorstepError, match="GeoNames file as published") as refusal:
+        read_history([], references=[file(content)])
+    assert "--column" not in str(refusal.value)

@@ -23,6 +23,11 @@ CENTROID_ACCURACY_M = (1_000.0, 25_000.0)
 # Twelve columns and no header: country, postcode, place, three regions with their codes,
 # latitude, longitude and a grade of accuracy.
 _GEONAMES_LINE = re.compile(r"[A-Z]{2}(\t[^\t]*){8}(\t-?[0-9.]*){2}(\t[0-9]?)?\s*")
+_FLAG_ADVICE = re.compile(r": [^:]*--(column|encoding) [^:]*$")
+_REFERENCE_ADVICE = (
+    ": a --reference is an OpenAddresses or GeoNames file as published, "
+    "or UTF-8 with the headers address, lat and lon"
+)
 
 
 def read_reference(path: Path) -> History:
@@ -30,7 +35,11 @@ def read_reference(path: Path) -> History:
     notes = notes_on(path)
     history = _read_geonames(path, notes)
     if history is None:
-        history = _read_points(path, notes)
+        try:
+            history = _read_points(path, notes)
+        except DoorstepError as error:
+            # The reader's advice names flags that would not help here.
+            raise DoorstepError(_FLAG_ADVICE.sub(_REFERENCE_ADVICE, str(error))) from error
     finish(history, notes)
     accuracy = history.accuracy_m.copy()
     centroids = np.isnan(accuracy)
