@@ -6,10 +6,13 @@ import pytest
 from doorstep import Enricher
 from doorstep.bundle import HISTORY, Bundle
 from doorstep.enrich import Pipeline, Request
+from doorstep.errors import DoorstepError
+from doorstep.files import FileSettings
 from doorstep.suppression import Suppression
 from doorstep_training.completion import CompletionSettings
 from doorstep_training.forget import forget
 from doorstep_training.history import History
+from doorstep_training.reading.addresses import read_addresses
 from doorstep_training.train import train
 from tests.towns import QUICK, history_of, town_doors
 
@@ -75,10 +78,17 @@ def test_an_older_bundle_obeys_the_list_too(folder):
 
 
 def test_the_command_adds_to_the_list(folder, doorstep, tmp_path):
-    done = doorstep("forget", "--bundle", folder / "after", "--out", "b", "--order", "o-5")
-    assert "without 1 rows" in done.stdout, done.stderr
+    (tmp_path / "asked.csv").write_text(f'date,address\n01/02/2026,"{FLATS[1]}"\n')
+    done = doorstep("forget", "asked.csv", "--bundle", folder / "after", "--out=b", "--order=o-5")
+    assert "without 2 rows" in done.stdout, done.stderr
     kept = Suppression.load([tmp_path / "doorstep-suppression.json"])
     assert (kept.covers_order("o-5"), kept.covers_order("o-3")) == (True, True)
+
+
+def test_a_request_that_cannot_be_read_is_never_skipped(tmp_path):
+    (tmp_path / "asked.csv").write_text(f"address\n{PRIVATE}\n9 Peña Blvd\n", encoding="cp1252")
+    with pytest.raises(DoorstepError, match="line 3 is not utf-8"):
+        read_addresses(tmp_path / "asked.csv", FileSettings())
 
 
 def test_a_misspelling_never_erases_the_neighbour_that_it_resembles(folder, tmp_path):

@@ -35,16 +35,17 @@ def command(
     --out may be the bundle itself.
     """
     from doorstep.bundle import Bundle
+    from doorstep.files import FileSettings
     from doorstep_training.forget import forget
-    from doorstep_training.reading import read_history
+    from doorstep_training.reading.addresses import read_addresses
 
-    if files:
-        listed = read_history(files, columns=columns, encoding=encoding, date_order=date_order)
-        addresses = (*addresses, *listed.address)
+    for file in files:
+        addresses += tuple(read_addresses(file, FileSettings(encoding, columns, date_order)))
     if not addresses and not orders:
         raise click.UsageError("say what to forget, with --address, --order or a file of addresses")
     outcome = forget(Bundle.open(bundle, suppression), out, addresses, orders, suppression)
     for note in outcome.notes:
         click.echo(printable(f"Suppressed from now on, but {note}"), err=True)
-    click.echo(f"Wrote bundle {outcome.bundle} to {out}, without {outcome.rows:,} rows")
+    rows = f"{outcome.rows:,} row{'s' * (outcome.rows != 1)}"
+    click.echo(f"Wrote bundle {outcome.bundle} to {out}, without {rows}")
     click.echo(f"The suppression list is in {suppression}, and in the new bundle")
