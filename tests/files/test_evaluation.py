@@ -112,6 +112,12 @@ def test_the_table_cannot_drive_the_terminal(figures):
     assert "\x1b" not in as_text(figures)
 
 
+def test_an_overlap_with_the_history_is_noticed_without_the_baseline(pipeline):
+    figures = evaluate(pipeline, sample_history(20), skip=["baseline", "completion"])
+    assert figures["risk"]["labels"]["lost"]["baseline"] is None
+    assert "overlaps the history" in as_text(figures)
+
+
 def test_a_test_file_with_no_points_or_labels_still_gets_verdicts(pipeline):
     figures = evaluate(pipeline, History.of(["9 Rue Inconnue"]), skip=["completion"])
     assert figures["geocoding"] is figures["risk"] is None

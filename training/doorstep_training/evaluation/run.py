@@ -75,7 +75,7 @@ def evaluate(
         "verdicts": answers.verdict_shares(np.ones(len(test), bool)),
         "geocoding": _geocoding(pipeline, test, answers, baseline) if located.any() else None,
         "by": {name: _groups(test.attributes[name], answers, located) for name in by},
-        "risk": evaluate_risk(test, answers.records, history if wants_baseline else None),
+        "risk": evaluate_risk(test, answers.records, history, baseline=wants_baseline),
         "completion": None if "completion" in skip else evaluate_completion(pipeline, texts),
     }
 

@@ -23,6 +23,8 @@ def evaluate_risk(
     records: Sequence[EnrichedRecord | ErrorRecord],
     history: History | None,
     top_share: float = 0.02,
+    *,
+    baseline: bool = True,
 ) -> dict[str, Any] | None:
     """`records` has one entry for each test row. `history` trains the baseline."""
     found: Sequence[Any] = records
@@ -33,7 +35,7 @@ def evaluate_risk(
         return None
     test = test.take(np.array(rows))
     outcomes = label_matrix(test)[:, [list(test.labels).index(name) for name in names]]
-    baselines = {} if history is None else baseline_scores(history, test.address, names)
+    baselines = baseline_scores(history, test.address, names) if history and baseline else {}
     # A row is clean if none of its known labels is a defect.
     troubled = np.fmax.reduce(outcomes, axis=1)
     tiers = np.array([risk["tier"] for risk in risks])
