@@ -30,6 +30,13 @@ def test_serve_prints_its_url_and_stops_on_sigterm(bundle_dir):
     assert run.returncode in (0, -signal.SIGTERM)
 
 
+def test_serve_without_torch_or_triton_names_the_extra_at_once(doorstep, bundle_dir, tmp_path):
+    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+    done = doorstep("serve", "--bundle", bundle_dir, "--port", 0)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "install Doorstep with its [torch] extra" in done.stderr
+
+
 def test_serve_refuses_other_addresses_without_a_token(doorstep, bundle_dir):
     done = doorstep("serve", "--bundle", str(bundle_dir), "--host", "0.0.0.0")
     assert done.returncode == 1

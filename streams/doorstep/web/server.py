@@ -75,6 +75,8 @@ def _server(
     connection: KafkaConnection | None,
     topics: Topics | None,
 ) -> uvicorn.Server:
+    # Models load on first use. No request should wait for that, or be the one to miss torch.
+    pipeline.embed(["1 Main St"])
     config = uvicorn.Config(
         create_app(pipeline, settings, connection, topics),
         # Each line of an access log would hold part of an address.
