@@ -6,10 +6,12 @@ import shutil
 
 import httpx
 import pytest
+from rich.console import Console
 
 from doorstep import demo
 from doorstep.demo.traffic import CALM_DAYS, ORDERS_A_DAY
 from doorstep.local.process import free_port, wait_until
+from tests import hotspot_records
 
 
 @pytest.mark.timeout(300)
@@ -43,6 +45,12 @@ def test_the_live_demo_says_what_stands_in_and_opens_the_theft_alert_on_the_map(
     pairs = re.findall(r"typed +(.+?) *\n +clean +(.+?) *\n", results)
     assert sum(typed != clean for typed, clean in pairs) >= 3
     assert len(re.findall(r"^ +89[0-9a-f]{13} ", results, re.MULTILINE)) == 6
+
+
+def test_alerts_on_a_cell_and_on_one_inside_it_read_differently(capsys):
+    alerts = [hotspot_records.alert() | {"resolution": resolution} for resolution in (7, 8)]
+    demo.report.show_alerts(Console(width=200), alerts)
+    assert re.findall(r"Elm \((.+?) across", capsys.readouterr().out) == ["2.8 km", "1.1 km"]
 
 
 def test_the_demo_does_not_overwrite_a_folder(doorstep, tmp_path):

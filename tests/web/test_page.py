@@ -102,6 +102,7 @@ def test_the_map_follows_the_topics_and_explains_a_cell(serve, visit, kafka):
     feed.hotspot(version=2, orders=41, lost=14)
     feed.alert(words=("birch", MARKUP))
     expect(page.locator("#alerts")).to_contain_text("14 in 24h, where 1 is normal")
+    expect(page.locator("#alerts")).to_contain_text("0.4 km across")
     expect(page.locator("#cell")).to_contain_text(re.compile("41 orders.*Birch"))
     expect(page.locator(".alert-pin")).to_have_text("14 lost in 24h")
     assert page.locator("#injected").count() == 0

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+import h3
 from rich import box
 from rich.console import Console
 from rich.padding import Padding
@@ -64,9 +65,12 @@ def show_alerts(console: Console, alerts: Iterable[Alert]) -> None:
 
 def show_alert(console: Console, alert: Alert) -> None:
     colour = "bold red" if alert["state"] == "open" else "green"
+    # A wave can open alerts on a cell and on one inside it, which only their sizes tell apart.
+    across_km = 2 * h3.average_hexagon_edge_length(alert["resolution"], "km")
     text = Text.assemble(
         (f"{alert['state'].upper()} ", colour),
         (f"{alert['label']} around {_streets(alert['words'][:3]) or alert['cell']}", "bold"),
+        f" ({across_km:.1f} km across)",
         f": {alert['observed']} in {alert['window']}, where {alert['expected']:.0f} is normal",
         (f" (p = {alert['p_value']:.0e})", "dim"),
     )

@@ -12,7 +12,7 @@ const NOTHING = { type: "FeatureCollection", features: [] };
 
 const collection = (features) => ({ type: "FeatureCollection", features });
 const metresAround = (lat) => 360 * METRES_PER_DEGREE * Math.cos((lat * Math.PI) / 180);
-const edgeMetres = (resolution) => EDGE_AT_RESOLUTION_9_M * Math.sqrt(7) ** (9 - resolution);
+export const edgeMetres = (resolution) => EDGE_AT_RESOLUTION_9_M * Math.sqrt(7) ** (9 - resolution);
 
 export function centreOf(feature) {
   const corners = feature.geometry.coordinates[0].slice(1);

@@ -1,12 +1,13 @@
 // The lists, the legend and the chosen cell's card.
 
 import { button, byId, capitalized, count, element, fill, moment, percent, spaced } from "./dom.js";
+import { edgeMetres } from "./map.js";
 import { COLOURS } from "./scale.js";
 
 const HIGHEST = 5;
 const MOST_ALERTS = 50;
 
-export const placeName = ({ words, cell }) => capitalized(words.slice(0, 3).join(", ")) || `Cell ${cell}`;
+const placeName = ({ words, cell }) => capitalized(words.slice(0, 3).join(", ")) || `Cell ${cell}`;
 
 function swatch(colour = "") {
   const made = element("span.swatch");
@@ -33,7 +34,7 @@ export function showAlerts(alerts, onChoose) {
         "span.quiet",
         `${alert.observed} in ${alert.window}, where ${count(alert.expected)} is normal`,
         element("br"),
-        `Since ${moment(alert.opened_at)}`,
+        `${count(edgeMetres(alert.resolution) / 500)} km across, since ${moment(alert.opened_at)}`,
       ),
     ),
   );
