@@ -4,7 +4,6 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -44,10 +43,9 @@ def evaluate_completion(
 def queries_of(pipeline: "Pipeline", texts: Sequence[str]) -> list[Query]:
     """The cleaned form of each text is the answer, so noise that cleaning misses is a miss."""
     usable = [text for text in texts if text and len(text) <= MAX_LENGTH]
-    order = partial(pipeline.models.run, "order") if "order" in pipeline.bundle.roles else None
     return [
         Query(address.components.get("number", ""), place)
-        for address in pipeline.bundle.cleaner.clean(usable, order)
+        for address in pipeline.clean(usable)
         if (place := place_of(address)).lines or place.city
     ]
 
