@@ -174,6 +174,11 @@ def test_one_column_needs_no_quotes(read):
     assert list(read(f"address\n{FIRST}\n{SECOND}\n").address) == [FIRST, SECOND]
 
 
+def test_a_placeholder_address_is_not_taken_for_the_header(read):
+    addresses = [FIRST, "123 Main St, City, State, Zip", SECOND]
+    assert list(read("\n".join(["address", *addresses])).address) == addresses
+
+
 def test_swapped_and_impossible_points_are_counted(read, capsys):
     points = ["-72.52,41.78", "-104.67,39.84", "77.59,12.97", "0,0", "0.0,0", "41.7,", "12.9,77.5"]
     history = read("address,lat,lon\n" + "".join(f"a,{point}\n" for point in points))

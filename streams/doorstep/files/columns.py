@@ -1,7 +1,7 @@
 """Which column holds what, by the names that shops, carriers and spreadsheets give them."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from doorstep.errors import DoorstepError
@@ -75,7 +75,7 @@ class Columns:
     def roles(self) -> dict[str, list[int]]:
         """The columns that could fill each role. More than one is an ambiguity."""
         groups = [self._match(ADDRESS_ROLES, prefixes) for prefixes in _ADDRESS_PREFIXES]
-        found = max(groups, key=lambda group: (_has_street(group), bool(group)))
+        found = max(groups, key=lambda group: (has_street(group), bool(group)))
         if "street" not in found and found.get("number") == self._positions.get("number"):
             found.pop("number", None)  # With no street beside it, it is an order's or a phone's.
         found |= self._match(("lat", "lon", "accuracy_m"), _POINT_PREFIXES)
@@ -126,9 +126,9 @@ def check_chosen(chosen: Iterable[str], labels_and_attributes: Sequence[str]) ->
         raise DoorstepError(f"--column {quoted(unknown[0])} is none of {', '.join(known)}")
 
 
-def _has_street(roles: Mapping[str, object]) -> bool:
+def has_street(roles: Container[str]) -> bool:
     return any(role in roles for role in STREET_ROLES)
 
 
 def names_an_address(roles: Mapping[str, object]) -> bool:
-    return _has_street(roles) or "postcode" in roles or "city" in roles
+    return has_street(roles) or "postcode" in roles or "city" in roles

@@ -9,7 +9,7 @@ from pathlib import Path
 from doorstep.errors import DoorstepError
 from doorstep.files.addresses import AddressJoiner
 from doorstep.files.cells import ReaderFor, ValueReader
-from doorstep.files.columns import ADDRESS_ROLES, ROLES, STREET_ROLES, Columns, names_an_address
+from doorstep.files.columns import ADDRESS_ROLES, ROLES, Columns, has_street, names_an_address
 from doorstep.files.dates import TimeReader
 from doorstep.files.delimited import NoHeaderError
 from doorstep.files.notes import Notes, quoted
@@ -70,7 +70,7 @@ class Layout:
             self.notes.say("read as a Shopify export: shipping addresses, one order per Name")
         elif headers != ["address"]:
             self.notes.say(f"the address is read from {', '.join(map(quoted, headers))}")
-        if not any(role in roles for role in STREET_ROLES):
+        if not has_street(roles):
             self.notes.say("there is no street column: if it has one, name it with --column line1=")
 
 
@@ -135,6 +135,8 @@ def read_orders(
 
     def score(cells: list[str]) -> int:
         roles = Columns(cells, settings.columns).roles()
+        if has_street(roles):  # or a row such as `1 Main St, City, State` would beat `address`
+            return len(ROLES) + len(roles)
         return len(roles) if names_an_address(roles) else 0
 
     layout, values, number = None, ValueReader(notes), 1
