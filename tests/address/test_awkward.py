@@ -120,3 +120,15 @@ def test_a_door_number_in_devanagari_is_found(india):
 def test_a_state_code_before_its_pin_code_needs_no_comma(india):
     components = india("Vill Rampur, Sitapur UP 261001").components
     assert (components["city"], components["state"]) == ("Sitapur", "Uttar Pradesh")
+
+
+def test_a_change_made_twice_is_listed_twice(us):
+    changes = us(f"Ellenham Avenue & Massachusetts Avenue, {TOWN}").corrections
+    assert [(each["from"], each["to"]) for each in changes].count(("Avenue", "Ave")) == 2
+
+
+def test_a_split_is_listed_once_whatever_was_cleaned_before(learn, us_history):
+    text = f"600Hampton Lane, {TOWN}"
+    first, second = (learn(us_history)(text).corrections for _ in range(2))
+    assert first == second
+    assert [each["from"] for each in second] == ["600Hampton", "Lane"]

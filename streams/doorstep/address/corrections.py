@@ -19,6 +19,20 @@ def edits_behind(token: Token) -> Iterator[Edit]:
         yield token.edit
 
 
+def _new_edits(token: Token, met: dict[Edit, int]) -> Iterator[Edit]:
+    """An edit is met once for each word that it made, so one meeting more is a second such edit.
+
+    Identity can't tell the two apart, because tokens come from caches.
+    """
+    if edit := token.edit:
+        times = met.get(edit, 0)
+        met[edit] = times + 1
+        if times % len(edit.after) == 0:
+            for earlier in edit.before:
+                yield from _new_edits(earlier, met)
+            yield edit
+
+
 def corrections(reading: Reading) -> list[Correction]:
     found: list[Correction] = []
     if reading.changes:
@@ -27,12 +41,11 @@ def corrections(reading: Reading) -> list[Correction]:
             word = set(words_of(change.after or change.before)[:1])
             home = next((label for label, words in parts if word <= words), "other")
             found.append(correction(change.kind, home, change.before, change.after))
-    listed: set[int] = set()
+    met: dict[Edit, int] = {}
     for part in reading.parts:
         for token in part.tokens:
-            for edit in edits_behind(token) if token.edit else ():
-                if id(edit) not in listed:
-                    listed.add(id(edit))
+            if token.edit:
+                for edit in _new_edits(token, met):
                     before = " ".join([earlier.raw for earlier in edit.before])
                     found.append(correction(edit.kind, part.label, before, " ".join(edit.after)))
     return found + [

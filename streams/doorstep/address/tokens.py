@@ -150,7 +150,7 @@ def undone(tokens: Sequence[Token], kind: str | None = None) -> list[Token]:
         edit = tokens[at].edit
         if edit and edit.tentative and kind in (None, edit.kind):
             made = tokens[at : at + len(edit.after)]
-            if sum(token.edit is edit for token in made) == len(edit.after):
+            if sum(token.edit == edit for token in made) == len(edit.after):
                 result += edit.before
                 at += len(made)
                 continue
