@@ -9,8 +9,9 @@ INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python
 demo: install-demo
 	$(BIN)/doorstep demo $(ARGS)
 
+# Three processes, because the stream's tests mostly wait. Spare threads would only spin.
 test: install
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 pytest_plugins = ["tests.servers"]
@@ -14,15 +15,18 @@ os.environ.setdefault("DOORSTEP_DOCKER", "never")
 
 
 @pytest.fixture(scope="session")
-def bundle_dir(tmp_path_factory):
+def bundle_dir(tmp_path_factory, worker_id):
     """The suite's one tiny bundle. DOORSTEP_TEST_BUNDLE names one to use in its place."""
     if trained := os.environ.get("DOORSTEP_TEST_BUNDLE"):
         return Path(trained)
     from doorstep_training.sample import sample_history
     from doorstep_training.train import TrainSettings, train
 
-    out = tmp_path_factory.mktemp("shop") / "bundle"
-    train(sample_history(), out, TrainSettings(effort=0.1, device="cpu"))
+    own = tmp_path_factory.getbasetemp()
+    out = (own if worker_id == "master" else own.parent) / "bundle"
+    with FileLock(out.with_name("training.lock")):
+        if not out.exists():
+            train(sample_history(), out, TrainSettings(effort=0.1, device="cpu"))
     return out
 
 
