@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import numpy as np
 
 from doorstep.address import MAX_LENGTH, Address, format_address
 from doorstep.errors import DoorstepError
+from doorstep.geocode.earth import looks_swapped
 from doorstep.geocode.geocoder import geocode_at
 from doorstep.identity import as_typed, by_rules_alone, readings, unit_of
 from doorstep.records import Correction, Geocode
@@ -34,6 +36,10 @@ class Override(msgspec.Struct, frozen=True):
             raise ValueError("lat and lon must come together")
         if self.lat is None and self.text is None:
             raise ValueError("it needs `text`, or `lat` and `lon`")
+        if self.lat is not None and looks_swapped(np.array(self.lat), np.array(self.lon)):
+            raise ValueError("the point is in a polar region, so lat and lon look swapped")
+        if self.lat == self.lon == 0:
+            raise ValueError("(0, 0) is no point: leave lat and lon out")
 
 
 @dataclass(frozen=True)

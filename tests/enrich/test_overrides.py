@@ -74,6 +74,9 @@ def test_the_most_specific_pin_wins(pinned):
     [
         ('{"address": "1 A St", "lat": 1}', "lat and lon must come together"),
         ('{"address": "1 A St", "lat": 91, "lon": 0}', "<= 90"),
+        ('{"address": "1 A St", "lat": -72.43, "lon": 41.77}', "look swapped"),
+        ('{"address": "1 A St", "lat": 77.59, "lon": 12.97}', "look swapped"),
+        ('{"address": "1 A St", "lat": 0, "lon": 0}', "is no point"),
         ('{"lat": 1, "lon": 1}', "needs `address` or `address_id`"),
         ("address,lat,lon", "not a valid override"),
     ],

@@ -208,6 +208,11 @@ def test_maturity_hides_young_defects_as_well_as_young_clean_rows():
         mature(History.of(["a"], labels={"x": [1]}), 5)
 
 
+def test_a_date_in_the_future_does_not_age_the_other_labels():
+    history = History.of(list("abc"), time=[0, 10 * DAY, 99_999 * DAY], labels={"x": [1, 0, 0]})
+    np.testing.assert_equal(mature(history, 5).labels["x"], [1, np.nan, np.nan])
+
+
 def test_the_rows_held_back_are_the_newest_labelled_ones():
     history = mature(orders(1001).history, 50)
     days = history.time[later_rows(history, 0)] / DAY

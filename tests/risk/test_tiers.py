@@ -152,7 +152,9 @@ def test_budgets_are_read_as_people_write_them():
 @pytest.mark.parametrize(
     "flags",
     [
+        "--review-budget=1",
         "--review-budget=2",
+        "--review-budget=101%",
         "--review-budget=-1%",
         "--review-budget=10%,5%",
         "--review-budget=India=5%",

@@ -25,6 +25,8 @@ class ReviewBudget(click.ParamType):
         match = _BUDGET.fullmatch(str(value))
         if not match:
             self.fail(f"{value!r} is not like 2%, 2%,10% or IN=5%", param, ctx)
+        if any(match[at] and not match[at + 1] and float(match[at]) >= 1 for at in (2, 4)):
+            self.fail(f"{value!r} needs a % sign, or else shares below 1", param, ctx)
         high = _share(match[2], match[3])
         medium = _share(match[4], match[5]) if match[4] else min(5 * high, max(high, 0.5))
         if not high <= medium <= 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from doorstep.arrays import Floats
+from doorstep.arrays import Floats, Mask
 
 RADIUS_M = 6_371_008.8
 
@@ -32,6 +32,16 @@ def metres_between(lat1: Floats, lon1: Floats, lat2: Floats, lon2: Floats) -> Fl
     chord = distance(to_xyz(lat1, lon1), to_xyz(lat2, lon2))
     metres: Floats = 2 * RADIUS_M * np.arcsin(np.minimum(chord / (2 * RADIUS_M), 1))
     return metres
+
+
+def looks_swapped(lat: Floats, lon: Floats) -> Mask:
+    """Swapped, a US point is in Antarctica or off the globe, and an Indian one in the Arctic."""
+    return ~_is_inhabited(lat, lon) & _is_inhabited(lon, lat)
+
+
+def _is_inhabited(lat: Floats, lon: Floats) -> Mask:
+    inhabited: Mask = (lat > -60) & (lat < np.where(lon > 0, 68, 72)) & ~np.isnan(lon)
+    return inhabited
 
 
 def closeness(squared_metres: Floats, scale_m: float) -> Floats:

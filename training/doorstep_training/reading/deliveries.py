@@ -11,6 +11,7 @@ from doorstep.address import MAX_LENGTH
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, Notes, Orders, notes_on, read_orders
+from doorstep.geocode.earth import looks_swapped
 from doorstep_training.history import History
 
 # Large enough for a file sorted by date to reach the 13th of a month, which settles its order.
@@ -94,7 +95,7 @@ def read_points(orders: Orders, notes: Notes) -> tuple[Floats, Floats]:
             example = f"{lat[first]}, {lon[first]}"
             notes.count(what, orders.rows.lines[first], example, int(rows.sum()))
 
-    swapped = ~_is_inhabited(lat, lon) & _is_inhabited(lon, lat)
+    swapped = looks_swapped(lat, lon)
     count(swapped, "with latitude and longitude swapped, now put back")
     lat, lon = np.where(swapped, lon, lat), np.where(swapped, lat, lon)
     for dropped, what in (
@@ -105,12 +106,6 @@ def read_points(orders: Orders, notes: Notes) -> tuple[Floats, Floats]:
         count(dropped, what)
         lat[dropped] = lon[dropped] = np.nan
     return lat, lon
-
-
-def _is_inhabited(lat: Floats, lon: Floats) -> Mask:
-    """Swapped, a US point is in Antarctica or off the globe, and an Indian one in the Arctic."""
-    inhabited: Mask = (lat > -60) & (lat < np.where(lon > 0, 68, 72)) & ~np.isnan(lon)
-    return inhabited
 
 
 def without_repeats(history: History) -> History:

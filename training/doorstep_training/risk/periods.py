@@ -1,6 +1,7 @@
 """Divides a history in time: labels too young to trust, rows held back, and periods."""
 
 from dataclasses import replace
+from time import time as now
 
 import numpy as np
 
@@ -32,7 +33,8 @@ def mature(history: History, days: float | None) -> History:
     """
     if not days or not history.labels:
         return history
-    times = history.time[~history.is_reference & np.isfinite(history.time)]
+    # A mistyped year would otherwise make every real order look old.
+    times = history.time[~history.is_reference & (history.time <= now() + _DAY)]
     if not len(times):
         raise DoorstepError("--label-maturity needs a history with a time column")
     young = history.time > times.max() - days * _DAY
