@@ -16,8 +16,9 @@ from doorstep.files import FileSettings, Notes, Orders, notes_on, read_orders
 from doorstep.files.columns import check_chosen
 from doorstep.records import ErrorRecord, Problem
 
-# Other processes are started only for a file that takes more than one read.
 READ_ROWS = 4096
+# Up to this many reads, other processes would take longer to start than they save.
+READS_ALONE = 4
 # Fixed, because a model's last digits can depend on what shares its batch.
 BATCH_ROWS = 512
 
@@ -42,8 +43,9 @@ def enrich_file(
     notes = notes_on(path)
     reads = read_orders(path, settings, notes, READ_ROWS)
     first = next(reads)
-    head = [first, *islice(reads, 1)]
-    jobs = (jobs or default_jobs()) if len(head) > 1 else 1
+    alone = 1 if jobs else READS_ALONE
+    head = [first, *islice(reads, alone)]
+    jobs = (jobs or default_jobs()) if len(head) > alone else 1
     with runner(open_pipeline, jobs) as run, tqdm(unit=" rows", disable=None, leave=False) as bar:
         labels, attributes = run(_describe)()
         check_chosen(settings.columns, [*labels, *attributes])
