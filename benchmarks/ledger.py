@@ -125,7 +125,7 @@ def report_recovery(settings: HotspotSettings, store: Store) -> None:
     marks = [time.process_time()]
     aggregator = Aggregator(settings, store)
     marks.append(time.process_time())
-    records = aggregator.take_hotspots()
+    records = list(aggregator.take_hotspots())
     marks.append(time.process_time())
     with store.snapshot() as snapshot:
         chunks = list(snapshot.chunks)

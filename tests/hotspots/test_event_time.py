@@ -22,7 +22,7 @@ def test_an_emptied_cell_gets_zeros_and_then_a_tombstone(ledger):
 def test_only_changed_cells_are_published(ledger):
     ledger.order(1)
     ledger.aggregator.take_hotspots()
-    assert ledger.aggregator.take_hotspots() == []
+    assert list(ledger.aggregator.take_hotspots()) == []
     ledger.order(2, cell=THERE)
     changed = {record["cell"] for _, record in ledger.aggregator.take_hotspots()}
     assert THERE in changed

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
+from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -31,6 +32,7 @@ DAY_S = 86_400
 # A larger state waits for as many facts as it has orders, which keeps the cost per fact level.
 SNAPSHOT_AFTER_FACTS = 50_000
 FACTS_AT_ONCE = 5000
+TOTALS_AT_ONCE = 200
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +101,7 @@ class Counting:
         again from there. Totals are not increments, so publishing them twice changes nothing.
         """
         if totals:
-            await self._publish(await self._in_thread(self._take_totals))
+            await self._publish_totals()
         await self._in_thread(self._save_anchor)
         await self._in_thread(self._aggregator.checkpoint)
         if totals and self._is_snapshot_due():
@@ -125,12 +127,17 @@ class Counting:
                 metrics.alerts.labels(alert["state"]).inc()
         return messages
 
-    def _take_totals(self) -> list[Message]:
+    async def _publish_totals(self) -> None:
+        """In parts, so that orders get the processor too. They grow, so a large map ends soon."""
         with metrics.stage_seconds.labels("totals").time():
-            return self._take_alerts() + [
+            await self._publish(await self._in_thread(self._take_alerts))
+            changes, sent = await self._in_thread(self._aggregator.take_hotspots), 0
+            while part := [
                 Message(self._topics.hotspots, key.encode(), total and orjson.dumps(total))
-                for key, total in self._aggregator.take_hotspots()
-            ]
+                for key, total in islice(changes, max(TOTALS_AT_ONCE, sent // 32))
+            ]:
+                await self._publish(part)
+                sent += len(part)
 
     async def _publish(self, messages: list[Message]) -> None:
         if messages:

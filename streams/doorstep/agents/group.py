@@ -70,6 +70,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 
     async def take(self, size: int) -> tuple[int, Batch]:
         consumer, token = self._ensure_consumer(), self.consumer.membership.token
+        consumer.resume(*(consumer.paused() - {token}))
         fetched = await consumer.getmany(timeout_ms=IDLE_BATCH_MS, max_records=size)
         # Nothing is awaited from here on, so the three belong to one and the same assignment.
         rebalances = self.consumer.rebalances
@@ -77,6 +78,10 @@ class GroupThread(driver.AIOKafkaConsumerThread):
         consumed = assignment.all_consumed_offsets() if assignment else {}
         positions = {each: at.offset for each, at in consumed.items() if each != token}
         records = [record for each in fetched if each != token for record in fetched[each]]
+        if 0 < len(records) < size:
+            # With no backlog, a prefetch would hold only the first record to arrive, and the
+            # rest would wait for a second batch.
+            consumer.pause(*consumer.assignment())
         return rebalances, Batch(records, positions)
 
 

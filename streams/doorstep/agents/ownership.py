@@ -14,7 +14,7 @@ from doorstep.agents.tenure import Tenure
 from doorstep.hotspots import Tick
 
 TICK_EVERY_S = 2
-REST_S = 0.5
+REST_S = 0.25
 # A backlog is taken in parts, between which the agent can checkpoint or hand over.
 FACTS_A_ROUND = 20_000
 

@@ -20,7 +20,7 @@ class StreamSettings:
     partitions: int = DEFAULT_PARTITIONS
     listen: tuple[str, int] | None = None
     batch_size: int = 1024
-    batch_wait: float = 0.005
+    batch_wait: float = 0.01
     address_wait: float = 300
     publish_every: float = 10
     session_timeout: float = 15

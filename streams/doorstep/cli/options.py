@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+# Cleaning makes many short-lived tuples and few cycles, so the default of 700 only wastes time.
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def option(flag: str, *names: str, **attributes: Any) -> Callable[[Command], Command]:
@@ -88,6 +90,7 @@ class PipelineOpener:
         pipeline = Pipeline.open(bundle, self.triton, self.coarse_radius, self.overrides)
         # The bundle's objects live as long as the process, and scanning them would stall batches.
         gc.freeze()
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         return pipeline
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @option(
     "--batch-wait",
     type=click.FloatRange(0, 10),
-    default=0.005,
+    default=0.01,
     metavar="SECONDS",
     help="The least time between two batches that aren't full.",
 )

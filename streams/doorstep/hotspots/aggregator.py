@@ -5,7 +5,7 @@ wherever the agent was checkpointed, restarted or restored.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 import msgspec
@@ -87,7 +87,7 @@ class Aggregator:
         """The alerts that opened or cleared since the last call, in order."""
         return self._alerts.take()
 
-    def take_hotspots(self) -> list[Change]:
+    def take_hotspots(self) -> Iterator[Change]:
         """Each key whose record has changed since the last call. The first call gives them all."""
         return self._board.changes(self._views(), self.offset)
 

@@ -1,5 +1,8 @@
 """What the `hotspots` topic must be told: changed totals, zeros for emptied cells, tombstones."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
 import numpy as np
 import safetensors.numpy
 
@@ -39,14 +42,13 @@ class Board:
             parts = [Table(listed.cells, emptied_at), Table(new, np.zeros((len(new), 1), np.int64))]
             self._put(window, Table.total(parts, 1))
 
-    def changes(self, views: list[View], version: int) -> list[Change]:
-        changes: list[Change] = []
+    def changes(self, views: list[View], version: int) -> Iterator[Change]:
+        """What has changed is settled by the call. The records are made as they are read."""
+        changes: list[Iterable[Change]] = []
         for window in self._listed.keys() - {view.window.name for view in views}:
-            changes += _tombstones(window, self._listed[window].cells)
+            changes.append(_tombstones(window, self._listed[window].cells))
             self._put(window, _NOTHING)
-        for view in views:
-            changes += self._changes_in(view, version)
-        return changes
+        return chain(*changes, *(self._changes_in(view, version) for view in views))
 
     def save(self) -> None:
         for window in self._unsaved:
@@ -55,7 +57,7 @@ class Board:
             self._store.put_part(f"listed/{window}", value)
         self._unsaved.clear()
 
-    def _changes_in(self, view: View, version: int) -> list[Change]:
+    def _changes_in(self, view: View, version: int) -> Iterator[Change]:
         window, earlier = view.window.name, self._shown.get(view.window.name)
         self._shown[window] = view
         self.list_cells(window, view.table.cells)
@@ -69,8 +71,8 @@ class Board:
             self._put(window, marked.where(~gone))
         changed = np.concatenate([view.differs_from(earlier), listed.cells[emptied]])
         records = view.records(changed, version)
-        changes: list[Change] = [(f"{window}/{record['cell']}", record) for record in records]
-        return changes + _tombstones(window, listed.cells[gone])
+        changes = ((f"{window}/{record['cell']}", record) for record in records)
+        return chain(changes, _tombstones(window, listed.cells[gone]))
 
     def _put(self, window: str, listed: Table) -> None:
         self._listed[window] = listed

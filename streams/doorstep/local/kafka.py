@@ -33,6 +33,9 @@ SINGLE_NODE = {
     "group.initial.rebalance.delay.ms": "0",
     "group.min.session.timeout.ms": "1000",
     "log.cleaner.dedupe.buffer.size": str(16 << 20),
+    # It shares a few cores with its clients, and more threads would only be more to wake.
+    "num.network.threads": "1",
+    "num.io.threads": "2",
 }
 LOGGING = {
     "appender.out.type": "Console",
