@@ -175,7 +175,14 @@ def expected_totals(records, order_risk, settings=None):
 
 
 def send(stream, records):
+    """Kafka keeps no order across topics, so an order waits for its address to be confirmed."""
+    unconfirmed = set()
     for record in records:
+        if record.role == "addresses":
+            unconfirmed.add(record.key)
+        elif record.text and record.value.get("address_id") in unconfirmed:
+            stream.flush()
+            unconfirmed.clear()
         stream.send(topic_of(stream.topics, record), record.key, record.payload)
     stream.flush()
 
