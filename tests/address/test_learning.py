@@ -101,3 +101,13 @@ def test_a_new_country_is_one_file_of_rules(tmp_path, learn):
     address = clean("apartment 3, 120 Welesley Street, toronto, Ontario, Canada")
     assert address.standardized == "120 Wellesley St Apt 3, Toronto, ON M4Y1G7"
     assert address.country == "CA"
+
+
+def test_the_larger_country_does_not_claim_the_smaller_ones_bare_addresses(
+    learn, us_history, indian_history
+):
+    bare = [f"{number} Hosur Road, Whitefield" for number in range(1, 6)]
+    clean = learn([*us_history, *indian_history[:150], *bare])
+    assert clean("77 Outer Ring Road, Whitefield").country == "IN"
+    assert clean("4th Floor, Park Mall, Whitefield, Bangalore").country == "IN"
+    assert clean("1704 Charmuth Road").country == "US"

@@ -9,6 +9,10 @@ from doorstep.address.tokens import Token, is_number
 # What the history's usual country is worth, against the signs in the text.
 USUAL_COUNTRY = 2.5
 STATE_AND_POSTCODE = 6.0
+# For each word that only one country's history holds.
+FAMILIAR_WORD = 1.5
+# A few strays are too little history to know what words a country lacks.
+RIVAL_SHARE = 0.01
 
 
 class Signs:
@@ -20,6 +24,11 @@ class Signs:
         foreign = {word for other in others for word in other.country.words}
         markers = {*country.suffixes, *country.localities, *country.abbreviations, *country.units}
         self._markers = (markers | country.plot_words) - foreign
+        self._familiar: set[str] = set()
+        if RIVAL_SHARE <= share <= 1 - RIVAL_SHARE:
+            self._familiar = set(reader.vocabulary.forms).difference(
+                foreign, *(other.vocabulary.forms for other in others)
+            )
         self._cities = frozenset(country.cities.keys() | reader.gazetteer.by_city.keys())
         self._suffixes = {word for each in (reader, *others) for word in each.country.suffixes}
 
@@ -55,7 +64,8 @@ class Signs:
         # Only phrases part the door number from what follows.
         if size > 1 and is_number(tokens[0].text) and tokens[1].opens != country.has_street_line:
             signs["layout"] = 1.0
-        signs["history"] = self._history
+        familiar = self._familiar.intersection(token.text for token in tokens)
+        signs["history"] = self._history + FAMILIAR_WORD * min(3, len(familiar))
         return signs
 
     def _ends_in_postcode(self, word: str) -> bool:

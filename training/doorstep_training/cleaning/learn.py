@@ -12,6 +12,8 @@ from doorstep_training.cleaning.slips import find_slips
 from doorstep_training.cleaning.tally import doors_with_units, tally
 from doorstep_training.cleaning.threshold import tune_threshold
 
+SECOND_COUNTRY_ADDRESSES = 50
+
 
 def _by_country(sightings: Iterable[Sighting]) -> dict[str, list[Sighting]]:
     grouped = defaultdict(list)
@@ -27,12 +29,21 @@ def _is_placed(sighting: Sighting, country: Country) -> bool:
     return bool(is_listed or sighting.get("state") or sighting.get("postcode"))
 
 
+def _only_country(found: Mapping[str, list[Sighting]], rules: Mapping[str, Country]) -> str | None:
+    """Where an address with no proof must be. In a history of two countries, that is neither."""
+    usual = max(found, key=lambda code: len(found[code]), default=None)
+    abroad = (
+        _is_placed(each, rules[code]) for code in found if code != usual for each in found[code]
+    )
+    return usual if sum(abroad) < SECOND_COUNTRY_ADDRESSES else None
+
+
 def _first_reading(
     counts: Mapping[str, int], rules: Mapping[str, Country]
 ) -> tuple[dict[str, Lexicon], list[Sighting], list[Sighting]]:
     """By the rules alone: draft lexicons, the sightings that stand, and those to read again."""
     found = _by_country(observe(Cleaner({}, list(rules.values())), sorted(counts.items())))
-    usual = max(found, key=lambda code: len(found[code]), default="")
+    usual = _only_country(found, rules)
     drafts: dict[str, Lexicon] = {}
     sure: list[Sighting] = []
     doubtful: list[Sighting] = []
