@@ -33,7 +33,7 @@ RELATIVE_TOLERANCE = 2e-3
 
 
 def differences(found: Any, wanted: Any, name: str = "") -> list[str]:
-    """The names of the fields that differ by more than noise."""
+    """The fields that differ by more than noise."""
     if isinstance(found, dict) and isinstance(wanted, dict) and found.keys() == wanted.keys():
         return [each for key in found for each in differences(found[key], wanted[key], key)]
     if isinstance(found, list) and isinstance(wanted, list) and len(found) == len(wanted):
@@ -44,7 +44,7 @@ def differences(found: Any, wanted: Any, name: str = "") -> list[str]:
         near = (
             {"abs_tol": TOLERANCE[name]} if name in TOLERANCE else {"rel_tol": RELATIVE_TOLERANCE}
         )
-        return [] if math.isclose(found, wanted, **near) else [name]
+        return [] if math.isclose(found, wanted, **near) else [f"{name} {found} for {wanted}"]
     return [] if found == wanted else [name]
 
 
