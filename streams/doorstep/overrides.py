@@ -73,6 +73,8 @@ class Overrides:
 
     def put(self, key: str, value: bytes | None) -> None:
         """Applies a record of the overrides topic. No value deletes the key's override."""
+        if not key:
+            raise DoorstepError("an override needs a key")
         if value is None:
             self._remove(key)
         else:

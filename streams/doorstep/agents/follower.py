@@ -144,9 +144,7 @@ class Follower:
 
     async def _override(self, record: ConsumerRecord) -> None:
         try:
-            if not record.key:
-                raise DoorstepError("an override needs a key")
-            await self._put_override(record.key.decode(), record.value)
+            await self._put_override((record.key or b"").decode(), record.value)
         except (DoorstepError, UnicodeDecodeError) as error:
             cause = str(error) if isinstance(error, DoorstepError) else "the key is not UTF-8"
             self.bad_overrides[record.partition, record.offset] = BadEvent(

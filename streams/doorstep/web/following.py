@@ -86,11 +86,9 @@ class StaffCorrections(Copy):
         self._keys: set[str] = set()
 
     async def put(self, topic: str, key: bytes, value: bytes | None) -> None:
-        if not key:
-            raise DoorstepError("an override needs a key")
-        self._keys.add(key.decode())
         # Off the event loop, since cleaning its address may call a model.
         await asyncio.to_thread(self._overrides.put, key.decode(), value)
+        self._keys.add(key.decode())
 
     def clear(self) -> None:
         """Those from a file stay."""
