@@ -45,6 +45,9 @@ class Request(NamedTuple):
     time: float | None = None
     attributes: Attributes | None = None
     address_id: str | None = None
+    country: str | None = None  # a code or a name, as it was typed
+    customer_id: str | None = None
+    value: float | None = None  # the order's worth, in the shop's currency
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from doorstep.agents import metrics
 from doorstep.agents.topics import DEFAULT_PARTITIONS
-from doorstep.cli import worker
+from doorstep.cli.commands import worker
 from doorstep.local.containers import TRITON_IMAGE
 from doorstep.local.kafka import kafka_version
 from doorstep.sources import Topics

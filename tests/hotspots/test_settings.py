@@ -2,7 +2,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from doorstep.cli.hotspot_options import hotspot_options
+from doorstep.cli.options.hotspots import hotspot_options
 from doorstep.errors import DoorstepError
 from doorstep.hotspots import HotspotSettings, Window
 

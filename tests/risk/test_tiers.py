@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from sklearn.metrics import roc_auc_score
 
-from doorstep.cli.risk_options import risk_options
+from doorstep.cli.options.risk import risk_options
 from doorstep.risk.attributes import category
 from doorstep.risk.model import ELSEWHERE, Budget
 from doorstep_training.risk import RiskSettings

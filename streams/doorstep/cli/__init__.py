@@ -1,4 +1,4 @@
-"""The `doorstep` command. Each subcommand is the `command` of the module that bears its name."""
+"""The `doorstep` command. Each subcommand is the `command` of its module in `commands`."""
 
 import importlib
 import sys
@@ -11,8 +11,8 @@ from doorstep.errors import DoorstepError
 from doorstep.settings import read_settings, settings_path
 
 COMMANDS = (
-    "demo", "train", "evaluate", "enrich", "explain", "complete", "hotspots", "forget",
-    "local", "check", "worker", "replay", "dead-letters", "serve",
+    "demo", "train", "evaluate", "enrich", "explain", "complete", "hotspots", "backtest",
+    "forget", "local", "check", "worker", "replay", "dead-letters", "serve",
 )  # fmt: skip
 # Tables of doorstep.toml that hold structure, not flags.
 STRUCTURED_SETTINGS = {"sources"}
@@ -27,14 +27,18 @@ MODULES_OF_EXTRA = {
 EXTRA_OF_COMMAND = {"demo": "demo", "train": "train", "evaluate": "train", "forget": "train"}
 
 
+def _module_of(command: str) -> str:
+    return f"{__name__}.commands.{command.replace('-', '_')}"
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"{__name__}.{name.replace('-', '_')}")]
+        return [name for name in COMMANDS if find_spec(_module_of(name))]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
+        module = importlib.import_module(_module_of(cmd_name))
         command: click.Command = module.command
         return command
 

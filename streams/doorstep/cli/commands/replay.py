@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from doorstep.cli.options import option
-from doorstep.cli.stream_options import stream_options
+from doorstep.cli.options.stream import stream_options
 from doorstep.errors import DoorstepError
 from doorstep.sources import Decoder, Topics
 from doorstep.times import parse_time

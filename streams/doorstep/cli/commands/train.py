@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from doorstep.cli.cleaning_options import cleaning_options
-from doorstep.cli.completion_options import completion_options
-from doorstep.cli.file_options import file_options
-from doorstep.cli.geoground_options import geoground_options
-from doorstep.cli.kafka_options import optional_kafka_options
 from doorstep.cli.options import FILE, option, out_option, suppression_option
-from doorstep.cli.risk_options import risk_options
+from doorstep.cli.options.cleaning import cleaning_options
+from doorstep.cli.options.completion import completion_options
+from doorstep.cli.options.files import file_options
+from doorstep.cli.options.geoground import geoground_options
+from doorstep.cli.options.kafka import optional_kafka_options
+from doorstep.cli.options.risk import risk_options
 from doorstep.errors import DoorstepError
 
 if TYPE_CHECKING:

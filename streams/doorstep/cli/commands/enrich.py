@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from doorstep.cli.file_options import file_options
 from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options.files import file_options
 
 if TYPE_CHECKING:
     from doorstep.enrich import Pipeline

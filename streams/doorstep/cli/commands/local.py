@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from doorstep.cli.kafka_options import topic_options
 from doorstep.cli.options import bundle_option, option
+from doorstep.cli.options.kafka import topic_options
 from doorstep.sources.topics import Topics
 
 PORT = click.IntRange(0, 65535)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from doorstep.cli.file_options import file_options
-from doorstep.cli.hotspot_options import hotspot_options
 from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options.files import file_options
+from doorstep.cli.options.hotspots import hotspot_options
 from doorstep.cli.terminal import json_line, printable
 from doorstep.errors import DoorstepError
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from doorstep.cli.kafka_options import optional_kafka_options
 from doorstep.cli.options import option, triton_options
+from doorstep.cli.options.kafka import optional_kafka_options
 from doorstep.cli.terminal import json_line, printable
 from doorstep.errors import DoorstepError
 from doorstep.events import BadEvent, DeliveryEvent, Event, Filtered, OrderEvent, Tombstone

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from doorstep.cli.local import PORT, docker_option
+from doorstep.cli.commands.local import PORT, docker_option
 from doorstep.cli.options import option
 from doorstep.errors import DoorstepError
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from doorstep.cli.file_options import file_options
 from doorstep.cli.options import FILE, bundle_option, out_option, suppression_option
+from doorstep.cli.options.files import file_options
 from doorstep.cli.terminal import printable
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from doorstep.cli.hotspot_options import hotspot_options
-from doorstep.cli.kafka_options import kafka_options
 from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options.hotspots import hotspot_options
+from doorstep.cli.options.kafka import kafka_options
 
 Callback = Callable[..., Any]
 

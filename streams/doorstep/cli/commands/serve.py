@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from doorstep.cli.kafka_options import optional_kafka_options
 from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options.kafka import optional_kafka_options
 
 if TYPE_CHECKING:
     from doorstep.enrich import Pipeline

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from doorstep.cli.kafka_options import kafka_options
+from doorstep.cli.options.kafka import kafka_options
 from doorstep.cli.terminal import json_line, printable
 from doorstep.errors import DoorstepError
 from doorstep.sources import Decoder, KafkaConnection, Topics
