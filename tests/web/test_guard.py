@@ -4,7 +4,7 @@ import pytest
 
 from doorstep.errors import DoorstepError
 from doorstep.web import WebSettings, running
-from doorstep.web.rate import RateLimit
+from doorstep.web.http.rate import RateLimit
 
 TOKEN = "a-token-for-the-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}

@@ -15,14 +15,14 @@ from doorstep.completion import Completer
 from doorstep.enrich import Pipeline
 from doorstep.inference import ModelsUnavailableError
 from doorstep.sources import KafkaConnection, Topics
-from doorstep.web.address_routes import checkout_routes, enrichment_routes
-from doorstep.web.board import Board
-from doorstep.web.following import StaffCorrections
-from doorstep.web.guard import Guard
-from doorstep.web.map_routes import map_routes
-from doorstep.web.openapi import add_components
-from doorstep.web.page_routes import STATIC, page_routes
-from doorstep.web.replies import Refusal
+from doorstep.web.http.guard import Guard
+from doorstep.web.http.replies import Refusal
+from doorstep.web.live.follower import StaffCorrections
+from doorstep.web.live.hotspots import Board
+from doorstep.web.routes.addresses import checkout_routes, enrichment_routes
+from doorstep.web.routes.hotspots import map_routes
+from doorstep.web.routes.openapi import add_components
+from doorstep.web.routes.pages import STATIC, page_routes
 from doorstep.web.settings import WebSettings
 from doorstep.web.tidy import Tidier
 

@@ -13,7 +13,7 @@ from doorstep.address.tokens import fold
 from doorstep.completion.places import Places
 from doorstep.completion.words import BLOCK_SIZE, key_of, plain_words
 from doorstep.records import Correction
-from doorstep.web.shapes import Tidied
+from doorstep.web.routes.shapes import Tidied
 
 # What is inferred, such as a missing postcode, is more than a change of spelling or format.
 RESPELLINGS = {"spelling", "spacing", "lookalike"}

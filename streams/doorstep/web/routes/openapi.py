@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI
 
-from doorstep.web import shapes
+from doorstep.web.routes import shapes
 
 REFERENCE = "#/components/schemas/{name}"
 DESCRIBED = (

@@ -10,10 +10,10 @@ from starlette.concurrency import run_in_threadpool
 from doorstep.bundle import Bundle
 from doorstep.hotspots.geojson import to_geojson
 from doorstep.hotspots.records import Alert, Hotspot
-from doorstep.web import shapes
-from doorstep.web.board import Board
-from doorstep.web.openapi import documented
-from doorstep.web.replies import Refusal, json_reply
+from doorstep.web.http.replies import Refusal, json_reply
+from doorstep.web.live.hotspots import Board
+from doorstep.web.routes import shapes
+from doorstep.web.routes.openapi import documented
 
 MAX_CELLS = 50_000
 Box = tuple[float, float, float, float]

@@ -7,8 +7,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from doorstep.web.rate import RateLimit
-from doorstep.web.replies import Refusal
+from doorstep.web.http.rate import RateLimit
+from doorstep.web.http.replies import Refusal
 from doorstep.web.settings import WebSettings, is_loopback
 
 # These say nothing about any one customer. Every path that is not listed here is private.

@@ -11,10 +11,10 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
 from doorstep.completion.places import Places
-from doorstep.web.replies import json_reply
+from doorstep.web.http.replies import json_reply
 from doorstep.web.settings import WebSettings
 
-STATIC = Path(__file__).with_name("static")
+STATIC = Path(__file__).parents[1] / "static"
 SWAGGER = "vendor/swagger-ui/swagger-ui-bundle.js"
 MAX_TOWNS = 500
 

@@ -6,7 +6,7 @@ import msgspec
 from doorstep.hotspots.records import Alert, Hotspot
 from doorstep.hotspots.settings import parse_duration
 from doorstep.sources import Topics
-from doorstep.web.following import Copy
+from doorstep.web.live.follower import Copy
 
 CLEARED_KEPT = 200
 

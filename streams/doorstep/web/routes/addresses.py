@@ -13,9 +13,9 @@ from doorstep import enrich
 from doorstep.address import MAX_LENGTH
 from doorstep.completion import MAX_PREFIX, MAX_SUGGESTIONS, Completer
 from doorstep.records import EnrichedRecord, ErrorRecord
-from doorstep.web import shapes
-from doorstep.web.openapi import documented
-from doorstep.web.replies import Refusal, json_reply
+from doorstep.web.http.replies import Refusal, json_reply
+from doorstep.web.routes import shapes
+from doorstep.web.routes.openapi import documented
 from doorstep.web.settings import WebSettings
 from doorstep.web.tidy import Tidier
 

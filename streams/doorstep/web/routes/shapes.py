@@ -8,7 +8,7 @@ from doorstep.completion import Suggestion
 from doorstep.events import AddressParts, Id
 from doorstep.hotspots.records import Alert, Hotspot
 from doorstep.records import Attributes, Correction, EnrichedRecord, Problem
-from doorstep.web.following import Feed
+from doorstep.web.live.follower import Feed
 
 EXAMPLE = Meta(examples=["1720 chermuth rd apt 2 lutherville timenium md"])
 
