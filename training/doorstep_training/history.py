@@ -16,8 +16,20 @@ Column = Sequence[Any] | Array
 
 DEFAULT_LABELS = ("lost", "damaged", "fake_return")
 
-_NUMBERS = ("lat", "lon", "accuracy_m", "time")
+_DAY = 86_400.0
+_TEXTS = ("address", "order_id", "country", "customer_id")
+_NUMBERS = ("lat", "lon", "accuracy_m", "time", "value", "delivered_at", "claimed_at")
+_FLAGS = ("is_reference", "is_cancelled", "is_undelivered")
+_COLUMNS = (*_TEXTS, *_NUMBERS, *_FLAGS)
 _LABEL, _ATTRIBUTE = "label:", "attribute:"
+
+
+@dataclass(frozen=True)
+class OutcomeDelays:
+    """When outcomes are taken to have become known, on rows that don't say."""
+
+    delivery_days: float = 3.0  # after the order
+    claim_days: float = 4.0  # after the delivery
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,13 @@ class History:
     accuracy_m: Floats
     time: Floats  # seconds since the epoch
     is_reference: Mask  # public address points and centroids, which are not deliveries
+    country: Array  # str objects: a code or a name, as it was typed
+    customer_id: Array  # str objects
+    value: Floats  # the order's worth, in the shop's currency
+    delivered_at: Floats  # as the file states it: see `outcome_times`
+    claimed_at: Floats
+    is_cancelled: Mask  # cancelled orders and test orders, which were never sent
+    is_undelivered: Mask  # a status says that the parcel has not arrived: see `is_delivered`
     labels: dict[str, Floats] = field(default_factory=dict)
     attributes: dict[str, Array] = field(default_factory=dict)  # str, float or bool objects
 
@@ -45,6 +64,13 @@ class History:
         accuracy_m: Column | None = None,
         time: Column | None = None,
         is_reference: Column | None = None,
+        country: Column | None = None,
+        customer_id: Column | None = None,
+        value: Column | None = None,
+        delivered_at: Column | None = None,
+        claimed_at: Column | None = None,
+        is_cancelled: Column | None = None,
+        is_undelivered: Column | None = None,
         labels: Mapping[str, Column] | None = None,
         attributes: Mapping[str, Column] | None = None,
     ) -> "History":
@@ -57,7 +83,14 @@ class History:
             _numbers(lon, rows),
             _numbers(accuracy_m, rows),
             _numbers(time, rows),
-            np.zeros(rows, bool) if is_reference is None else np.asarray(is_reference, bool),
+            _flags(is_reference, rows),
+            _objects(country, rows),
+            _objects(customer_id, rows),
+            _numbers(value, rows),
+            _numbers(delivered_at, rows),
+            _numbers(claimed_at, rows),
+            _flags(is_cancelled, rows),
+            _flags(is_undelivered, rows),
             {name: _numbers(column, rows) for name, column in (labels or {}).items()},
             {name: _objects(column, rows) for name, column in (attributes or {}).items()},
         )
@@ -69,10 +102,7 @@ class History:
         labels = dict.fromkeys(name for part in parts for name in part.labels)
         attributes = dict.fromkeys(name for part in parts for name in part.attributes)
         return cls(
-            **{
-                name: np.concatenate([getattr(part, name) for part in parts])
-                for name in ("address", "order_id", *_NUMBERS, "is_reference")
-            },
+            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS},
             labels={
                 name: np.concatenate([_numbers(part.labels.get(name), len(part)) for part in parts])
                 for name in labels
@@ -90,25 +120,64 @@ class History:
     def has_point(self) -> Mask:
         return np.isfinite(self.lat) & np.isfinite(self.lon)
 
+    @property
+    def is_delivered(self) -> Mask:
+        """False for an order that was lost, cancelled or never delivered. True with no outcome."""
+        lost = self.labels["lost"] == 1 if "lost" in self.labels else False
+        delivered: Mask = ~(self.is_cancelled | self.is_undelivered | lost)
+        return delivered
+
+    def outcome_times(self, delays: OutcomeDelays | None = None) -> tuple[Floats, Floats]:
+        """When each row's delivery, and its claim, became known. NaN where a row has no time.
+
+        The second is NaN on a row with no defect. A claim is never known before its order.
+        """
+        delays = delays or OutcomeDelays()
+        assumed = self.time + delays.delivery_days * _DAY
+        # A parcel that was claimed for had arrived, or gone missing, by then.
+        assumed = np.where(self.claimed_at < assumed, self.claimed_at, assumed)
+        delivered = np.where(np.isnan(self.delivered_at), assumed, self.delivered_at)
+        delivered = np.where(delivered < self.time, self.time, delivered)
+        assumed = delivered + delays.claim_days * _DAY
+        claimed = np.where(np.isnan(self.claimed_at), assumed, self.claimed_at)
+        claimed = np.where(claimed < self.time, self.time, claimed)
+        has_defect = np.zeros(len(self), bool)
+        for column in self.labels.values():
+            has_defect |= column == 1
+        return delivered, np.where(has_defect, claimed, np.nan)
+
     def take(self, rows: Ints | Mask) -> "History":
         return History(
-            self.address[rows],
-            self.order_id[rows],
-            self.lat[rows],
-            self.lon[rows],
-            self.accuracy_m[rows],
-            self.time[rows],
-            self.is_reference[rows],
-            {name: column[rows] for name, column in self.labels.items()},
-            {name: column[rows] for name, column in self.attributes.items()},
+            **{name: getattr(self, name)[rows] for name in _COLUMNS},
+            labels={name: column[rows] for name, column in self.labels.items()},
+            attributes={name: column[rows] for name, column in self.attributes.items()},
         )
+
+    def absorb(self, into: Ints, rows: Ints) -> None:
+        """Gives each row of `into` what its repeat in `rows` knows, in place.
+
+        The repeat is the later word on the point and the status. A defect on either stays.
+        """
+        located = self.has_point[rows]
+        for column in (self.lat, self.lon, self.accuracy_m):
+            column[into[located]] = column[rows[located]]
+        for column in (self.value, self.delivered_at):
+            known = ~np.isnan(column[rows])
+            column[into[known]] = column[rows[known]]
+        for texts in (self.country, self.customer_id):
+            known = texts[rows].astype(bool)
+            texts[into[known]] = texts[rows[known]]
+        np.fmin.at(self.claimed_at, into, self.claimed_at[rows])
+        np.logical_or.at(self.is_cancelled, into, self.is_cancelled[rows])
+        self.is_undelivered[into] = self.is_undelivered[rows]
+        for column in self.labels.values():
+            np.fmax.at(column, into, column[rows])
 
     def save(self, path: Path) -> None:
         """Writes Parquet. Attributes are stored as JSON text, since one can mix types."""
         columns = {
-            "address": pa.array(self.address, pa.large_string()),
-            "order_id": pa.array(self.order_id, pa.large_string()),
-            **{name: getattr(self, name) for name in (*_NUMBERS, "is_reference")},
+            **{name: pa.array(getattr(self, name), pa.large_string()) for name in _TEXTS},
+            **{name: getattr(self, name) for name in (*_NUMBERS, *_FLAGS)},
             **{_LABEL + name: column for name, column in self.labels.items()},
         }
         for name, column in self.attributes.items():
@@ -118,12 +187,17 @@ class History:
 
     @classmethod
     def load(cls, path: Path) -> "History":
+        """A column that an older bundle lacks is unknown on every row."""
         with pq.ParquetFile(path) as file:
             table = file.read()
-        return cls(
-            address=_shared_texts(table["address"]),
-            order_id=_shared_texts(table["order_id"]),
-            **{name: table[name].to_numpy().copy() for name in (*_NUMBERS, "is_reference")},
+        return cls.of(
+            **{
+                name: _shared_texts(table[name])
+                if name in _TEXTS
+                else table[name].to_numpy().copy()
+                for name in _COLUMNS
+                if name in table.column_names
+            },
             labels={
                 name.removeprefix(_LABEL): table[name].to_numpy().copy()
                 for name in table.column_names
@@ -139,6 +213,10 @@ class History:
 
 def _numbers(column: Column | None, rows: int) -> Floats:
     return np.full(rows, np.nan) if column is None else np.asarray(column, np.float64)
+
+
+def _flags(column: Column | None, rows: int) -> Mask:
+    return np.zeros(rows, bool) if column is None else np.asarray(column, bool)
 
 
 def _objects(column: Column | None, rows: int) -> Array:

@@ -19,11 +19,7 @@ def updated_history(bundle: Bundle, new: History) -> History:
     before, again = earlier[earlier >= 0], len(old) + np.flatnonzero(earlier >= 0)
     if len(again):
         print(f"{len(again):,} of the rows are in the bundle already", file=sys.stderr)
-    moved = again[whole.has_point[again]], before[whole.has_point[again]]
-    for column in (whole.lat, whole.lon, whole.accuracy_m):
-        column[moved[1]] = column[moved[0]]
-    for column in whole.labels.values():
-        column[before] = np.fmax(column[before], column[again])
+    whole.absorb(before, again)
     whole = whole.take(np.delete(np.arange(len(whole)), again))
     # The kept networks have one output for each of the bundle's labels, in its order.
     return replace(whole, labels={name: whole.labels[name] for name in bundle.labels})

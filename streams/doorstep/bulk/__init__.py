@@ -72,7 +72,8 @@ def _batches(orders: Orders, attributes: Sequence[str], notes: Notes) -> Iterato
     rows = orders.rows
     values = {name: orders.attribute(name) for name in attributes if orders.has(name)}
     fields = orders.addresses(), orders.ids("id", "order_id"), orders.times()
-    address_ids = orders.ids("address_id")
+    others = orders.ids("address_id"), orders.countries(), orders.ids("customer_id")
+    extras = list(zip(*others, orders.numbers("value"), strict=True))
     items: list[Request | ErrorRecord] = []
     for row, (address, given_id, time) in enumerate(zip(*fields, strict=True)):
         row_id = given_id or str(orders.first_number + row)
@@ -82,7 +83,7 @@ def _batches(orders: Orders, attributes: Sequence[str], notes: Notes) -> Iterato
             items.append(ErrorRecord(id=row_id.encode(errors="replace").decode(), error=error))
         else:
             found = {name: column[row] for name, column in values.items()}
-            items.append(Request(address, row_id, time, found or None, address_ids[row]))
+            items.append(Request(address, row_id, time, found or None, *extras[row]))
     for start in range(0, len(items), BATCH_ROWS):
         part = slice(start, start + BATCH_ROWS)
         yield _Batch(rows.header, rows.lines[part], rows.cells[part], items[part])

@@ -33,6 +33,10 @@ _OTHER_SYNONYMS = {
     "time": "time timestamp createdat ordertime orderdate orderedat placedat purchasedate "
     "datetime date created",
     "updated_at": "updatedat",
+    "customer_id": "customerid",
+    "value": "value ordervalue",
+    "delivered_at": "deliveredat",
+    "claimed_at": "claimedat",
 }
 _SYNONYMS = {role: names.split() for role, names in (_ADDRESS_SYNONYMS | _OTHER_SYNONYMS).items()}
 ROLES = tuple(_SYNONYMS)
@@ -79,7 +83,7 @@ class Columns:
         if "street" not in found and found.get("number") == self._positions.get("number"):
             found.pop("number", None)  # With no street beside it, it is an order's or a phone's.
         found |= self._match(("lat", "lon", "accuracy_m"), _POINT_PREFIXES)
-        found |= self._match(("id", "order_id", "address_id", "time", "updated_at"), ("",))
+        found |= self._match(tuple(_OTHER_SYNONYMS)[3:], ("",))
         found["time"] = found.get("time") or self._match(["time"], _SHIPPING).get("time", [])
         if self.is_shopify:
             found["id"] = found["order_id"] = self._positions["name"]

@@ -92,6 +92,9 @@ class Orders:
     def addresses(self) -> list[str]:
         return self.layout.addresses(self.rows)
 
+    def countries(self) -> list[str | None]:
+        return self.ids("country")
+
     def ids(self, *roles: str) -> list[str | None]:
         """From the first of the roles that the file has."""
         position = next((at for role in roles if (at := self.layout.find(role)) is not None), None)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +44,11 @@ def as_history(
         lon=lon,
         accuracy_m=np.where(accuracy >= 0, accuracy, np.nan),  # phones write -1 for "no fix"
         time=orders.times(),
+        country=[country and texts.setdefault(country, country) for country in orders.countries()],
+        customer_id=[key and texts.setdefault(key, key) for key in orders.ids("customer_id")],
+        value=orders.numbers("value"),
+        delivered_at=orders.times("delivered_at"),
+        claimed_at=orders.times("claimed_at"),
         labels={name: orders.label(name) for name in labels if orders.has(name)},
         attributes={name: orders.attribute(name) for name in attributes if orders.has(name)},
     )
@@ -130,11 +134,7 @@ def merge_repeats(history: History, twin: Ints) -> tuple[History, Mask]:
     rows = np.arange(len(history))
     same_time = np.nan_to_num(history.time) == np.nan_to_num(history.time[twin])
     twin = np.where(same_time & (history.address == history.address[twin]), twin, rows)
-    labels = {name: column.copy() for name, column in history.labels.items()}
-    for column in labels.values():
-        np.fmax.at(column, twin, column.copy())
-    located = twin[history.has_point]
-    lat, lon, accuracy = history.lat.copy(), history.lon.copy(), history.accuracy_m.copy()
-    for column in (lat, lon, accuracy):
-        column[located] = column[history.has_point]
-    return replace(history, lat=lat, lon=lon, accuracy_m=accuracy, labels=labels), twin != rows
+    repeats: Mask = twin != rows
+    merged = history.take(rows)
+    merged.absorb(twin[repeats], rows[repeats])
+    return merged, repeats
