@@ -11,14 +11,14 @@ from aiokafka import TopicPartition
 from faust.app import BootStrategy
 
 from doorstep.agents import metrics
-from doorstep.agents.enrichment import Enrichment
-from doorstep.agents.folder import StateFolder
-from doorstep.agents.follower import Follower
+from doorstep.agents.assignment import Assignment
+from doorstep.agents.checkpoint.folder import StateFolder
+from doorstep.agents.count.owner import LedgerOwner
+from doorstep.agents.enrich.batches import Enrichment
+from doorstep.agents.enrich.follower import Follower
 from doorstep.agents.group import GroupConsumer, Membership
-from doorstep.agents.ownership import Ownership
 from doorstep.agents.reading import Batch, source_of
 from doorstep.agents.settings import StreamSettings
-from doorstep.agents.tenure import Tenure
 
 DRAIN_S = 20
 
@@ -26,12 +26,12 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Turn:
-    """A batch on its way to the agent. The next is not taken until this one is `over`."""
+class PendingBatch:
+    """A batch on its way to the agent. The next is not taken until this one is `done`."""
 
-    tenure: Tenure
+    assignment: Assignment
     batch: Batch
-    over: asyncio.Event = field(default_factory=asyncio.Event)
+    done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class AgentsOnly(BootStrategy):
@@ -78,30 +78,30 @@ class Agents:
         self._follower = follower
         self._enrichment = enrichment
         self._leaving = asyncio.Event()
-        self._enriched_for: Tenure | None = None
+        self._enriched_for: Assignment | None = None
         self.joined = asyncio.Event()
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
         topics = settings.topics
         self._app = app = App(topics.group, web_enabled=False, stream_wait_empty=False)
         # Faust types a channel as holding events, but passes any other value on as it is.
-        self._turns: Any = app.channel(maxsize=1)
+        self._batches: Any = app.channel(maxsize=1)
         self._ledgers: Any = app.channel()
-        app.agent(self._turns, name="enrich")(self._enrich)
+        app.agent(self._batches, name="enrich")(self._enrich)
         app.agent(self._ledgers, name="count")(self._count)
-        app.consumer.on_tenure = self._on_tenure
+        app.consumer.on_assignment = self._on_assignment
         app.consumer.membership = Membership(
             settings.connection,
             topics.group,
             inputs=[*settings.decoder.topics, topics.address_overrides],
-            token=TopicPartition(topics.ledger, 0),
+            ledger=TopicPartition(topics.ledger, 0),
             session_timeout=settings.session_timeout,
         )
 
     @property
     def in_group(self) -> bool:
-        tenure = self._app.consumer.tenure
-        return tenure is not None and not tenure.ending.is_set()
+        assignment = self._app.consumer.assignment
+        return assignment is not None and not assignment.ending.is_set()
 
     async def start(self) -> None:
         await self._app.start()
@@ -113,21 +113,21 @@ class Agents:
         """Finishes the batch in hand, counts and publishes what is in the ledger, and commits."""
         self._leaving.set()
         await asyncio.wait([self._feeding], timeout=DRAIN_S / 2)
-        if tenure := self._app.consumer.tenure:
-            await tenure.end(DRAIN_S / 2)
+        if assignment := self._app.consumer.assignment:
+            await assignment.end(DRAIN_S / 2)
 
     async def stop(self) -> None:
         """Leaves the group, so that the others take over at once."""
         self._feeding.cancel()
-        if tenure := self._app.consumer.tenure:
-            await tenure.end(0)
+        if assignment := self._app.consumer.assignment:
+            await assignment.end(0)
         await self._app.stop()
 
-    async def _on_tenure(self, tenure: Tenure) -> None:
-        log.info("assigned", extra={"partitions": sorted(map(source_of, tenure.partitions))})
+    async def _on_assignment(self, assignment: Assignment) -> None:
+        log.info("assigned", extra={"partitions": sorted(map(source_of, assignment.partitions))})
         self.joined.set()
-        if self._app.consumer.membership.token in tenure.partitions:
-            await self._ledgers.put(tenure)
+        if self._app.consumer.membership.ledger in assignment.partitions:
+            await self._ledgers.put(assignment)
 
     async def _feed(self) -> None:
         """Holds one batch at a time, so a slow Triton shows as lag and not as memory."""
@@ -135,37 +135,39 @@ class Agents:
         while not self._leaving.is_set():
             taken = await self._app.consumer.take(settings.batch_size)
             if taken and not self._leaving.is_set():
-                turn = Turn(*taken)
+                pending = PendingBatch(*taken)
                 started = asyncio.get_running_loop().time()
-                await self._turns.put(turn)
-                await turn.over.wait()
-                if len(turn.batch.records) < settings.batch_size:
+                await self._batches.put(pending)
+                await pending.done.wait()
+                if len(pending.batch.records) < settings.batch_size:
                     spent = asyncio.get_running_loop().time() - started
                     await asyncio.sleep(max(0, settings.batch_wait - spent))
 
-    async def _enrich(self, turns: AsyncIterable[Turn]) -> None:
-        async for turn in turns:
-            await self._watched(turn.tenure.run(self._enrich_batch(turn.tenure, turn.batch)))
+    async def _enrich(self, batches: AsyncIterable[PendingBatch]) -> None:
+        async for pending in batches:
+            await self._watched(
+                pending.assignment.run(self._enrich_batch(pending.assignment, pending.batch))
+            )
             if not self.failure.done():
-                turn.over.set()
+                pending.done.set()
 
-    async def _enrich_batch(self, tenure: Tenure, batch: Batch) -> None:
-        sources = [source_of(partition) for partition in tenure.partitions]
-        if tenure is not self._enriched_for:
+    async def _enrich_batch(self, assignment: Assignment, batch: Batch) -> None:
+        sources = [source_of(partition) for partition in assignment.partitions]
+        if assignment is not self._enriched_for:
             lookups = self._follower.lookups
             metrics.waiting_orders.set_function(lambda: lookups.count_waiting(sources))
             await self._follower.notice_new_partitions()
-            self._enriched_for = tenure
+            self._enriched_for = assignment
         firsts = {TopicPartition(r.topic, r.partition): r.offset for r in reversed(batch.records)}
-        tenure.begin_at(batch.positions | firsts)
-        await self._enrichment.process(batch.records, sources, tenure.confirm)
-        tenure.acknowledge(batch.positions)
-        await tenure.commit_if_due()
+        assignment.begin_at(batch.positions | firsts)
+        await self._enrichment.process(batch.records, sources, assignment.check_fence)
+        assignment.acknowledge(batch.positions)
+        await assignment.commit_if_due()
 
-    async def _count(self, tenures: AsyncIterable[Tenure]) -> None:
-        async for tenure in tenures:
-            ownership = Ownership(self._settings, self._folder, tenure, self._leaving)
-            await self._watched(tenure.run(ownership.run()))
+    async def _count(self, assignments: AsyncIterable[Assignment]) -> None:
+        async for assignment in assignments:
+            owner = LedgerOwner(self._settings, self._folder, assignment, self._leaving)
+            await self._watched(assignment.run(owner.run()))
 
     async def _watched(self, work: Awaitable[None]) -> None:
         try:

@@ -16,9 +16,9 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 
+from doorstep.agents.assignment import Assignment, FencedError
 from doorstep.agents.reading import Batch, Offsets
 from doorstep.agents.retries import patiently
-from doorstep.agents.tenure import OustedError, Tenure
 from doorstep.sources import KafkaConnection
 
 T = TypeVar("T")
@@ -29,12 +29,12 @@ HANDOVER_S = 10
 
 @dataclass(frozen=True)
 class Membership:
-    """The `token` partition is assigned but never fetched: its holder is the counter."""
+    """The `ledger` partition is assigned but never fetched: its holder is the counter."""
 
     connection: KafkaConnection
     group: str
     inputs: Collection[str]
-    token: TopicPartition
+    ledger: TopicPartition
     session_timeout: float
 
 
@@ -64,20 +64,20 @@ class GroupThread(driver.AIOKafkaConsumerThread):
         )
 
     async def on_partitions_assigned(self, assigned: set[Any], generation_id: int = 0) -> None:
-        if self.consumer.membership.token in assigned:
-            self._ensure_consumer().pause(self.consumer.membership.token)
+        if self.consumer.membership.ledger in assigned:
+            self._ensure_consumer().pause(self.consumer.membership.ledger)
         await super().on_partitions_assigned(assigned, generation_id)
 
     async def take(self, size: int) -> tuple[int, Batch]:
-        consumer, token = self._ensure_consumer(), self.consumer.membership.token
-        consumer.resume(*(consumer.paused() - {token}))
+        consumer, ledger = self._ensure_consumer(), self.consumer.membership.ledger
+        consumer.resume(*(consumer.paused() - {ledger}))
         fetched = await consumer.getmany(timeout_ms=IDLE_BATCH_MS, max_records=size)
         # Nothing is awaited from here on, so the three belong to one and the same assignment.
         rebalances = self.consumer.rebalances
-        assignment = consumer._subscription.subscription.assignment
-        consumed = assignment.all_consumed_offsets() if assignment else {}
-        positions = {each: at.offset for each, at in consumed.items() if each != token}
-        records = [record for each in fetched if each != token for record in fetched[each]]
+        owned = consumer._subscription.subscription.assignment
+        consumed = owned.all_consumed_offsets() if owned else {}
+        positions = {each: at.offset for each, at in consumed.items() if each != ledger}
+        records = [record for each in fetched if each != ledger for record in fetched[each]]
         if 0 < len(records) < size:
             # With no backlog, a prefetch would hold only the first record to arrive, and the
             # rest would wait for a second batch.
@@ -86,51 +86,55 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 
 
 class GroupConsumer(driver.Consumer):
-    """`tenure` is None from the start of a rebalance until its end."""
+    """`assignment` is None from the start of a rebalance until its end."""
 
     mundane_level = "debug"
     _thread: GroupThread
     membership: Membership
-    on_tenure: Callable[[Tenure], Coroutine[Any, Any, None]]
-    tenure: Tenure | None = None
+    on_assignment: Callable[[Assignment], Coroutine[Any, Any, None]]
+    assignment: Assignment | None = None
     rebalances = 0
 
     def _new_consumer_thread(self) -> GroupThread:
         return GroupThread(self, loop=self.loop, beacon=self.beacon)
 
     async def join(self) -> None:
-        await self.subscribe([*self.membership.inputs, self.membership.token.topic])
+        await self.subscribe([*self.membership.inputs, self.membership.ledger.topic])
 
-    async def take(self, size: int) -> tuple[Tenure, Batch] | None:
+    async def take(self, size: int) -> tuple[Assignment, Batch] | None:
         """Up to `size` records. The batch is empty after a quiet spell, and None in a rebalance."""
         rebalances, batch = await patiently(
             f"serve the group {self.membership.group}",
             lambda: self._in_thread(self._thread.take(size)),
         )
-        while self.tenure is None and rebalances == self.rebalances and batch.records:
+        while self.assignment is None and rebalances == self.rebalances and batch.records:
             # The first records of an assignment can overtake the news of it.
             await asyncio.sleep(0.01)
-        return (self.tenure, batch) if self.tenure and rebalances == self.rebalances else None
+        return (
+            (self.assignment, batch) if self.assignment and rebalances == self.rebalances else None
+        )
 
     async def on_partitions_revoked(self, revoked: set[Any]) -> None:
-        tenure, self.tenure = self.tenure, None
+        assignment, self.assignment = self.assignment, None
         self.rebalances += 1
-        if tenure:
-            await tenure.end(HANDOVER_S)
+        if assignment:
+            await assignment.end(HANDOVER_S)
 
     async def on_partitions_assigned(self, assigned: set[Any], generation_id: int = 0) -> None:
-        self.tenure = Tenure([TopicPartition(*each) for each in assigned], self._commit_or_oust)
-        await self.on_tenure(self.tenure)
+        self.assignment = Assignment(
+            [TopicPartition(*each) for each in assigned], self._commit_or_fence
+        )
+        await self.on_assignment(self.assignment)
 
     async def verify_all_partitions_active(self) -> None:
         """Faust's check for stuck partitions watches a path that these batches don't take."""
 
-    async def _commit_or_oust(self, offsets: Offsets) -> None:
+    async def _commit_or_fence(self, offsets: Offsets) -> None:
         async def attempt() -> None:
             try:
                 await self._in_thread(self._thread._ensure_consumer().commit(offsets))
             except (errors.CommitFailedError, errors.IllegalStateError) as error:
-                raise OustedError from error
+                raise FencedError from error
 
         if offsets:
             await patiently("commit offsets", attempt)

@@ -13,13 +13,13 @@ from typing import Any
 
 from doorstep.agents import metrics
 from doorstep.agents.app import DRAIN_S, Agents
-from doorstep.agents.enrichment import Enrichment
-from doorstep.agents.folder import claim_folder
-from doorstep.agents.follower import open_follower
+from doorstep.agents.checkpoint.folder import claim_folder
+from doorstep.agents.enrich.batches import Enrichment
+from doorstep.agents.enrich.follower import open_follower
+from doorstep.agents.enrich.routing import Router
+from doorstep.agents.enrich.scoring import RETRY_AFTER_S, Scorer
 from doorstep.agents.logs import describe
 from doorstep.agents.publisher import Publisher
-from doorstep.agents.routing import Router
-from doorstep.agents.scoring import RETRY_AFTER_S, Scorer
 from doorstep.agents.settings import StreamSettings
 from doorstep.agents.status import serve_status
 from doorstep.agents.topics import prepare_topics

@@ -47,7 +47,8 @@ def command(
     import orjson
 
     from doorstep.agents.logs import log_as_json
-    from doorstep.agents.replay import Period, replay
+    from doorstep.agents.replay.routing import Period
+    from doorstep.agents.replay.run import replay
     from doorstep.agents.settings import StreamSettings
     from doorstep.hotspots.settings import parse_duration
 

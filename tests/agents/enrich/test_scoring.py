@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from doorstep.agents import scoring
-from doorstep.agents.routing import Item
-from doorstep.agents.scoring import Scorer
+from doorstep.agents.enrich import scoring
+from doorstep.agents.enrich.routing import Item
+from doorstep.agents.enrich.scoring import Scorer
 from doorstep.enrich import Request
 from doorstep.inference import ModelsUnavailableError
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import orjson
 from aiokafka import TopicPartition
 
-from doorstep.agents.entries import (
+from doorstep.agents.enrich.entries import (
     REVISION,
     KnownAddress,
     Revision,

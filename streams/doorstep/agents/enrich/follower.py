@@ -16,9 +16,9 @@ from pathlib import Path
 from aiokafka import ConsumerRecord
 
 from doorstep.address import MAX_LENGTH
-from doorstep.agents.entries import Version
-from doorstep.agents.folder import discard
-from doorstep.agents.lookups import Lookups
+from doorstep.agents.checkpoint.folder import discard
+from doorstep.agents.enrich.entries import Version
+from doorstep.agents.enrich.lookups import Lookups
 from doorstep.agents.reading import Batch, Offsets, Reader, following
 from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, BadEvent, Event, Tombstone

@@ -1,6 +1,12 @@
 import pytest
 
-from doorstep.agents.entries import VERSIONS_KEPT, KnownAddress, Revision, Version, decode_entry
+from doorstep.agents.enrich.entries import (
+    VERSIONS_KEPT,
+    KnownAddress,
+    Revision,
+    Version,
+    decode_entry,
+)
 from doorstep.errors import DoorstepError
 
 OLD, NEW = Version(100, 1000, 0, "old"), Version(200, 2000, 1, "new")

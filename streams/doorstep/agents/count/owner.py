@@ -6,11 +6,11 @@ import time
 from contextlib import suppress
 
 from doorstep.agents import metrics
-from doorstep.agents.counting import Counting, open_counting
-from doorstep.agents.folder import StateFolder
+from doorstep.agents.assignment import Assignment
+from doorstep.agents.checkpoint.folder import StateFolder
+from doorstep.agents.count.counting import Counting, open_counting
 from doorstep.agents.reading import Offsets, source_of
 from doorstep.agents.settings import StreamSettings
-from doorstep.agents.tenure import Tenure
 from doorstep.hotspots import Tick
 
 TICK_EVERY_S = 2
@@ -21,33 +21,37 @@ FACTS_A_ROUND = 20_000
 log = logging.getLogger(__name__)
 
 
-class Ownership:
+class LedgerOwner:
     """`leaving` is set when the worker is shutting down, as opposed to rebalancing."""
 
     def __init__(
-        self, settings: StreamSettings, folder: StateFolder, tenure: Tenure, leaving: asyncio.Event
+        self,
+        settings: StreamSettings,
+        folder: StateFolder,
+        assignment: Assignment,
+        leaving: asyncio.Event,
     ) -> None:
         self._settings = settings
         self._folder = folder
-        self._tenure = tenure
+        self._assignment = assignment
         self._leaving = leaving
         self._earlier_ends: Offsets = {}
 
     async def run(self) -> None:
-        settings, tenure = self._settings, self._tenure
+        settings, assignment = self._settings, self._assignment
         opened = open_counting(
             settings.connection,
             settings.topics,
             settings.hotspots,
             self._folder,
-            tenure.confirm,
+            assignment.check_fence,
             watching=settings.decoder.topics,
         )
         try:
             async with opened as counting:
                 log.info("counting", extra={"ledger_offset": counting.position})
                 metrics.ledger_owner.set(1)
-                tenure.begin_at({counting.ledger: counting.position})
+                assignment.begin_at({counting.ledger: counting.position})
                 await self._count(counting)
                 publish = self._leaving.is_set() and await counting.catch_up(FACTS_A_ROUND)
                 await self._checkpoint(counting, totals=publish)
@@ -57,7 +61,7 @@ class Ownership:
                 gauge.set(0)
 
     async def _count(self, counting: Counting) -> None:
-        ending = self._tenure.ending
+        ending = self._assignment.ending
         next_tick = next_checkpoint = 0.0
         # An earlier owner may have published up to here, and versions must never go back.
         taken_over_at = (await counting.reader.ends([counting.ledger]))[counting.ledger]
@@ -76,7 +80,7 @@ class Ownership:
     async def _checkpoint(self, counting: Counting, *, totals: bool) -> None:
         await counting.checkpoint(totals=totals)
         # Only for tools that show a group's lag. The offset that counts is inside the checkpoint.
-        self._tenure.acknowledge({counting.ledger: counting.position})
+        self._assignment.acknowledge({counting.ledger: counting.position})
 
     async def _backlogs(self, counting: Counting) -> tuple[str, ...]:
         """The partitions that still hold records which were already there at the last tick.

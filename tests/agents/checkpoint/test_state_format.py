@@ -12,15 +12,15 @@ from pathlib import Path
 
 import pytest
 
-from doorstep.agents.entries import decode_entry
-from doorstep.agents.folder import StateFolder, claim_folder
-from doorstep.agents.lookups import Lookups
-from doorstep.agents.snapshots import Seal
+from doorstep.agents.checkpoint.folder import StateFolder, claim_folder
+from doorstep.agents.checkpoint.snapshots import Manifest
+from doorstep.agents.enrich.entries import decode_entry
+from doorstep.agents.enrich.lookups import Lookups
 from doorstep.errors import DoorstepError
 from doorstep.hotspots import Aggregator, HotspotSettings, Store, decode_fact
 from tests.recount import totals
 
-FIXTURE = Path(__file__).with_name("state-format-1")
+FIXTURE = Path(__file__).parents[1] / "state-format-1"
 PLACED = 1_753_600_000
 
 
@@ -75,10 +75,10 @@ def test_the_counts_are_rebuilt_from_the_ledger():
 
 
 def test_the_counts_are_restored_from_the_snapshot():
-    *chunks, seal = (value for _, value in records("snapshots"))
+    *chunks, manifest = (value for _, value in records("snapshots"))
     with closing(Store(None)) as store:
         store.restore(chunks)
-        assert store.offset == decode_entry(seal, Seal).ledger
+        assert store.offset == decode_entry(manifest, Manifest).ledger
         check_counts(Aggregator(HotspotSettings(), store))
 
 

@@ -33,7 +33,7 @@ class StateFolder:
         return self.path / "counts.sqlite"
 
     @property
-    def anchor(self) -> Path:
+    def fingerprint(self) -> Path:
         return self.path / "counts.json"
 
     def adopt(self, cluster: str) -> None:
@@ -53,7 +53,7 @@ class StateFolder:
             marker.write_bytes(msgspec.json.encode(Identity(STATE_FORMAT, cluster)))
 
     def empty(self) -> None:
-        for path in (self.lookups, self.counts, self.anchor):
+        for path in (self.lookups, self.counts, self.fingerprint):
             discard(path)
 
 

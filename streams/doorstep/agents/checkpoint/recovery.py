@@ -8,9 +8,9 @@ from typing import Any, Self
 import msgspec
 from aiokafka import ConsumerRecord, TopicPartition
 
-from doorstep.agents.folder import StateFolder, discard
+from doorstep.agents.checkpoint.folder import StateFolder, discard
+from doorstep.agents.checkpoint.snapshots import Manifest, Snapshots
 from doorstep.agents.reading import Reader
-from doorstep.agents.snapshots import Seal, Snapshots
 from doorstep.errors import DoorstepError
 from doorstep.hotspots import Store
 
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 InThread = Callable[..., Awaitable[Any]]
 
 
-class Anchor(msgspec.Struct):
+class Fingerprint(msgspec.Struct):
     """The last record that the counts on disk were made from.
 
     An offset alone proves nothing once a topic has been deleted and made again, or truncated.
@@ -35,52 +35,52 @@ class Anchor(msgspec.Struct):
 
 async def open_store(folder: StateFolder, ledger: TopicPartition, reader: Reader) -> Store:
     """The counts on disk if they came from this very ledger, and otherwise an empty store."""
-    if await _is_anchored(folder, ledger, reader):
+    if await _matches_ledger(folder, ledger, reader):
         try:
             return Store(folder.counts)
         except DoorstepError as error:
             log.warning("rebuilding the counts", extra={"cause": str(error)})
-    discard(folder.anchor)
+    discard(folder.fingerprint)
     discard(folder.counts)
     return Store(folder.counts)
 
 
 async def restore_if_better(
     store: Store, ledger: TopicPartition, reader: Reader, snapshots: Snapshots, in_thread: InThread
-) -> Seal | None:
-    """Returns the newest snapshot's seal, whether or not that was ahead of the store."""
+) -> Manifest | None:
+    """Returns the newest snapshot's manifest, whether or not that was ahead of the store."""
     start, end = (await reader.starts([ledger]))[ledger], (await reader.ends([ledger]))[ledger]
-    seal = await snapshots.newest()
-    if seal and seal.ledger >= end:
+    manifest = await snapshots.newest()
+    if manifest and manifest.ledger >= end:
         log.error("the newest snapshot is ahead of the ledger, and is ignored")
-        seal = None
-    if seal and seal.ledger > store.offset:
-        log.info("restoring the counts from a snapshot", extra={"ledger_offset": seal.ledger})
+        manifest = None
+    if manifest and manifest.ledger > store.offset:
+        log.info("restoring the counts from a snapshot", extra={"ledger_offset": manifest.ledger})
         try:
-            await in_thread(store.restore, await snapshots.chunks(seal))
+            await in_thread(store.restore, await snapshots.chunks(manifest))
         except DoorstepError as error:
             # With the whole ledger still there, a damaged snapshot costs only time.
             if start > store.offset + 1:
                 raise
             log.error("reading the ledger in place of a snapshot", extra={"cause": str(error)})
-            seal = None
+            manifest = None
     if start > store.offset + 1:
         lost = {"facts_lost": start - store.offset - 1}
         log.error(
             "the ledger has lost facts that no snapshot holds: totals are too low", extra=lost
         )
-    return seal
+    return manifest
 
 
-async def _is_anchored(folder: StateFolder, ledger: TopicPartition, reader: Reader) -> bool:
+async def _matches_ledger(folder: StateFolder, ledger: TopicPartition, reader: Reader) -> bool:
     try:
-        anchor = msgspec.json.decode(folder.anchor.read_bytes(), type=Anchor)
+        fingerprint = msgspec.json.decode(folder.fingerprint.read_bytes(), type=Fingerprint)
     except (FileNotFoundError, msgspec.DecodeError):
         return False
     start, end = (await reader.starts([ledger]))[ledger], (await reader.ends([ledger]))[ledger]
     record = (
-        await reader.first_from(ledger, anchor.offset, end)
-        if start <= anchor.offset < end
+        await reader.first_from(ledger, fingerprint.offset, end)
+        if start <= fingerprint.offset < end
         else None
     )
-    return record is not None and Anchor.of(record) == anchor
+    return record is not None and Fingerprint.of(record) == fingerprint

@@ -5,7 +5,7 @@ from typing import Self, TypeVar
 import msgspec
 from aiokafka import ConsumerRecord
 
-from doorstep.agents.folder import STATE_FORMAT
+from doorstep.agents.checkpoint.folder import STATE_FORMAT
 from doorstep.agents.reading import source_of
 from doorstep.errors import DoorstepError
 from doorstep.events import OrderEvent

@@ -6,11 +6,11 @@ import json
 import pytest
 from aiokafka import ConsumerRecord
 
-from doorstep.agents.enrichment import Enrichment
-from doorstep.agents.follower import open_follower
+from doorstep.agents.enrich.batches import Enrichment
+from doorstep.agents.enrich.follower import open_follower
+from doorstep.agents.enrich.routing import Router
+from doorstep.agents.enrich.scoring import Scorer
 from doorstep.agents.publisher import Publisher
-from doorstep.agents.routing import Router
-from doorstep.agents.scoring import Scorer
 from doorstep.sources import Decoder, KafkaConnection
 from tests.streaming import Stream, eventually
 
@@ -29,7 +29,7 @@ async def process(stream, pipeline, record, before_writing):
     )
     pending = [before_writing]
 
-    async def confirm():
+    async def check_fence():
         while pending:
             pending.pop()()
 
@@ -38,7 +38,7 @@ async def process(stream, pipeline, record, before_writing):
 
     async with following as follower, Publisher(connection) as publisher:
         enrichment = Enrichment(topics, decoder, follower, scorer, publisher, new_router)
-        await enrichment.process([record], (), confirm)
+        await enrichment.process([record], (), check_fence)
 
 
 @pytest.mark.parametrize("newer", [None, "2 Oak St, Manchester, CT"], ids=["erased", "replaced"])

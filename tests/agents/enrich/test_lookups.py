@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from doorstep.agents import lookups as module
-from doorstep.agents.entries import REVISION, Revision
-from doorstep.agents.lookups import Lookups
+from doorstep.agents.enrich import lookups as module
+from doorstep.agents.enrich.entries import REVISION, Revision
+from doorstep.agents.enrich.lookups import Lookups
 
 DAY = 86_400
 

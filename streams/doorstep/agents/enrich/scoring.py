@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from doorstep.agents import metrics
+from doorstep.agents.enrich.routing import Item
 from doorstep.agents.logs import describe
-from doorstep.agents.routing import Item
 from doorstep.enrich import Pipeline, Request, Result
 from doorstep.events import BadEvent
 from doorstep.inference import ModelsUnavailableError

@@ -8,12 +8,12 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from doorstep.agents import metrics
-from doorstep.agents.follower import Follower, decode
-from doorstep.agents.lookups import Lookups
+from doorstep.agents.enrich.follower import Follower, decode
+from doorstep.agents.enrich.lookups import Lookups
+from doorstep.agents.enrich.routing import Item, Outbox, OverrideChanged, Router
+from doorstep.agents.enrich.scoring import Scorer
 from doorstep.agents.publisher import Message, Publisher
 from doorstep.agents.retries import TOO_LARGE, RefusedError
-from doorstep.agents.routing import Item, Outbox, OverrideChanged, Router
-from doorstep.agents.scoring import Scorer
 from doorstep.overrides import Override
 from doorstep.sources import Decoder, Topics
 from doorstep.sources.dead_letters import without_cause
@@ -25,7 +25,7 @@ LETTER_BYTES = 1_000_000
 log = logging.getLogger(__name__)
 NewRouter = Callable[[Lookups, float], Router]
 # Returns only if this process is still the one that should write.
-Confirm = Callable[[], Awaitable[None]]
+CheckFence = Callable[[], Awaitable[None]]
 
 
 class Enrichment:
@@ -46,7 +46,7 @@ class Enrichment:
         self._new_router = new_router
 
     async def process(
-        self, records: Sequence[ConsumerRecord], sources: Collection[str], confirm: Confirm
+        self, records: Sequence[ConsumerRecord], sources: Collection[str], check_fence: CheckFence
     ) -> None:
         """The records' offsets may be committed once this returns, and no sooner.
 
@@ -65,14 +65,14 @@ class Enrichment:
         await self._scorer.score(items)
         with metrics.stage_seconds.labels("route").time():
             outbox = router.route(items)
-        await confirm()
+        await check_fence()
         with metrics.stage_seconds.labels("publish").time():
             await self._publish(outbox.messages)
             await self._publish(outbox.afterwards)
-        await self._mend(items, confirm)
+        await self._mend(items, check_fence)
         _report(outbox, records)
 
-    async def _mend(self, items: list[Item], confirm: Confirm) -> None:
+    async def _mend(self, items: list[Item], check_fence: CheckFence) -> None:
         """An address that an override republished may have landed after its owner's newer word.
 
         Without this, an erased address would stay in the compacted topic for good.
@@ -82,7 +82,7 @@ class Enrichment:
             router = self._new_router(self._follower.lookups, time.time())
             items = router.overtaken(items)
             await self._scorer.score(items)
-            await confirm()
+            await check_fence()
             await self._publish(router.route(items).messages)
 
     def _released(self, sources: Collection[str]) -> list[Item]:

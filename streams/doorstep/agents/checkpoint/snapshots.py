@@ -1,6 +1,6 @@
 """Copies of the counting state on Kafka, so that a new owner need not read the whole ledger.
 
-A snapshot is a run of chunks under one key, and then a seal. One without a seal is ignored.
+A snapshot is a run of chunks under one key, and then a manifest. One without a manifest is ignored.
 """
 
 import uuid
@@ -8,14 +8,15 @@ from collections.abc import AsyncIterator
 
 from aiokafka import ConsumerRecord, TopicPartition
 
-from doorstep.agents.entries import Entry, decode_entry
+from doorstep.agents.enrich.entries import Entry, decode_entry
 from doorstep.agents.publisher import Message, Publisher
 from doorstep.agents.reading import Reader
 
-SEAL = b"seal"
+# The key that format 1 gave it.
+MANIFEST_KEY = b"seal"
 
 
-class Seal(Entry):
+class Manifest(Entry):
     """`first` is the offset of the snapshot's first chunk, and `ledger` the last fact in it."""
 
     key: str
@@ -30,29 +31,33 @@ class Snapshots:
         self._reader = reader
         self._publisher = publisher
 
-    async def write(self, chunks: AsyncIterator[bytes], ledger: int, time: float) -> Seal:
-        seal = Seal(uuid.uuid4().hex, (await self._span()).stop, ledger, time)
+    async def write(self, chunks: AsyncIterator[bytes], ledger: int, time: float) -> Manifest:
+        manifest = Manifest(uuid.uuid4().hex, (await self._span()).stop, ledger, time)
         number = 0
         async for chunk in chunks:
             # Chunks can land twice after an outage, so each says which it is.
-            await self._append(f"{seal.key}/{number}".encode(), chunk)
+            await self._append(f"{manifest.key}/{number}".encode(), chunk)
             number += 1
-        await self._append(SEAL, seal.encode())
-        return seal
+        await self._append(MANIFEST_KEY, manifest.encode())
+        return manifest
 
-    async def newest(self) -> Seal | None:
+    async def newest(self) -> Manifest | None:
         """The last one whose chunks are all still there."""
         span = await self._span()
         for start in (max(span.start, span.stop - 1), span.start):
             records = self._records(range(start, span.stop))
-            seals = [decode_entry(each.value, Seal) async for each in records if each.key == SEAL]
-            if whole := [seal for seal in seals if seal.first >= span.start]:
+            manifests = [
+                decode_entry(each.value, Manifest)
+                async for each in records
+                if each.key == MANIFEST_KEY
+            ]
+            if whole := [manifest for manifest in manifests if manifest.first >= span.start]:
                 return whole[-1]
         return None
 
-    async def chunks(self, seal: Seal) -> list[bytes]:
-        records = self._records(range(seal.first, (await self._span()).stop))
-        prefix = f"{seal.key}/".encode()
+    async def chunks(self, manifest: Manifest) -> list[bytes]:
+        records = self._records(range(manifest.first, (await self._span()).stop))
+        prefix = f"{manifest.key}/".encode()
         found = {each.key: each.value async for each in records if each.key.startswith(prefix)}
         return list(found.values())
 

@@ -15,13 +15,13 @@ import orjson
 from aiokafka import ConsumerRecord, TopicPartition
 
 from doorstep.agents import metrics
-from doorstep.agents.enrichment import Confirm
-from doorstep.agents.folder import StateFolder
+from doorstep.agents.checkpoint.folder import StateFolder
+from doorstep.agents.checkpoint.recovery import Fingerprint, open_store, restore_if_better
+from doorstep.agents.checkpoint.snapshots import Manifest, Snapshots
+from doorstep.agents.enrich.batches import CheckFence
 from doorstep.agents.publisher import Message, Publisher
 from doorstep.agents.reading import Reader, following
-from doorstep.agents.recovery import Anchor, open_store, restore_if_better
 from doorstep.agents.retries import RefusedError
-from doorstep.agents.snapshots import Seal, Snapshots
 from doorstep.hotspots import Aggregator, HotspotSettings, Store, Tick, decode_fact, encode_fact
 from doorstep.sources import KafkaConnection, Topics
 from doorstep.times import parse_time
@@ -46,7 +46,7 @@ class Counting:
         folder: StateFolder,
         reader: Reader,
         publisher: Publisher,
-        confirm: Confirm,
+        check_fence: CheckFence,
         alerts_from: float,
     ) -> None:
         self.ledger = TopicPartition(topics.ledger, 0)
@@ -54,21 +54,21 @@ class Counting:
         self._topics = topics
         self._folder = folder
         self._publisher = publisher
-        self._confirm = confirm
+        self._check_fence = check_fence
         self._alerts_from = alerts_from
         self._snapshots = Snapshots(topics.snapshots, reader, publisher)
         # One thread, so that even a call whose caller was cancelled ends before the store closes.
         self._thread = ThreadPoolExecutor(1, "count")
         self._store: Store | None = None
-        self._anchor: Anchor | None = None
+        self._fingerprint: Fingerprint | None = None
 
     async def recover(self, settings: HotspotSettings) -> None:
         self._store = store = await open_store(self._folder, self.ledger, self.reader)
-        seal = await restore_if_better(
+        manifest = await restore_if_better(
             store, self.ledger, self.reader, self._snapshots, self._in_thread
         )
         self._aggregator = await self._in_thread(Aggregator, settings, store)
-        await self._plan_snapshot(seal or Seal("", 0, -1, time.time()))
+        await self._plan_snapshot(manifest or Manifest("", 0, -1, time.time()))
         self.position = self._aggregator.offset + 1
 
     async def close(self) -> None:
@@ -78,7 +78,7 @@ class Counting:
 
     async def tick(self, tick: Tick) -> None:
         """The clock goes through the ledger too, so that any owner reaches the same result."""
-        await self._confirm()
+        await self._check_fence()
         await self._publisher.publish([Message(self.ledger.topic, None, encode_fact(tick))])
 
     async def catch_up(self, at_most: float = math.inf) -> bool:
@@ -102,18 +102,18 @@ class Counting:
         """
         if totals:
             await self._publish_totals()
-        await self._in_thread(self._save_anchor)
+        await self._in_thread(self._save_fingerprint)
         await self._in_thread(self._aggregator.checkpoint)
         if totals and self._is_snapshot_due():
-            seal = await self._write_snapshot()
-            await self._trim(seal)
-            await self._plan_snapshot(seal)
+            manifest = await self._write_snapshot()
+            await self._trim(manifest)
+            await self._plan_snapshot(manifest)
 
     def _apply(self, records: list[ConsumerRecord]) -> None:
         aggregator = self._aggregator
         with metrics.stage_seconds.labels("count").time():
             aggregator.apply([(record.offset, decode_fact(record.value)) for record in records])
-        self._anchor = Anchor.of(records[-1])
+        self._fingerprint = Fingerprint.of(records[-1])
         metrics.late_events.inc(aggregator.counters.pop("late", 0))
         metrics.future_events.inc(aggregator.counters.pop("future", 0))
         metrics.watermark.set(aggregator.watermark or 0)
@@ -141,16 +141,16 @@ class Counting:
 
     async def _publish(self, messages: list[Message]) -> None:
         if messages:
-            await self._confirm()
+            await self._check_fence()
             await self._publisher.publish(messages)
 
-    def _save_anchor(self) -> None:
-        if self._anchor:
-            unfinished = self._folder.anchor.with_suffix(".new")
-            unfinished.write_bytes(msgspec.json.encode(self._anchor))
-            unfinished.replace(self._folder.anchor)
+    def _save_fingerprint(self) -> None:
+        if self._fingerprint:
+            unfinished = self._folder.fingerprint.with_suffix(".new")
+            unfinished.write_bytes(msgspec.json.encode(self._fingerprint))
+            unfinished.replace(self._folder.fingerprint)
 
-    async def _plan_snapshot(self, last: Seal) -> None:
+    async def _plan_snapshot(self, last: Manifest) -> None:
         orders = await self._in_thread(getattr, self._store, "orders")
         self._snapshot_at = last.ledger + max(SNAPSHOT_AFTER_FACTS, orders)
         self._snapshot_by = last.time + DAY_S
@@ -158,9 +158,9 @@ class Counting:
     def _is_snapshot_due(self) -> bool:
         return self.position > self._snapshot_at or time.time() > self._snapshot_by
 
-    async def _write_snapshot(self) -> Seal:
+    async def _write_snapshot(self) -> Manifest:
         assert self._store
-        await self._confirm()
+        await self._check_fence()
         opened = self._store.snapshot()
         snapshot = await self._in_thread(opened.__enter__)
 
@@ -169,18 +169,18 @@ class Counting:
                 yield chunk
 
         try:
-            seal = await self._snapshots.write(chunks(), snapshot.offset, time.time())
+            manifest = await self._snapshots.write(chunks(), snapshot.offset, time.time())
         finally:
             await self._in_thread(opened.__exit__, None, None, None)
-        log.info("wrote a snapshot", extra={"ledger_offset": seal.ledger})
-        return seal
+        log.info("wrote a snapshot", extra={"ledger_offset": manifest.ledger})
+        return manifest
 
-    async def _trim(self, seal: Seal) -> None:
+    async def _trim(self, manifest: Manifest) -> None:
         """A day of the ledger is kept behind the snapshot, for an owner that is being replaced."""
         recent = await self.reader.first_since(self.ledger, time.time() - DAY_S)
         try:
-            await self.reader.trim(self._snapshots.partition, before=seal.first)
-            before = seal.ledger if recent is None else min(recent, seal.ledger)
+            await self.reader.trim(self._snapshots.partition, before=manifest.first)
+            before = manifest.ledger if recent is None else min(recent, manifest.ledger)
             await self.reader.trim(self.ledger, before=max(0, before))
         except RefusedError as error:
             log.error("the internal topics will grow", extra={"cause": str(error)})
@@ -195,7 +195,7 @@ async def open_counting(
     topics: Topics,
     settings: HotspotSettings,
     folder: StateFolder,
-    confirm: Confirm,
+    check_fence: CheckFence,
     *,
     watching: Iterable[str] = (),
     alerts_from: float = 0,
@@ -205,7 +205,7 @@ async def open_counting(
         followed = [topics.ledger, topics.snapshots, *watching]
         reader = await stack.enter_async_context(following(connection, followed))
         publisher = await stack.enter_async_context(Publisher(connection))
-        counting = Counting(topics, folder, reader, publisher, confirm, alerts_from)
+        counting = Counting(topics, folder, reader, publisher, check_fence, alerts_from)
         stack.push_async_callback(counting.close)
         await counting.recover(settings)
         yield counting

@@ -1,4 +1,4 @@
-"""A worker's hold on its partitions, from one assignment to the next rebalance."""
+"""The partitions that the group has given this worker, until the next rebalance."""
 
 import asyncio
 import time
@@ -13,12 +13,12 @@ from doorstep.agents.reading import Offsets
 COMMIT_EVERY_S = 1.0
 
 
-class OustedError(Exception):
+class FencedError(Exception):
     """The group has moved on, and the partitions may be another worker's."""
 
 
-class Tenure:
-    """Work that is given up with a tenure is never acknowledged, so the next owner repeats it."""
+class Assignment:
+    """Work that is cut short is never acknowledged, so the next owner repeats it."""
 
     def __init__(
         self, partitions: Collection[TopicPartition], commit: Callable[[Offsets], Awaitable[None]]
@@ -32,7 +32,7 @@ class Tenure:
         self._work: set[asyncio.Task[None]] = set()
 
     async def run(self, work: Coroutine[Any, Any, None]) -> None:
-        """Does the work, unless the tenure ends first. A failure of the work itself is raised."""
+        """Does the work, unless the assignment ends first. Its own failure is raised."""
         if self.ending.is_set():
             work.close()
             return
@@ -41,7 +41,7 @@ class Tenure:
         task.add_done_callback(self._work.discard)
         await asyncio.wait([task])
         if not task.cancelled():
-            with suppress(OustedError):
+            with suppress(FencedError):
                 task.result()
 
     def acknowledge(self, positions: Offsets) -> None:
@@ -49,10 +49,10 @@ class Tenure:
         self._done |= positions
 
     def begin_at(self, positions: Offsets) -> None:
-        """Gives `confirm` something to commit before anything has been acknowledged."""
+        """Gives `check_fence` something to commit before anything has been acknowledged."""
         self._done = positions | self._done
 
-    async def confirm(self) -> None:
+    async def check_fence(self) -> None:
         """Raises unless the group has just vouched for this worker, by taking a commit.
 
         Called before each write, it keeps a worker that was frozen from overwriting newer outputs.
@@ -65,7 +65,7 @@ class Tenure:
 
     async def commit_if_due(self) -> None:
         if self._done != self._committed:
-            await self.confirm()
+            await self.check_fence()
 
     async def end(self, patience: float) -> None:
         """Lets work under way finish for `patience` seconds, and commits what is done."""
@@ -75,14 +75,14 @@ class Tenure:
             for task in unfinished:
                 task.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
-        with suppress(OustedError):
+        with suppress(FencedError):
             await self._commit_done()
 
     async def _commit_done(self) -> None:
         asked_at, offsets = time.monotonic(), dict(self._done)
         try:
             await self._commit(offsets)
-        except OustedError:
+        except FencedError:
             self.ending.set()
             raise
         self._confirmed_at, self._committed = asked_at, offsets

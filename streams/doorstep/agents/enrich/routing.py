@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import orjson
 from aiokafka import ConsumerRecord
 
-from doorstep.agents.entries import REVISION, Revision, WaitingOrder, waiting_key
-from doorstep.agents.follower import version_of
-from doorstep.agents.lookups import Lookups
+from doorstep.agents.enrich.entries import REVISION, Revision, WaitingOrder, waiting_key
+from doorstep.agents.enrich.follower import version_of
+from doorstep.agents.enrich.lookups import Lookups
 from doorstep.agents.publisher import Message
 from doorstep.agents.reading import source_of
 from doorstep.enrich import Request

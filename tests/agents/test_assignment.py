@@ -3,8 +3,8 @@ import asyncio
 import pytest
 from aiokafka import TopicPartition
 
-from doorstep.agents import tenure as module
-from doorstep.agents.tenure import OustedError, Tenure
+from doorstep.agents import assignment as module
+from doorstep.agents.assignment import Assignment, FencedError
 
 ORDERS = TopicPartition("orders", 0)
 
@@ -15,16 +15,16 @@ class Group:
 
     async def commit(self, offsets):
         if self.moved_on:
-            raise OustedError
+            raise FencedError
         self.offsets |= offsets
 
 
-async def batch(tenure, written, seconds=0):
-    tenure.begin_at({ORDERS: 10})
+async def batch(assignment, written, seconds=0):
+    assignment.begin_at({ORDERS: 10})
     await asyncio.sleep(seconds)
-    await tenure.confirm()
+    await assignment.check_fence()
     written.append("outputs")
-    tenure.acknowledge({ORDERS: 20})
+    assignment.acknowledge({ORDERS: 20})
 
 
 @pytest.mark.parametrize(("takes", "patience", "offset"), [(0.01, 60, 20), (60, 0.01, 10)])
@@ -32,12 +32,12 @@ def test_a_rebalance_commits_a_batch_only_if_it_finishes(takes, patience, offset
     group, written = Group(), []
 
     async def scenario():
-        tenure = Tenure([ORDERS], group.commit)
-        work = asyncio.create_task(tenure.run(batch(tenure, written, takes)))
+        assignment = Assignment([ORDERS], group.commit)
+        work = asyncio.create_task(assignment.run(batch(assignment, written, takes)))
         await asyncio.sleep(0.001)
-        await tenure.end(patience)
+        await assignment.end(patience)
         await work
-        await tenure.run(batch(tenure, written))
+        await assignment.run(batch(assignment, written))
 
     asyncio.run(scenario())
     assert group.offsets == {ORDERS: offset}
@@ -49,10 +49,10 @@ def test_a_worker_that_wakes_after_being_replaced_writes_nothing(monkeypatch):
     group, written = Group(), []
 
     async def scenario():
-        tenure = Tenure([ORDERS], group.commit)
+        assignment = Assignment([ORDERS], group.commit)
         group.moved_on = True
-        await tenure.run(batch(tenure, written, seconds=0.05))
-        assert tenure.ending.is_set()
+        await assignment.run(batch(assignment, written, seconds=0.05))
+        assert assignment.ending.is_set()
 
     asyncio.run(scenario())
     assert written == []
@@ -62,10 +62,10 @@ def test_a_failure_of_the_work_is_raised_and_not_acknowledged():
     group = Group()
 
     async def scenario():
-        tenure = Tenure([ORDERS], group.commit)
+        assignment = Assignment([ORDERS], group.commit)
         with pytest.raises(AttributeError):
-            await tenure.run(batch(tenure, written=None))
-        await tenure.end(0)
+            await assignment.run(batch(assignment, written=None))
+        await assignment.end(0)
 
     asyncio.run(scenario())
     assert group.offsets == {ORDERS: 10}

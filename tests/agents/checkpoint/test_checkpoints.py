@@ -6,16 +6,16 @@ from contextlib import AsyncExitStack, contextmanager
 
 import pytest
 
-from doorstep.agents import counting
-from doorstep.agents.counting import Counting, open_counting
-from doorstep.agents.enrichment import Enrichment
-from doorstep.agents.folder import claim_folder, discard
-from doorstep.agents.follower import Follower, open_follower
+from doorstep.agents.checkpoint.folder import claim_folder, discard
+from doorstep.agents.checkpoint.snapshots import MANIFEST_KEY
+from doorstep.agents.count import counting
+from doorstep.agents.count.counting import Counting, open_counting
+from doorstep.agents.enrich.batches import Enrichment
+from doorstep.agents.enrich.follower import Follower, open_follower
+from doorstep.agents.enrich.routing import Router
+from doorstep.agents.enrich.scoring import Scorer
 from doorstep.agents.publisher import Publisher
 from doorstep.agents.reading import Reader, following, source_of
-from doorstep.agents.routing import Router
-from doorstep.agents.scoring import Scorer
-from doorstep.agents.snapshots import SEAL
 from doorstep.hotspots import Aggregator, HotspotSettings, Store
 from doorstep.sources import Decoder, KafkaConnection
 from tests import shop
@@ -26,7 +26,7 @@ class CrashError(Exception):
     pass
 
 
-async def unrivalled():
+async def never_fenced():
     pass
 
 
@@ -74,11 +74,11 @@ STEPS = {
     "counting": lambda: failing(Aggregator, "apply"),
     "taking the totals": lambda: failing(Aggregator, "take_hotspots"),
     "publishing the totals": lambda: failing_halfway("hotspots"),
-    "saving the anchor": lambda: failing(Counting, "_save_anchor"),
+    "saving the fingerprint": lambda: failing(Counting, "_save_fingerprint"),
     "committing the store": lambda: failing(Store, "checkpoint"),
     "writing the snapshot": lambda: failing_halfway("snapshots"),
-    "sealing the snapshot": lambda: failing(
-        Publisher, "publish", lambda messages: messages and messages[0].key == SEAL
+    "writing the manifest": lambda: failing(
+        Publisher, "publish", lambda messages: messages and messages[0].key == MANIFEST_KEY
     ),
     "trimming": lambda: failing(Reader, "trim"),
 }
@@ -129,11 +129,13 @@ class Relay:
             sources = [source_of(each) for each in reader.partitions]
             starts = dict.fromkeys(reader.partitions, 0) | self.committed
             async for batch in reader.read(starts, await reader.ends(reader.partitions)):
-                await enrichment.process(batch.records, sources, unrivalled)
+                await enrichment.process(batch.records, sources, never_fenced)
                 self.commit(batch.positions)
 
     async def _count(self, folder):
-        opened = open_counting(self.connection, self.topics, HotspotSettings(), folder, unrivalled)
+        opened = open_counting(
+            self.connection, self.topics, HotspotSettings(), folder, never_fenced
+        )
         async with opened as owner:
             resumed_at = owner.position
             await owner.catch_up()

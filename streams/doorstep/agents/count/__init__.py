@@ -1,0 +1,1 @@
+"""The count agent: the ledger becomes hotspots, alerts and live signals."""

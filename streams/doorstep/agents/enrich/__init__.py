@@ -1,0 +1,1 @@
+"""The enrich agent: input records become enriched records and ledger facts."""

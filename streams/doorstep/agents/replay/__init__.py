@@ -1,0 +1,1 @@
+"""Backfills a range of event time into topics of its own."""
