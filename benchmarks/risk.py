@@ -18,6 +18,7 @@ from benchmarks.common import LABELS, bundle_for, data_argument, data_file, prin
 from doorstep.address import Address
 from doorstep.bundle import HISTORY, Bundle
 from doorstep.enrich import Pipeline, Request, as_columns
+from doorstep.geocode.estimate import Estimate
 from doorstep.inference.geoground import TextEncoder
 from doorstep.risk import RiskScorer
 from doorstep_training import geoground, mtpot
@@ -122,9 +123,9 @@ def as_typed(pipeline: Pipeline, encode: TextEncoder, texts: np.ndarray) -> tupl
     for batch in in_batches(addresses):
         embeddings, defect_logits = encode([address.raw for address in batch])
         keys = [address.key for address in batch]
-        found = geocoder.retrieval.score(keys, embeddings, geocoder.networks)
+        found = geocoder.search.locate(keys, embeddings)
         geocodes += geocoder.geocodes(
-            [geocoder.retrieval.aggregate(scored, geocoder.fusion) for scored in found]
+            [Estimate(each.xyz, "locality", "retrieval", each.scale_m) for each in found]
         )
         logits.append(defect_logits)
     points = as_columns(geocodes)[0][place]

@@ -15,13 +15,13 @@ from doorstep.address import Address, numbers_follow_streets
 from doorstep.arrays import Floats
 from doorstep.geocode.areas import Areas, finest, within
 from doorstep.geocode.earth import to_degrees
-from doorstep.geocode.estimate import Estimate
+from doorstep.geocode.estimate import Estimate, Evidence
 from doorstep.geocode.interpolation import interpolate
-from doorstep.geocode.lexical import words_of
 from doorstep.geocode.network import Networks
 from doorstep.geocode.places import Places
 from doorstep.geocode.radius import Radii
-from doorstep.geocode.retrieval import Fusion, Retrieval, search_text
+from doorstep.geocode.search import Search
+from doorstep.geocode.search.words import words_of
 from doorstep.geocode.streets import NO_DOOR, Doors, Streets, Stretch, house_number, street_of
 from doorstep.records import Geocode, Precision
 
@@ -39,9 +39,8 @@ Lead = Estimate | Doors
 class Geocoder:
     places: Places
     areas: Areas
-    retrieval: Retrieval | None  # None when the history has areas but no places
+    search: Search | None  # None when the history has areas but no places
     networks: Networks = field(default_factory=lambda: Networks({}))
-    fusion: Fusion = field(default_factory=Fusion)
     radii: Radii = field(default_factory=Radii)
 
     def __post_init__(self) -> None:
@@ -54,9 +53,8 @@ class Geocoder:
         return cls(
             places,
             Areas.load(folder / "areas.parquet"),
-            Retrieval.load(folder, places.xyz) if places.keys else None,
+            Search.open(folder),
             Networks.load(folder / "networks.safetensors"),
-            Fusion(**calibration["fusion"]),
             Radii(**calibration["radii"]),
         )
 
@@ -65,10 +63,10 @@ class Geocoder:
         pq.write_table(self.places.table, folder / "places.parquet", compression="zstd")
         pq.write_table(self.areas.table, folder / "areas.parquet", compression="zstd")
         save_file(self.networks.weights, folder / "networks.safetensors")
-        calibration = {"fusion": self.fusion._asdict(), "radii": asdict(self.radii)}
+        calibration = {"radii": asdict(self.radii)}
         (folder / "calibration.json").write_bytes(orjson.dumps(calibration))
-        if self.retrieval:
-            self.retrieval.save(folder)
+        if self.search:
+            self.search.save(folder)
 
     def estimate(self, addresses: Sequence[Address], embed: Embed) -> list[Estimate | None]:
         """None where no place can be named."""
@@ -130,10 +128,14 @@ class Geocoder:
     def _retrieve(
         self, addresses: list[Address], embeddings: Callable[[], Floats]
     ) -> Sequence[Estimate | None]:
-        if not addresses or self.retrieval is None:
+        if not addresses or self.search is None:
             return [None] * len(addresses)
-        scored = self.retrieval.score([*map(search_text, addresses)], embeddings(), self.networks)
-        return [self.retrieval.aggregate(each, self.fusion) for each in scored]
+        return [
+            Estimate(xyz, "locality", "retrieval", scale_m, evidence=Evidence(doors, parts))
+            for xyz, scale_m, doors, parts in self.search.locate(
+                [*map(search_text, addresses)], embeddings()
+            )
+        ]
 
     def _judge(self, address: Address, found: Estimate | None) -> tuple[Lead | None, str | None]:
         """A search always has a best candidate. It is believed only for what it shares."""
@@ -181,9 +183,14 @@ class Geocoder:
             return "locality"
         if shares("postcode"):
             return "postcode"
-        assert self.retrieval
+        assert self.search
         common = [word for word in set(words_of(address.key)) & known[0] if len(word) > 4]
-        return "locality" if anchored and self.retrieval.lexical.has_rare(common) else None
+        return "locality" if anchored and self.search.has_rare(common) else None
+
+
+def search_text(address: Address) -> str:
+    """Free text keeps its order and its repeats, which a key drops and the ranker reads."""
+    return address.key if numbers_follow_streets(address.country) else address.standardized
 
 
 def _may_be_inside(address: Address) -> bool:

@@ -1,10 +1,8 @@
 """Builds the geocoder without some addresses, calibrates on those, then builds it with all."""
 
-import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 from zlib import crc32
 
@@ -17,15 +15,14 @@ from doorstep.enrich import as_columns
 from doorstep.geocode.areas import Areas
 from doorstep.geocode.earth import distance, to_degrees, to_xyz
 from doorstep.geocode.estimate import Estimate
-from doorstep.geocode.geocoder import Geocoder
-from doorstep.geocode.lexical import LexicalIndex
+from doorstep.geocode.geocoder import Geocoder, search_text
 from doorstep.geocode.network import Networks
 from doorstep.geocode.places import Places
 from doorstep.geocode.radius import ASSUMED_FIX_ERROR_M, Radii
-from doorstep.geocode.retrieval import Fusion, Retrieval, probabilities, search_text, usefulness
-from doorstep.geocode.vectors import VectorIndex
+from doorstep.geocode.search import Search
 from doorstep_training.evaluation.geocoding import geocoding_figures
-from doorstep_training.geocoder.networks import train_interpolator, train_ranker
+from doorstep_training.geocoder.networks import train_interpolator
+from doorstep_training.geocoder.search import build_search, tune_search
 from doorstep_training.geocoder.tables import Fixes, area_table, place_table, unmask_centroids
 from doorstep_training.history import History
 from doorstep_training.noise import add_noise
@@ -36,7 +33,6 @@ ENOUGH_HELD_BACK = 600
 MAX_HELD_BACK = 4000
 NOISY_SHARE = 0.4
 MIN_REPEATS = 100
-MIN_FUSION_QUERIES = 50
 
 
 @dataclass(frozen=True)
@@ -87,9 +83,8 @@ def learn_geocoder(
     kept = ~new
     kept[repeats] = False
     texts = {address.key: search_text(address) for address in fixes.addresses}
-    trial = _build(fixes.take(kept), texts, tools, seed)
-    weights = train_ranker(trial, texts, effort) | train_interpolator(trial, effort, seed)
-    trial.networks = Networks(weights)
+    trial = _build(fixes.take(kept), texts, tools, seed, effort)
+    trial.networks = Networks(train_interpolator(trial, effort, seed))
     first_visits = _one_fix_each(fixes, np.flatnonzero(new), rng)
     tests = np.concatenate((first_visits, repeats))
     queries = tools.clean(_as_typed(history.address[rows[tests]], seed))
@@ -99,10 +94,8 @@ def learn_geocoder(
     )
     validation = geocoding_figures(points, to_degrees(fixes.xyz[first_visits]), radius_m)
 
-    networks, fusion, radii = trial.networks, trial.fusion, trial.radii
-    del trial  # Two sets of indexes at once would double the peak memory.
-    final = _build(fixes, texts, tools, seed)
-    final.networks, final.fusion, final.radii = networks, fusion, radii
+    final = _build(fixes, texts, tools, seed, effort, trial.search)
+    final.networks, final.radii = trial.networks, trial.radii
     return final, validation
 
 
@@ -140,15 +133,28 @@ def _as_typed(texts: Sequence[str], seed: int) -> list[str]:
     return [add_noise(text, rng) if rng.random() < NOISY_SHARE else text for text in texts]
 
 
-def _build(fixes: Fixes, texts: dict[str, str], tools: Tools, seed: int) -> Geocoder:
+def _build(
+    fixes: Fixes,
+    texts: dict[str, str],
+    tools: Tools,
+    seed: int,
+    effort: float,
+    ranker_from: Search | None = None,
+) -> Geocoder:
     table = place_table(fixes)
     geocoder = Geocoder(Places(table), Areas(area_table(fixes)), None)
     if len(table):
-        rows = np.random.default_rng(seed).permutation(_searchable(geocoder))
-        xyz = geocoder.places.xyz[rows]
-        lexical = LexicalIndex.build([texts[geocoder.places.keys[row]] for row in rows])
-        vectors = VectorIndex.build(tools.embed_points(to_degrees(xyz)))
-        geocoder.retrieval = Retrieval(rows, xyz, lexical, vectors)
+        rows = np.array(_searchable(geocoder))
+        geocoder.search = build_search(
+            rows,
+            [texts[geocoder.places.keys[row]] for row in rows],
+            geocoder.places.xyz[rows],
+            table["number"].is_valid().to_numpy(False)[rows],
+            tools.embed_points,
+            seed=seed,
+            effort=effort,
+            ranker_from=ranker_from,
+        )
     return geocoder
 
 
@@ -164,28 +170,12 @@ def _searchable(geocoder: Geocoder) -> list[int]:
 def _calibrate(
     geocoder: Geocoder, queries: list[Address], truth: Floats, floor_m: float, tools: Tools
 ) -> None:
-    geocoder.fusion = _fit_fusion(geocoder, queries, truth, tools)
+    rows = [row for row, query in enumerate(queries) if geocoder.look_up(query) is None]
+    if geocoder.search and rows:
+        searched = [queries[row] for row in rows]
+        embeddings = tools.embed_addresses(searched)
+        tune_search(geocoder.search, [*map(search_text, searched)], embeddings, truth[rows])
     estimates = tools.estimate(geocoder, queries)
     answered = [(each, true) for each, true in zip(estimates, truth, strict=True) if each]
     errors = np.array([distance(each.xyz, true) for each, true in answered])
     geocoder.radii = Radii.calibrate([each for each, _ in answered], errors, floor_m)
-
-
-def _fit_fusion(geocoder: Geocoder, queries: list[Address], truth: Floats, tools: Tools) -> Fusion:
-    retrieval = geocoder.retrieval
-    rows = [row for row, query in enumerate(queries) if geocoder.look_up(query) is None]
-    if retrieval is None or len(rows) < MIN_FUSION_QUERIES:
-        return Fusion()
-    searched = [queries[row] for row in rows]
-    texts = [*map(search_text, searched)]
-    scored = retrieval.score(texts, tools.embed_addresses(searched), geocoder.networks)
-    worth = [
-        usefulness(distance(retrieval.xyz[each.described.entries], true) ** 2)
-        for each, true in zip(scored, truth[rows], strict=True)
-    ]
-
-    def likelihood(fusion: Fusion) -> float:
-        pairs = zip(scored, worth, strict=True)
-        return sum(math.log(probabilities(each, fusion) @ value + 0.01) for each, value in pairs)
-
-    return max(map(Fusion._make, product((0.6, 0.8, 1.0), (0.0, 2.0, 4.0, 8.0))), key=likelihood)

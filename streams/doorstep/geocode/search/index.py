@@ -1,21 +1,21 @@
-"""Geocodes free text: gathers candidates, ranks them, and aggregates those that agree."""
+"""The searchable doors, with the ranker that chooses among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 from safetensors.numpy import load_file, save_file
 
-from doorstep.address import Address, numbers_follow_streets
-from doorstep.arrays import Floats, Ints
-from doorstep.geocode.earth import closeness, distance
-from doorstep.geocode.estimate import Estimate, Evidence
-from doorstep.geocode.features import NO_ENTRY, Described, describe
-from doorstep.geocode.lexical import LexicalIndex
+from doorstep.arrays import Array, Floats, Ints
+from doorstep.geocode.earth import closeness, distance, to_xyz
 from doorstep.geocode.network import Networks
-from doorstep.geocode.vectors import VectorIndex
+from doorstep.geocode.search import Found
+from doorstep.geocode.search.features import NO_ENTRY, Described, describe
+from doorstep.geocode.search.lexical import LexicalIndex
+from doorstep.geocode.search.vectors import VectorIndex
 
 LEXICAL_CANDIDATES = 32
 EMBEDDING_CANDIDATES = 8
@@ -37,11 +37,6 @@ class Scored(NamedTuple):
     embedding: Floats
 
 
-def search_text(address: Address) -> str:
-    """Free text keeps its order and its repeats, which a key drops and the ranker reads."""
-    return address.key if numbers_follow_streets(address.country) else address.standardized
-
-
 def usefulness(squared_m: Floats) -> Floats:
     """What an answer that far from the truth is worth, in training and in aggregation."""
     return 0.35 * closeness(squared_m, 150.0) + 0.65 * closeness(squared_m, 700.0)
@@ -54,24 +49,35 @@ def probabilities(scored: Scored, fusion: Fusion) -> Floats:
 
 
 @dataclass
-class Retrieval:
-    rows: Ints  # the place that each entry of the two indexes stands for
+class Index:
+    doors: Ints  # the id of the door that each entry stands for
     xyz: Floats
     lexical: LexicalIndex
     vectors: VectorIndex
+    networks: Networks = field(default_factory=lambda: Networks({}))
+    fusion: Fusion = field(default_factory=Fusion)
 
     @classmethod
-    def load(cls, folder: Path, places_xyz: Floats) -> "Retrieval":
-        rows = load_file(folder / "entries.safetensors")["rows"]
-        lexical = LexicalIndex.load(folder / "lexical.safetensors")
-        return cls(rows, places_xyz[rows], lexical, VectorIndex.load(folder / "vectors.faiss"))
+    def load(cls, folder: Path) -> "Index":
+        arrays = load_file(folder / "entries.safetensors")
+        if "xyz" not in arrays:
+            arrays |= _format_1_arrays(folder, arrays["rows"])
+        return cls(
+            arrays.pop("rows"),
+            arrays.pop("xyz"),
+            LexicalIndex.load(folder / "lexical.safetensors"),
+            VectorIndex.load(folder / "vectors.faiss"),
+            fusion=Fusion(*arrays.pop("fusion").tolist()),
+            networks=Networks(arrays),
+        )
 
     def save(self, folder: Path) -> None:
-        save_file({"rows": self.rows}, folder / "entries.safetensors")
+        arrays = {"rows": self.doors, "xyz": self.xyz, "fusion": np.array(self.fusion)}
+        save_file(arrays | self.networks.weights, folder / "entries.safetensors")
         self.lexical.save(folder / "lexical.safetensors")
         self.vectors.save(folder / "vectors.faiss")
 
-    def score(self, texts: Sequence[str], embeddings: Floats, networks: Networks) -> list[Scored]:
+    def score(self, texts: Sequence[str], embeddings: Floats) -> list[Scored]:
         scored = []
         for start in range(0, len(texts), SEARCH_BATCH):
             queries = [self.lexical.query(text) for text in texts[start : start + SEARCH_BATCH]]
@@ -83,14 +89,14 @@ class Retrieval:
                 entries = np.union1d(*found) if any(map(len, found)) else np.zeros(1, np.int64)
                 described = describe(self.lexical, self.xyz, query, entries, NO_ENTRY)
                 similarity = self.vectors.similarity(embedding, entries)
-                ranked = _rank(described, networks)
+                ranked = _rank(described, self.networks)
                 scored.append(Scored(described._replace(phrases=np.empty(0)), ranked, similarity))
         return scored
 
-    def aggregate(self, scored: Scored, fusion: Fusion) -> Estimate:
+    def aggregate(self, scored: Scored) -> Found:
         """Climbs from the best-supported candidate to the middle of those that agree with it."""
         described = scored.described
-        chances = probabilities(scored, fusion)
+        chances = probabilities(scored, self.fusion)
         support = usefulness(described.squared_m) @ chances
         points = self.xyz[described.entries]
         point = points[support.argmax()]
@@ -107,13 +113,23 @@ class Retrieval:
             "probability": chances,
             "support": support,
         }
-        evidence = Evidence(
-            self.rows[described.entries[order]], {name: part[order] for name, part in parts.items()}
-        )
         # Candidates that disagree, and a poor best match, both mean a larger error.
         scatter = np.sqrt(distance(points, point) + 100) @ chances
         scale = scatter**2 * (1.3 - min(float(described.cosine @ chances), 1))
-        return Estimate(point, "locality", "retrieval", float(scale), evidence=evidence)
+        ordered = {name: part[order] for name, part in parts.items()}
+        return Found(point, float(scale), self.doors[described.entries[order]], ordered)
+
+
+def _format_1_arrays(folder: Path, rows: Ints) -> dict[str, Array]:
+    """Format 1 kept the points and the ranker in files that it shared with interpolation."""
+    import pyarrow.parquet as pq
+
+    places = pq.read_table(folder / "places.parquet", columns=["lat", "lon"])
+    fusion = orjson.loads((folder / "calibration.json").read_bytes())["fusion"]
+    return load_file(folder / "networks.safetensors") | {
+        "xyz": to_xyz(places["lat"].to_numpy(), places["lon"].to_numpy())[rows],
+        "fusion": np.array(Fusion(**fusion)),
+    }
 
 
 def _rank(described: Described, networks: Networks) -> Floats:

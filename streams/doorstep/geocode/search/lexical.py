@@ -8,29 +8,20 @@ from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
-import regex
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
 
 from doorstep.arrays import Array, Floats, Ints
+from doorstep.geocode.search.words import words_of
 
 # A term lists no more places than this, so a query's cost doesn't grow with the history.
 MAX_POSTINGS = 300
-MAX_WORDS = 40
 MAX_REPEATS = 3
 RARE_SHARE = 0.05
 # A phrase's hash has the top bit set, and a character n-gram's doesn't.
 PHRASE_BIT = 1 << 31
 GRAM_WEIGHT = 0.5
-_WORD = regex.compile(r"[\p{L}\p{M}]+|\p{N}+")
-# Transliterations differ in doubled letters and aspirates: Marathahalli, Maratahali.
-_VARIABLE = regex.compile(r"(?<=([a-z]))\1|(?<=[bdgjkt])h")
 _WITHOUT_VOWELS = str.maketrans("", "", "aeiouy")
-
-
-def words_of(text: str) -> list[str]:
-    words: list[str] = _WORD.findall(_VARIABLE.sub("", text.casefold()))
-    return words[-MAX_WORDS:]
 
 
 @lru_cache(100_000)

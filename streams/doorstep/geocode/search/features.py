@@ -10,7 +10,7 @@ import numpy as np
 
 from doorstep.arrays import Floats, Ints
 from doorstep.geocode.earth import closeness
-from doorstep.geocode.lexical import LexicalIndex, Query, phrases_of
+from doorstep.geocode.search.lexical import LexicalIndex, Query, phrases_of
 
 SCALES_M = (120.0, 500.0, 2000.0)
 MAX_PHRASES = 24

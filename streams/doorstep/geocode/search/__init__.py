@@ -1,0 +1,46 @@
+"""Geocodes free text: gathers candidate doors, ranks them, and aggregates those that agree."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from doorstep.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from doorstep.geocode.search.index import Index
+
+
+class Found(NamedTuple):
+    xyz: Floats
+    scale_m: float  # how hard this one looks; calibration turns it into a radius
+    doors: Ints  # the candidates that were weighed, best first, by the ids they were indexed under
+    parts: dict[str, Floats]  # their named scores
+
+
+class Search:
+    """Reads its files, and imports scipy and faiss, only when it is first asked."""
+
+    def __init__(self, source: "Path | Index") -> None:
+        self._source = source
+
+    @classmethod
+    def open(cls, folder: Path) -> "Search | None":
+        return cls(folder) if (folder / "entries.safetensors").exists() else None
+
+    @cached_property
+    def index(self) -> "Index":
+        from doorstep.geocode.search.index import Index
+
+        return Index.load(self._source) if isinstance(self._source, Path) else self._source
+
+    def save(self, folder: Path) -> None:
+        self.index.save(folder)
+
+    def locate(self, texts: Sequence[str], embeddings: Floats) -> list[Found]:
+        """There is always a best candidate, however poor. `scale_m` says how poor."""
+        return [*map(self.index.aggregate, self.index.score(texts, embeddings))]
+
+    def has_rare(self, words: list[str]) -> bool:
+        """Whether any of these `words_of` is rare enough to point at a neighbourhood."""
+        return self.index.lexical.has_rare(words)
