@@ -8,7 +8,7 @@ import h3
 import orjson
 from confluent_kafka import Producer
 
-from doorstep.sources import KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection, Topics
 
 CELL = h3.latlng_to_cell(41.78, -72.52, 9)
 NEXT_CELL = h3.grid_ring(CELL, 1)[0]

@@ -8,8 +8,8 @@ import orjson
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewTopic
 
-from doorstep.sources import KafkaConnection
-from doorstep.sources.reader import open_reader
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.reader import open_reader
 
 # Above 2**53, where a double would round it.
 SHOPIFY_ID = 820_982_911_946_154_509
@@ -165,7 +165,7 @@ def consume(broker, topic, until=lambda records: True, timeout_s=90):
         async with open_reader(KafkaConnection(broker)) as reader:
             for _ in range(timeout_s * 2):
                 spans = await reader.spans([topic])
-                records = [record async for batch in reader.read(spans) for record in batch]
+                records = [record async for batch in reader.scan(spans) for record in batch]
                 if until(records):
                     return records
                 await asyncio.sleep(0.5)

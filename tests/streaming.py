@@ -15,9 +15,9 @@ from dataclasses import fields
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from doorstep.agents.topics import create_topics
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.admin import create_topics
 from doorstep.local.process import Process
-from doorstep.sources import KafkaConnection, Topics
 
 PATIENCE_S = 120
 TOPIC_FIELDS = [field for field in fields(Topics) if field.name != "namespace"]

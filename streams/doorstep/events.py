@@ -3,6 +3,7 @@
 The JSON Schemas are generated from the message types, which are also what checks each record.
 """
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -35,6 +36,8 @@ class AddressEvent(Struct, frozen=True):
     address_id: str
     address: str
     time: float
+    country: str | None = None
+    customer_id: str | None = None
 
 
 class OrderEvent(Struct, frozen=True):
@@ -47,6 +50,9 @@ class OrderEvent(Struct, frozen=True):
     updated_at: float | None = None
     cancelled: bool | None = None
     attributes: Attributes | None = None
+    country: str | None = None
+    customer_id: str | None = None
+    value: float | None = None
 
 
 class DeliveryEvent(Struct, frozen=True):
@@ -59,6 +65,7 @@ class DeliveryEvent(Struct, frozen=True):
     address: str | None = None
     lat: float | None = None
     lon: float | None = None
+    country: str | None = None
 
 
 class Tombstone(Struct, frozen=True):
@@ -87,6 +94,15 @@ Time = Annotated[
     ),
 ]
 Label = Annotated[str, Meta(min_length=1, max_length=100)]
+# A producer may already use these three names for something else, which must not stop its orders.
+Country = Annotated[
+    Any, Meta(description="The address's country, as a code or a name. Other types are ignored.")
+]
+CustomerId = Annotated[Any, Meta(description="Text or a whole number. Other types are ignored.")]
+Value = Annotated[
+    Any,
+    Meta(description="The order's worth in the shop's currency. Ignored unless it is 0 or more."),
+]
 
 
 class AddressParts(Struct):
@@ -112,12 +128,16 @@ class AddressMessage(Struct):
     address_id: Id
     address: str | AddressParts
     time: Time = None
+    country: Country = None
+    customer_id: CustomerId = None
 
     def event(self, timestamp: float, read_time: ReadTime) -> AddressEvent:
         return AddressEvent(
             _required(_id(self.address_id), "address_id"),
             _required(_address(self.address), "address"),
             _event_time(self.time, timestamp, read_time),
+            _country(self.country, self.address),
+            as_id(self.customer_id),
         )
 
 
@@ -131,6 +151,9 @@ class OrderMessage(Struct):
     updated_at: Time = None
     cancelled: bool | None = None
     attributes: dict[str, Any] | None = None
+    country: Country = None
+    customer_id: CustomerId = None
+    value: Value = None
 
     def event(self, timestamp: float, read_time: ReadTime) -> OrderEvent:
         address, address_id = _address(self.address), _id(self.address_id)
@@ -144,6 +167,9 @@ class OrderMessage(Struct):
             _time(self.updated_at, "updated_at", read_time),
             self.cancelled,
             _scalars(self.attributes) if self.attributes else None,
+            _country(self.country, self.address),
+            as_id(self.customer_id),
+            _amount(self.value),
         )
 
 
@@ -157,6 +183,7 @@ class DeliveryMessage(Struct):
     address: str | AddressParts | None = None
     lat: Annotated[float, Meta(ge=-90, le=90)] | None = None
     lon: Annotated[float, Meta(ge=-180, le=180)] | None = None
+    country: Country = None
 
     def event(self, timestamp: float, read_time: ReadTime) -> DeliveryEvent:
         if (self.lat is None) != (self.lon is None):
@@ -170,6 +197,7 @@ class DeliveryMessage(Struct):
             _id(self.shipment_id),
             _address(self.address),
             *point,
+            _country(self.country, self.address),
         )
 
 
@@ -189,9 +217,32 @@ def _id(value: str | int | None) -> str | None:
     return str(value) if _trimmed(value) else None
 
 
+def as_id(value: Any) -> str | None:
+    """Text or a whole number as an id. Some converters send a number as a double, such as 7.0."""
+    if type(value) is float and value.is_integer() and abs(value) <= 2**53:
+        value = int(value)
+    text = str(value) if type(value) in (str, int) else ""
+    return text if text.strip() and len(text) <= MAX_ID_LENGTH else None
+
+
 def _address(value: str | AddressParts | None) -> str | None:
     text = value.text() if isinstance(value, AddressParts) else value
     return text if text and not text.isspace() else None
+
+
+def _country(stated: Any, address: str | AddressParts | None) -> str | None:
+    """The one among the address's parts comes first: the other may be the billing country."""
+    own = address.country if isinstance(address, AddressParts) else None
+    names = (each.strip() for each in (own, stated) if isinstance(each, str))
+    return next((name for name in names if 0 < len(name) <= MAX_ID_LENGTH), None)
+
+
+def _amount(value: Any) -> float | None:
+    try:
+        amount = float(value) if type(value) in (str, int, float) else math.nan
+    except (ValueError, OverflowError):
+        return None
+    return amount if 0 <= amount < math.inf else None
 
 
 def _required(value: str | None, field: str) -> str:

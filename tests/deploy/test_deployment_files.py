@@ -10,11 +10,11 @@ import yaml
 from prometheus_client.metrics import MetricWrapperBase
 
 from doorstep.agents import metrics
-from doorstep.agents.topics import DEFAULT_PARTITIONS
 from doorstep.cli.commands import worker
+from doorstep.kafka import Topics
+from doorstep.kafka.admin import DEFAULT_PARTITIONS
 from doorstep.local.containers import TRITON_IMAGE
 from doorstep.local.kafka import kafka_version
-from doorstep.sources import Topics
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 SUFFIXES = {"counter": ["_total"], "histogram": ["_bucket", "_sum", "_count"], "info": ["_info"]}

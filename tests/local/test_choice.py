@@ -8,8 +8,8 @@ from unittest.mock import Mock
 import pytest
 from docker.errors import DockerException
 
+from doorstep.kafka import Topics
 from doorstep.local import CannotRunHereError, choice, containers, kafka, start_kafka, start_triton
-from doorstep.sources import Topics
 
 NATIVE = SimpleNamespace(address="127.0.0.1:1")
 

@@ -10,9 +10,9 @@ from confluent_kafka.admin import AdminClient
 
 from doorstep.bundle import Bundle
 from doorstep.inference.triton import TritonAddress, TritonModels
+from doorstep.kafka import Topics
 from doorstep.local import free_port
 from doorstep.local.process import wait_until
-from doorstep.sources import Topics
 from tests.servers import all_gone
 
 

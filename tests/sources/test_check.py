@@ -1,9 +1,9 @@
 import asyncio
 import json
 
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.reader import open_reader
 from doorstep.local.process import free_port
-from doorstep.sources import KafkaConnection
-from doorstep.sources.reader import open_reader
 from tests.shop_records import Sent, create, plain, produce, settings_of, shopify
 from tests.streaming import unique_topics
 

@@ -8,7 +8,8 @@ from click.testing import CliRunner
 from doorstep.cli import doorstep as cli
 from doorstep.errors import DoorstepError
 from doorstep.events import BadEvent
-from doorstep.sources import Decoder, KafkaConnection, dead_letter_headers, redrive
+from doorstep.kafka import KafkaConnection
+from doorstep.sources import Decoder, dead_letter_headers, redrive
 from tests.shop_records import (
     Sent,
     consume,

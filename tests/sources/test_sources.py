@@ -7,7 +7,8 @@ import pytest
 
 from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Filtered, OrderEvent, Tombstone
-from doorstep.sources import Decoder, Topics
+from doorstep.kafka import Topics
+from doorstep.sources import Decoder
 from tests.shop_records import SHOPIFY_ID, Sent, debezium, order_row, plain, shiprocket, shopify
 
 STAMP = 1_700_000_000.0
@@ -45,6 +46,8 @@ def test_shopify_gives_the_shipping_address_and_the_exact_id():
             "shipping_method": "Standard",
             "total": 84.5,
         },
+        country="US",
+        value=84.5,
     )
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from doorstep.enrich import Pipeline
 from doorstep.inference import ModelsUnavailableError
+from doorstep.kafka import KafkaConnection
 from doorstep.local.process import free_port
-from doorstep.sources import KafkaConnection
 from tests.hotspot_records import CELL, NEXT_CELL, Feed, eventually
 
 ADDRESS = "9 Old Quarry Rd, Bolton, CT 06043"

@@ -14,8 +14,9 @@ from tqdm import tqdm
 
 from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Event, OrderEvent, Tombstone
-from doorstep.sources import Decoder, KafkaConnection
-from doorstep.sources.reader import open_reader
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.reader import open_reader
+from doorstep.sources import Decoder
 from doorstep.times import format_time
 from doorstep_training.history import DEFAULT_LABELS, History
 
@@ -90,7 +91,7 @@ async def _fill(book: "OrderBook", connection: KafkaConnection, decoder: Decoder
         clocks: dict[tuple[str, int], float] = {}
         total = sum(map(len, spans.values()))
         with tqdm(total=total, desc="Reading topics", unit=" records", disable=None) as progress:
-            async for batch in reader.read(spans):
+            async for batch in reader.scan(spans):
                 source = (batch[0].topic, batch[0].partition)
                 if source not in clocks and source in trimmed:
                     _check_retention(source, batch[0].timestamp / 1000, book.start, decoder)

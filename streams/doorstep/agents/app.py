@@ -17,8 +17,8 @@ from doorstep.agents.count.owner import LedgerOwner
 from doorstep.agents.enrich.batches import Enrichment
 from doorstep.agents.enrich.follower import Follower
 from doorstep.agents.group import GroupConsumer, Membership
-from doorstep.agents.reading import Batch, source_of
 from doorstep.agents.settings import StreamSettings
+from doorstep.kafka.reader import Batch, source_of
 
 DRAIN_S = 20
 

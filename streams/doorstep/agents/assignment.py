@@ -8,7 +8,7 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
-from doorstep.agents.reading import Offsets
+from doorstep.kafka.reader import Offsets
 
 COMMIT_EVERY_S = 1.0
 

@@ -17,9 +17,9 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 
 from doorstep.agents.assignment import Assignment, FencedError
-from doorstep.agents.reading import Batch, Offsets
-from doorstep.agents.retries import patiently
-from doorstep.sources import KafkaConnection
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.reader import Batch, Offsets
+from doorstep.kafka.retries import patiently
 
 T = TypeVar("T")
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from doorstep.agents.topics import DEFAULT_PARTITIONS
 from doorstep.hotspots import HotspotSettings
-from doorstep.sources import Decoder, KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.admin import DEFAULT_PARTITIONS
+from doorstep.sources import Decoder
 
 
 @dataclass(frozen=True)

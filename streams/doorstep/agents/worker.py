@@ -19,13 +19,13 @@ from doorstep.agents.enrich.follower import open_follower
 from doorstep.agents.enrich.routing import Router
 from doorstep.agents.enrich.scoring import RETRY_AFTER_S, Scorer
 from doorstep.agents.logs import describe
-from doorstep.agents.publisher import Publisher
 from doorstep.agents.settings import StreamSettings
 from doorstep.agents.status import serve_status
-from doorstep.agents.topics import prepare_topics
 from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
 from doorstep.inference import ModelsUnavailableError
+from doorstep.kafka.admin import prepare_topics
+from doorstep.kafka.publisher import Publisher
 
 # Under Kubernetes' default grace period of 30 s.
 STOP_WITHIN_S = DRAIN_S + 7

@@ -17,8 +17,8 @@ from doorstep.demo.traffic import CALM_DAYS, WAVE_DAYS, Shop
 from doorstep.enrich import Pipeline
 from doorstep.hotspots.settings import DAY, MINUTE
 from doorstep.inference.triton import TritonAddress
+from doorstep.kafka import KafkaConnection
 from doorstep.local.process import wait_until
-from doorstep.sources import KafkaConnection
 from doorstep.web import WebSettings, running
 from doorstep_training.sample import STATE, TOWN, sample_doors
 

@@ -10,8 +10,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from doorstep.demo.traffic import Event
 from doorstep.errors import DoorstepError
 from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.kafka import Topics
 from doorstep.records import EnrichedRecord
-from doorstep.sources import Topics
 
 TIMEOUT_S = 60
 RECORDS_KEPT = 10_000

@@ -13,9 +13,9 @@ from rich.console import Console
 from rich.text import Text
 
 from doorstep.bundle import Bundle
+from doorstep.kafka import Topics
 from doorstep.local.choice import Chosen, Server, best_kafka, best_triton
 from doorstep.local.process import CannotRunHereError, Process
-from doorstep.sources import Topics
 from doorstep_training.sample import sample_history
 
 HISTORY_ROWS = 4000

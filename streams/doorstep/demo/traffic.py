@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from doorstep.hotspots.settings import DAY, HOUR
-from doorstep.sources import Topics
+from doorstep.kafka import Topics
 from doorstep.times import format_time
 from doorstep_training.sample import sample_orders
 

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from doorstep.agents.topics import create_topics
 from doorstep.errors import DoorstepError
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.admin import create_topics
 from doorstep.local import containers
 from doorstep.local.in_memory import in_memory_kafka
 from doorstep.local.kafka import kafka_version, start_kafka
 from doorstep.local.process import CannotRunHereError
 from doorstep.local.triton import start_triton
-from doorstep.sources import KafkaConnection, Topics
 
 
 class Server(Protocol):

@@ -7,14 +7,14 @@ import msgspec
 
 from doorstep.errors import DoorstepError
 from doorstep.events import MESSAGES, Event, Role
+from doorstep.kafka.topics import Topics, check_name
 from doorstep.settings import read_settings, settings_path
 from doorstep.sources.dead_letters import first_timestamp
 from doorstep.sources.envelopes import Headers, header_texts
 from doorstep.sources.source import Source, SourceSettings
-from doorstep.sources.topics import Topics, check_name
 
 if TYPE_CHECKING:
-    from doorstep.sources.reader import Record
+    from doorstep.kafka.reader import Record
 
 
 class Decoder:

@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from doorstep.kafka.reader import Reader, Record, Spans
+from doorstep.kafka.topics import Topics
 from doorstep.sources.dead_letters import CODE, CONNECT, first_timestamp
 from doorstep.sources.envelopes import header_texts
-from doorstep.sources.reader import Record, Spans, TopicReader
-from doorstep.sources.topics import Topics
 
 
 @dataclass(frozen=True)
@@ -53,22 +53,20 @@ class Letter:
 class Letters:
     """The dead letters of one moment, which can be read more than once."""
 
-    reader: TopicReader
+    reader: Reader
     spans: Spans
     causes: tuple[str, ...]
     settled: frozenset[bytes]
 
     @classmethod
-    async def open(
-        cls, reader: TopicReader, topics: Topics, causes: tuple[str, ...] = ()
-    ) -> "Letters":
-        markers = reader.read(await reader.spans([topics.redriven]))
+    async def open(cls, reader: Reader, topics: Topics, causes: tuple[str, ...] = ()) -> "Letters":
+        markers = reader.scan(await reader.spans([topics.redriven]))
         settled = frozenset([marker.key async for batch in markers for marker in batch])
         return cls(reader, await reader.spans([topics.dead_letters]), causes, settled)
 
     async def all(self) -> AsyncIterator[Letter]:
         seen = set()
-        async for batch in self.reader.read(self.spans):
+        async for batch in self.reader.scan(self.spans):
             for letter in filter(None, map(Letter.of, batch)):
                 if letter.id not in seen and (not self.causes or letter.cause in self.causes):
                     seen.add(letter.id)

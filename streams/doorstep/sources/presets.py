@@ -37,9 +37,11 @@ def _read_shopify(order: Row, headers: dict[str, str]) -> tuple[Change, Row]:
     only_id = order.keys() - {"admin_graphql_api_id"} == {"id"}
     if webhook == "orders/delete" or (webhook is None and only_id):
         return Change.DELETE, order
-    # Checkouts and draft orders have addresses too. Downloads and pick-ups have none.
+    # Checkouts and draft orders have addresses too. Downloads and pick-ups have none,
+    # and an order paid through a test gateway is never sent.
     is_order = webhook is None or webhook.startswith("orders/")
-    return Change.WRITE if is_order and order.get("shipping_address") else Change.NONE, order
+    ships = is_order and order.get("shipping_address") and not order.get("test")
+    return Change.WRITE if ships else Change.NONE, order
 
 
 def _read_debezium(change: Row, headers: dict[str, str]) -> tuple[Change, Row]:
@@ -67,6 +69,8 @@ PRESETS = {
                 "order_id": "id",
                 "time": "created_at",
                 "cancelled": "cancelled_at != `null`",
+                "customer_id": "customer.id",
+                "value": "total_price",
                 "address.line1": "shipping_address.address1",
                 "address.line2": "shipping_address.address2",
                 "address.city": "shipping_address.city",

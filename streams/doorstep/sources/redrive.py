@@ -26,13 +26,13 @@ from doorstep.events import (
     Role,
     Tombstone,
 )
-from doorstep.sources.connection import KafkaConnection
+from doorstep.kafka.connection import KafkaConnection
+from doorstep.kafka.reader import Reader, open_reader
+from doorstep.kafka.topics import Topics
 from doorstep.sources.dead_letters import first_timestamp, without_cause
 from doorstep.sources.decoder import Decoder
 from doorstep.sources.envelopes import header_texts
 from doorstep.sources.letters import Letter, Letters
-from doorstep.sources.reader import TopicReader, open_reader
-from doorstep.sources.topics import Topics
 
 LETTERS_PER_TRANSACTION = 1000
 MAX_REQUEST_BYTES = 16 << 20
@@ -110,14 +110,14 @@ def _unless_from_kafka(loop: asyncio.AbstractEventLoop, context: dict[str, Any])
         loop.default_exception_handler(context)
 
 
-async def _create_markers(reader: TopicReader, topics: Topics) -> None:
-    if topics.redriven in await reader.partitions():
+async def _create_markers(reader: Reader, topics: Topics) -> None:
+    if topics.redriven in await reader.topics():
         return
     brokers = len((await reader.admin.describe_cluster())["brokers"])
     # Compacted, so that a marker outlives its letter whatever the letters' retention.
     topic = NewTopic(topics.redriven, 1, min(3, brokers), None, {"cleanup.policy": "compact"})
     ((_, code, message),) = (await reader.admin.create_topics([topic])).topic_errors
-    if code and topics.redriven not in await reader.partitions():
+    if code and topics.redriven not in await reader.topics():
         raise DoorstepError(f"cannot create the topic {topics.redriven}: {message}")
 
 
@@ -153,7 +153,7 @@ def _event_of(letter: Letter, decoder: Decoder) -> Event | Outcome:
 
 
 async def _superseded(
-    waiting: Mapping[str, list[tuple[bytes, Revision]]], reader: TopicReader, decoder: Decoder
+    waiting: Mapping[str, list[tuple[bytes, Revision]]], reader: Reader, decoder: Decoder
 ) -> set[bytes]:
     """Sent again, these would count as the last received, and undo an edit or an erasure."""
     revisions = [revision for letters in waiting.values() for _, revision in letters]
@@ -162,7 +162,7 @@ async def _superseded(
         if (span := spans.get(each.partition)) is not None and each.offset < span.start:
             spans[each.partition] = range(each.offset, span.stop)
     found = set()
-    async for batch in reader.read(spans):
+    async for batch in reader.scan(spans):
         source = TopicPartition(batch[0].topic, batch[0].partition)
         for record in batch:
             timestamp = first_timestamp(header_texts(record.headers), record.timestamp / 1000)

@@ -8,9 +8,9 @@ import orjson
 
 from doorstep.events import AddressMessage, DeliveryMessage, OrderMessage
 from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.kafka import Topics
 from doorstep.overrides import Override
 from doorstep.records import SCHEMA_VERSION, EnrichedRecord
-from doorstep.sources import Topics
 from doorstep.sources.dead_letters import DeadLetterHeaders
 
 Schema = dict[str, Any]

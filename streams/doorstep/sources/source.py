@@ -7,7 +7,6 @@ import msgspec
 
 from doorstep.errors import DoorstepError
 from doorstep.events import (
-    MAX_ID_LENGTH,
     MESSAGES,
     AddressParts,
     BadEvent,
@@ -15,6 +14,7 @@ from doorstep.events import (
     Filtered,
     Role,
     Tombstone,
+    as_id,
 )
 from doorstep.sources.envelopes import open_key, open_value
 from doorstep.sources.expressions import Expression
@@ -97,7 +97,7 @@ class Source:
 
     def _id_in(self, row: Row) -> str | None:
         path = self._fields.get(self._id_field)
-        return _as_id(path(row) if path else row.get(self._id_field))
+        return as_id(path(row) if path else row.get(self._id_field))
 
     def _id_in_key(self, key: bytes | None) -> str | None:
         """A structured key must name the id: its only field could be some other number."""
@@ -107,7 +107,7 @@ class Source:
         path = self._fields.get(self._id_field)
         if path and "_key" in path.names:
             return self._id_in({"_key": opened})
-        return _as_id(opened)
+        return as_id(opened)
 
     def _tombstone(self, key: bytes | None, timestamp: float) -> Event:
         if (erased := self._id_in_key(key)) is not None:
@@ -174,11 +174,6 @@ def _translated(value: Any, table: dict[str, Any], name: str) -> Any:
     if meant is None:
         raise BadEvent("unmapped_value", f"{name} has a value that values.{name} does not list")
     return meant
-
-
-def _as_id(value: Any) -> str | None:
-    text = str(value) if type(value) in (str, int) else ""
-    return text if text.strip() and len(text) <= MAX_ID_LENGTH else None
 
 
 def _refusal(validation: str) -> BadEvent:

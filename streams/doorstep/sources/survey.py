@@ -6,10 +6,10 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from doorstep.events import BadEvent, Event
-from doorstep.sources.connection import KafkaConnection
+from doorstep.kafka.connection import KafkaConnection
+from doorstep.kafka.reader import Reader, Record, open_reader
+from doorstep.kafka.topics import Topics
 from doorstep.sources.decoder import Decoder
-from doorstep.sources.reader import Record, TopicReader, open_reader
-from doorstep.sources.topics import Topics
 
 # Transaction markers and aborted records take up offsets too.
 SPARE_OFFSETS = 50
@@ -34,7 +34,7 @@ async def survey(
     connection: KafkaConnection, topics: Topics, decoder: Decoder, records: int
 ) -> Survey:
     async with open_reader(connection) as reader:
-        existing = await reader.partitions()
+        existing = await reader.topics()
         committed = await _committed(reader, topics.group)
         return Survey(
             len((await reader.admin.describe_cluster())["brokers"]),
@@ -43,7 +43,7 @@ async def survey(
         )
 
 
-async def _committed(reader: TopicReader, group: str) -> dict[TopicPartition, int]:
+async def _committed(reader: Reader, group: str) -> dict[TopicPartition, int]:
     try:
         offsets = await reader.admin.list_consumer_group_offsets(group)
     except KafkaError:  # A cluster on which no group has ever run has no coordinator yet.
@@ -52,7 +52,7 @@ async def _committed(reader: TopicReader, group: str) -> dict[TopicPartition, in
 
 
 async def _source(
-    reader: TopicReader,
+    reader: Reader,
     decoder: Decoder,
     topic: str,
     committed: dict[TopicPartition, int],
@@ -64,7 +64,7 @@ async def _source(
         for partition, span in spans.items()
     )
     tails = {partition: span[-records - SPARE_OFFSETS :] for partition, span in spans.items()}
-    found = [record async for batch in reader.read(tails) for record in batch]
+    found = [record async for batch in reader.scan(tails) for record in batch]
     newest = sorted(found, key=lambda record: (record.timestamp, record.offset))[-records:]
     samples = [(record, _understood(record, decoder)) for record in newest]
     return SourceSurvey(topic, len(spans), lag if spans.keys() & committed else None, samples)

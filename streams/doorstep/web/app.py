@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from doorstep.completion import Completer
 from doorstep.enrich import Pipeline
 from doorstep.inference import ModelsUnavailableError
-from doorstep.sources import KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection, Topics
 from doorstep.web.http.guard import Guard
 from doorstep.web.http.replies import Refusal
 from doorstep.web.live.follower import StaffCorrections

@@ -10,7 +10,7 @@ import uvicorn
 
 from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
-from doorstep.sources import KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection, Topics
 from doorstep.web.app import create_app
 from doorstep.web.settings import WebSettings
 

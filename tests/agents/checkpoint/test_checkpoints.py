@@ -14,10 +14,11 @@ from doorstep.agents.enrich.batches import Enrichment
 from doorstep.agents.enrich.follower import Follower, open_follower
 from doorstep.agents.enrich.routing import Router
 from doorstep.agents.enrich.scoring import Scorer
-from doorstep.agents.publisher import Publisher
-from doorstep.agents.reading import Reader, following, source_of
 from doorstep.hotspots import Aggregator, HotspotSettings, Store
-from doorstep.sources import Decoder, KafkaConnection
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.publisher import Publisher
+from doorstep.kafka.reader import Reader, following, source_of
+from doorstep.sources import Decoder
 from tests import shop
 from tests.streaming import Stream, eventually
 

@@ -10,8 +10,9 @@ from doorstep.agents.enrich.batches import Enrichment
 from doorstep.agents.enrich.follower import open_follower
 from doorstep.agents.enrich.routing import Router
 from doorstep.agents.enrich.scoring import Scorer
-from doorstep.agents.publisher import Publisher
-from doorstep.sources import Decoder, KafkaConnection
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.publisher import Publisher
+from doorstep.sources import Decoder
 from tests.streaming import Stream, eventually
 
 

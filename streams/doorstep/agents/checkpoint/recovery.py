@@ -10,9 +10,9 @@ from aiokafka import ConsumerRecord, TopicPartition
 
 from doorstep.agents.checkpoint.folder import StateFolder, discard
 from doorstep.agents.checkpoint.snapshots import Manifest, Snapshots
-from doorstep.agents.reading import Reader
 from doorstep.errors import DoorstepError
 from doorstep.hotspots import Store
+from doorstep.kafka.reader import Reader
 
 log = logging.getLogger(__name__)
 InThread = Callable[..., Awaitable[Any]]

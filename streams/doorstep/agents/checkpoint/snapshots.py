@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator
 from aiokafka import ConsumerRecord, TopicPartition
 
 from doorstep.agents.enrich.entries import Entry, decode_entry
-from doorstep.agents.publisher import Message, Publisher
-from doorstep.agents.reading import Reader
+from doorstep.kafka.publisher import Message, Publisher
+from doorstep.kafka.reader import Reader
 
 # The key that format 1 gave it.
 MANIFEST_KEY = b"seal"

@@ -19,11 +19,11 @@ from doorstep.agents.checkpoint.folder import StateFolder
 from doorstep.agents.checkpoint.recovery import Fingerprint, open_store, restore_if_better
 from doorstep.agents.checkpoint.snapshots import Manifest, Snapshots
 from doorstep.agents.enrich.batches import CheckFence
-from doorstep.agents.publisher import Message, Publisher
-from doorstep.agents.reading import Reader, following
-from doorstep.agents.retries import RefusedError
 from doorstep.hotspots import Aggregator, HotspotSettings, Store, Tick, decode_fact, encode_fact
-from doorstep.sources import KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.publisher import Message, Publisher
+from doorstep.kafka.reader import Reader, following
+from doorstep.kafka.retries import RefusedError
 from doorstep.times import parse_time
 
 T = TypeVar("T")

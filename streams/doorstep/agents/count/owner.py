@@ -9,9 +9,9 @@ from doorstep.agents import metrics
 from doorstep.agents.assignment import Assignment
 from doorstep.agents.checkpoint.folder import StateFolder
 from doorstep.agents.count.counting import Counting, open_counting
-from doorstep.agents.reading import Offsets, source_of
 from doorstep.agents.settings import StreamSettings
 from doorstep.hotspots import Tick
+from doorstep.kafka.reader import Offsets, source_of
 
 TICK_EVERY_S = 2
 REST_S = 0.25

@@ -12,10 +12,11 @@ from doorstep.agents.enrich.follower import Follower, decode
 from doorstep.agents.enrich.lookups import Lookups
 from doorstep.agents.enrich.routing import Item, Outbox, OverrideChanged, Router
 from doorstep.agents.enrich.scoring import Scorer
-from doorstep.agents.publisher import Message, Publisher
-from doorstep.agents.retries import TOO_LARGE, RefusedError
+from doorstep.kafka import Topics
+from doorstep.kafka.publisher import Message, Publisher
+from doorstep.kafka.retries import TOO_LARGE, RefusedError
 from doorstep.overrides import Override
-from doorstep.sources import Decoder, Topics
+from doorstep.sources import Decoder
 from doorstep.sources.dead_letters import without_cause
 
 BATCH_RECORDS = 1024

@@ -6,9 +6,9 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from doorstep.agents.checkpoint.folder import STATE_FORMAT
-from doorstep.agents.reading import source_of
 from doorstep.errors import DoorstepError
 from doorstep.events import OrderEvent
+from doorstep.kafka.reader import source_of
 
 VERSIONS_KEPT = 8
 REVISION, WAITING = "revision/", "waiting/"

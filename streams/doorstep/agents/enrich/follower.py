@@ -19,10 +19,11 @@ from doorstep.address import MAX_LENGTH
 from doorstep.agents.checkpoint.folder import discard
 from doorstep.agents.enrich.entries import Version
 from doorstep.agents.enrich.lookups import Lookups
-from doorstep.agents.reading import Batch, Offsets, Reader, following
 from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, BadEvent, Event, Tombstone
-from doorstep.sources import Decoder, KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.reader import Batch, Offsets, Reader, following
+from doorstep.sources import Decoder
 
 # Kafka keeps a tombstone for a day by default. A copy that is older may have missed one.
 USABLE_FOR_S = 20 * 3600

@@ -20,8 +20,8 @@ from doorstep.agents.enrich.entries import (
     WaitingOrder,
     decode_entry,
 )
-from doorstep.agents.reading import Offsets, source_of
-from doorstep.agents.topics import ORDER_STATE_DAYS
+from doorstep.kafka.admin import ORDER_STATE_DAYS
+from doorstep.kafka.reader import Offsets, source_of
 
 SCHEMA = """
 PRAGMA journal_mode = WAL;

@@ -10,8 +10,6 @@ from aiokafka import ConsumerRecord
 from doorstep.agents.enrich.entries import REVISION, Revision, WaitingOrder, waiting_key
 from doorstep.agents.enrich.follower import version_of
 from doorstep.agents.enrich.lookups import Lookups
-from doorstep.agents.publisher import Message
-from doorstep.agents.reading import source_of
 from doorstep.enrich import Request
 from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Event, OrderEvent, Tombstone
 from doorstep.hotspots import (
@@ -24,8 +22,11 @@ from doorstep.hotspots import (
     place_at,
     place_of,
 )
+from doorstep.kafka import Topics
+from doorstep.kafka.publisher import Message
+from doorstep.kafka.reader import source_of
 from doorstep.records import EnrichedRecord
-from doorstep.sources import Topics, dead_letter_headers
+from doorstep.sources import dead_letter_headers
 from doorstep.times import format_time
 
 

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, OffsetAndMetadata
 
-from doorstep.agents.reading import Offsets, Reader
-from doorstep.agents.retries import patiently
 from doorstep.errors import DoorstepError
-from doorstep.sources import KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.reader import Offsets, Reader
+from doorstep.kafka.retries import patiently
 
 
 class Progress:

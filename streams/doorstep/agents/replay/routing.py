@@ -11,7 +11,7 @@ from doorstep.bundle import Bundle
 from doorstep.enrich import Request
 from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Filtered, OrderEvent
 from doorstep.hotspots.clock import LIVE
-from doorstep.sources import Topics
+from doorstep.kafka import Topics
 
 
 @dataclass(frozen=True)

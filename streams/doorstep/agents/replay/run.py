@@ -18,17 +18,16 @@ from doorstep.agents.count.counting import Counting, open_counting
 from doorstep.agents.enrich.batches import Enrichment
 from doorstep.agents.enrich.follower import open_follower
 from doorstep.agents.enrich.scoring import Scorer
-from doorstep.agents.publisher import Publisher
-from doorstep.agents.reading import Reader, following, source_of
 from doorstep.agents.replay.progress import Progress, open_progress
 from doorstep.agents.replay.routing import Period, ReplayRouter
 from doorstep.agents.settings import StreamSettings
-from doorstep.agents.topics import prepare_topics
 from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
 from doorstep.hotspots import Tick
-from doorstep.sources import KafkaConnection, Topics
-from doorstep.sources.reader import open_reader
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.admin import prepare_topics
+from doorstep.kafka.publisher import Publisher
+from doorstep.kafka.reader import Reader, following, open_reader, source_of
 from doorstep.times import format_time
 
 SAVE_EVERY_S = 2
@@ -127,7 +126,7 @@ async def _never_fenced() -> None:
 
 async def _existing_topics(connection: KafkaConnection) -> set[str]:
     async with open_reader(connection) as reader:
-        return set(await reader.partitions())
+        return set(await reader.topics())
 
 
 async def _warn_of_lost_records(

@@ -12,8 +12,9 @@ from doorstep.cli.options.kafka import optional_kafka_options
 from doorstep.cli.terminal import json_line, printable
 from doorstep.errors import DoorstepError
 from doorstep.events import BadEvent, DeliveryEvent, Event, Filtered, OrderEvent, Tombstone
+from doorstep.kafka import KafkaConnection, Topics
 from doorstep.settings import settings_path
-from doorstep.sources import Decoder, KafkaConnection, Topics
+from doorstep.sources import Decoder
 from doorstep.times import format_time
 
 if TYPE_CHECKING:

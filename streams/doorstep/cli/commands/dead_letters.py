@@ -9,7 +9,8 @@ import click
 from doorstep.cli.options.kafka import kafka_options
 from doorstep.cli.terminal import json_line, printable
 from doorstep.errors import DoorstepError
-from doorstep.sources import Decoder, KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.sources import Decoder
 from doorstep.times import format_time
 
 if TYPE_CHECKING:
@@ -66,8 +67,8 @@ async def _redrive(
 async def _list(
     connection: KafkaConnection, topics: Topics, causes: tuple[str, ...], show: bool
 ) -> None:
+    from doorstep.kafka.reader import open_reader
     from doorstep.sources.letters import Letters
-    from doorstep.sources.reader import open_reader
 
     async with open_reader(connection) as reader:
         letters = await Letters.open(reader, topics, causes)

@@ -9,7 +9,7 @@ import click
 
 from doorstep.cli.options import bundle_option, option
 from doorstep.cli.options.kafka import topic_options
-from doorstep.sources.topics import Topics
+from doorstep.kafka.topics import Topics
 
 PORT = click.IntRange(0, 65535)
 

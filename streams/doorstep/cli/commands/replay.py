@@ -9,7 +9,8 @@ import click
 from doorstep.cli.options import option
 from doorstep.cli.options.stream import stream_options
 from doorstep.errors import DoorstepError
-from doorstep.sources import Decoder, Topics
+from doorstep.kafka import Topics
+from doorstep.sources import Decoder
 from doorstep.times import parse_time
 
 if TYPE_CHECKING:

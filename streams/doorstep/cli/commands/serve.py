@@ -10,7 +10,7 @@ from doorstep.cli.options.kafka import optional_kafka_options
 
 if TYPE_CHECKING:
     from doorstep.enrich import Pipeline
-    from doorstep.sources import KafkaConnection, Topics
+    from doorstep.kafka import KafkaConnection, Topics
 
 COUNT = click.IntRange(min=1)
 

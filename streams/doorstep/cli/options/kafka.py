@@ -9,8 +9,8 @@ import click
 
 from doorstep.cli.options import FILE, option
 from doorstep.errors import DoorstepError
-from doorstep.sources.connection import MECHANISMS, PROTOCOLS, KafkaConnection
-from doorstep.sources.topics import Topics
+from doorstep.kafka.connection import MECHANISMS, PROTOCOLS, KafkaConnection
+from doorstep.kafka.topics import Topics
 
 Callback = Callable[..., Any]
 

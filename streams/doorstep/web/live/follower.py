@@ -10,9 +10,9 @@ from aiokafka import TopicPartition
 
 from doorstep.errors import DoorstepError
 from doorstep.inference import ModelsUnavailableError
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.reader import Reader, Record, open_reader
 from doorstep.overrides import Overrides
-from doorstep.sources import KafkaConnection, Topics
-from doorstep.sources.reader import Record, TopicReader, open_reader
 
 Feed = Literal["off", "loading", "live", "away"]
 
@@ -53,7 +53,7 @@ class Copy(ABC):
                 self.tried.set()
                 await asyncio.sleep(RETRY_S)
 
-    async def _catch_up(self, reader: TopicReader) -> None:
+    async def _catch_up(self, reader: Reader) -> None:
         spans, positions = await reader.spans(self._topics), self._positions
         if any(span.stop < positions.get(partition, 0) for partition, span in spans.items()):
             # A topic was made anew, and its offsets and versions start again.
@@ -63,7 +63,7 @@ class Copy(ABC):
             partition: range(max(span.start, positions.get(partition, 0)), span.stop)
             for partition, span in spans.items()
         }
-        async for records in reader.read(unread):
+        async for records in reader.scan(unread):
             for record in records:
                 await self._take(record)
         positions.update({partition: span.stop for partition, span in spans.items()})

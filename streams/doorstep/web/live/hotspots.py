@@ -5,7 +5,7 @@ import msgspec
 
 from doorstep.hotspots.records import Alert, Hotspot
 from doorstep.hotspots.settings import parse_duration
-from doorstep.sources import Topics
+from doorstep.kafka import Topics
 from doorstep.web.live.follower import Copy
 
 CLEARED_KEPT = 200

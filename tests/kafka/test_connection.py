@@ -7,10 +7,10 @@ import time
 import pytest
 
 from doorstep.errors import DoorstepError
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.connection import MECHANISMS, BrokerUnreachableError
+from doorstep.kafka.reader import open_reader
 from doorstep.local.process import free_port
-from doorstep.sources import KafkaConnection
-from doorstep.sources.connection import MECHANISMS, BrokerUnreachableError
-from doorstep.sources.reader import open_reader
 from tests.servers import PASSWORD, USER, make_certificates
 from tests.shop_records import consume, create, plain, produce
 from tests.streaming import unique_topics
@@ -20,7 +20,7 @@ def read_keys(connection, topic, since=None):
     async def run():
         async with open_reader(connection) as reader:
             spans = await reader.spans([topic], since)
-            return [record.key async for batch in reader.read(spans) for record in batch]
+            return [record.key async for batch in reader.scan(spans) for record in batch]
 
     return asyncio.run(run())
 
@@ -143,6 +143,6 @@ def test_the_reader_starts_at_a_time_and_creates_no_topic(kafka):
 
     async def existing():
         async with open_reader(connection) as reader:
-            return await reader.partitions()
+            return await reader.topics()
 
     assert topics.deliveries not in asyncio.run(existing())

@@ -8,8 +8,8 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from doorstep.errors import DoorstepError
-from doorstep.sources import KafkaConnection, Topics
-from doorstep.sources.reader import TopicReader, open_reader
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.reader import Reader, open_reader
 
 DEFAULT_PARTITIONS = 6
 DAY_MS = 86_400_000
@@ -47,7 +47,7 @@ async def prepare_topics(
     for name in inputs:
         wanted[name] = (1, COMPACTED) if name == topics.address_overrides else (partitions, {})
     async with open_reader(connection) as reader:
-        existing = await reader.partitions()
+        existing = await reader.topics()
         cluster = await reader.admin.describe_cluster()
         # aiokafka can't leave the replication factor to the broker.
         copies = min(3, len(cluster["brokers"]))
@@ -78,7 +78,7 @@ def _own_topics(topics: Topics, partitions: int) -> dict[str, tuple[int, Setting
     }
 
 
-async def _until_served(reader: TopicReader, names: set[str]) -> None:
+async def _until_served(reader: Reader, names: set[str]) -> None:
     """The brokers hear of a new topic a moment after its creation is confirmed."""
     while {partition.topic for partition in await reader.spans(names)} != names:
         await asyncio.sleep(0.1)

@@ -9,8 +9,8 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from aiokafka.partitioner import murmur2
 
-from doorstep.agents.retries import patiently
-from doorstep.sources import KafkaConnection
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.retries import patiently
 
 # Half of a broker's default limit. A larger record travels in a batch of its own.
 BATCH_BYTES = 2**19
