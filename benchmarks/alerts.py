@@ -3,7 +3,7 @@
     python -m benchmarks.alerts
 
 Millions of deliveries are too many to replay one by one, so their hourly counts are booked straight
-into the tallies. Everything after that is the worker's own code, at its default settings.
+into the buckets. Everything after that is the worker's own code, at its default settings.
 """
 
 from collections.abc import Iterator
@@ -16,12 +16,12 @@ import numpy as np
 
 from doorstep.arrays import Array
 from doorstep.hotspots import Alert, HotspotSettings, Store
-from doorstep.hotspots.alerts import Alerts
-from doorstep.hotspots.counts import Counts
-from doorstep.hotspots.normal import Pasts
+from doorstep.hotspots.alerts.tracker import Alerts
+from doorstep.hotspots.counts.buckets import Counts
+from doorstep.hotspots.counts.expected import RateModels
+from doorstep.hotspots.counts.tables import DELIVERIES
+from doorstep.hotspots.counts.words import Words
 from doorstep.hotspots.settings import DAY, HOUR, WEEK
-from doorstep.hotspots.tally import DELIVERIES
-from doorstep.hotspots.words import Words
 from doorstep.times import parse_time
 
 LABELS = ("lost", "damaged", "fake_return")
@@ -55,7 +55,7 @@ class Scenario:
 def simulate(
     scenario: Scenario, cells: Array, waves: list[Wave], end: int, rng: np.random.Generator
 ) -> Iterator[tuple[int, Array, Array]]:
-    """Each day's start, and its entries for the tallies and for the delays."""
+    """Each day's start, and its entries for the buckets and for the delays."""
     sigma = np.sqrt(np.log1p(SPREAD**2))
     rates = RATE * rng.lognormal(-(sigma**2) / 2, sigma, (len(cells), len(LABELS)))
     # Deliveries happen from 08:00 to 20:00, and at half the pace on two days of the week.
@@ -96,10 +96,10 @@ def opened_alerts(days: Iterator[tuple[int, Array, Array]]) -> list[Alert]:
         counts = Counts(settings, store)
         counts.admit(LABELS)
         words = Words(settings.resolutions, store)
-        alerts = Alerts(settings, counts, Pasts(counts, settings), words, store)
+        alerts = Alerts(settings, counts, RateModels(counts, settings), words, store)
         for day, entries, delays in days:
             for step in {DAY, *(window.step for window in settings.alert_windows)}:
-                counts.tallies[step].add(entries)
+                counts.buckets[step].add(entries)
             counts.delays.add(delays)
             alerts.advance(day + DAY, caught_up=True)
         return [alert for alert in alerts.take() if alert["state"] == "open"]

@@ -7,6 +7,7 @@ as long as each order's events lie within the join horizon of each other.
 from collections import defaultdict
 
 import h3
+from msgspec.structs import replace
 
 from doorstep.hotspots import Erasure, OrderFact, OutcomeFact
 
@@ -14,12 +15,14 @@ from doorstep.hotspots import Erasure, OrderFact, OutcomeFact
 def recount(facts, settings, now=None):
     """Totals by key, for the windows that end with the step holding `now` (the newest event)."""
     events = [fact for fact in facts if isinstance(fact, OrderFact | OutcomeFact | Erasure)]
+    events = [
+        replace(event, time=event.received)
+        if not isinstance(event, Erasure) and event.time > event.received + 600
+        else event
+        for event in events
+    ]
     if now is None:
-        now = max(
-            event.time
-            for event in events
-            if not isinstance(event, Erasure) and event.time <= event.received + 86400
-        )
+        now = max(event.time for event in events if not isinstance(event, Erasure))
     by_order = defaultdict(list)
     for event in events:
         by_order[event.order_id].append(event)
@@ -95,7 +98,7 @@ def _surviving(events):
 def _finest_resolution(place):
     fitting = [
         resolution
-        for resolution in range(10)
+        for resolution in range(8 if place.precision == "postcode" else 10)
         if place.radius_m <= 3 * h3.average_hexagon_edge_length(resolution, "m")
     ]
     return max(fitting, default=0)

@@ -6,8 +6,8 @@ from scipy.stats import nbinom
 from benchmarks.alerts import Scenario, run
 from doorstep.hotspots import Tick
 from doorstep.hotspots.ranking import rank
+from doorstep.hotspots.scan.significance import p_value, threshold
 from doorstep.hotspots.settings import DAY
-from doorstep.hotspots.significance import p_value, threshold
 from tests.ledgers import CELLS, HERE, THERE, WRITTEN, Ledger, deliveries
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from doorstep.hotspots import Tick
-from doorstep.hotspots.clock import WITNESSES
+from doorstep.hotspots.clock import JUMP_QUORUM
 from doorstep.hotspots.settings import DAY, HOUR, MINUTE
 from tests.ledgers import HERE, START, THERE, WRITTEN
 
@@ -58,18 +58,41 @@ def test_a_late_event_is_noted_and_still_counts_and_an_edit_is_not_late(ledger):
     assert ledger.counts() == (4, 0, 0)
 
 
-@pytest.mark.parametrize(
-    ("ahead", "received"),
-    [(5 * HOUR, START), (3 * DAY, START), (9000 * DAY, START), (200 * DAY, WRITTEN)],
-)
-def test_one_event_far_ahead_closes_no_window(ledger, ahead, received):
-    ledger.order(1, received=START)
-    for _ in range(2 * WITNESSES):
-        ledger.order("stray", ahead, cell=THERE, received=received)
+def test_one_event_far_ahead_of_a_backfill_closes_no_window(ledger):
+    ledger.order(1)
+    for _ in range(2 * JUMP_QUORUM):
+        ledger.order("stray", 200 * DAY, cell=THERE)
     ledger.write(Tick(WRITTEN), Tick(WRITTEN + HOUR))
     assert ledger.counts(window="1h") == (1, 0, 0)
     assert ledger.counts(THERE, "24h") == (0, 0, 0)
     assert ledger.aggregator.watermark == START - GRACE
+
+
+@pytest.mark.parametrize("ahead", [HOUR, 20 * HOUR, 3 * DAY, 9000 * DAY])
+def test_events_dated_after_their_records_count_at_their_records_time(ledger, ahead):
+    ledger.order("before", received=START)
+    for number in range(5 * JUMP_QUORUM):
+        ledger.order(number, ahead, cell=THERE, received=START + 1)
+    ledger.outcome(0, ahead, "lost", received=START + 2)
+    ledger.order("after", MINUTE, received=START + MINUTE)
+    assert ledger.aggregator.now == START + MINUTE
+    assert ledger.counts(window="1h") == (2, 0, 0)
+    assert ledger.counts(THERE, "1h") == (5 * JUMP_QUORUM, 1, 1)
+    assert ledger.aggregator.counters["future"] == 5 * JUMP_QUORUM + 1
+
+
+def test_misdated_events_do_not_end_a_backfill(ledger):
+    ledger.order("last year")
+    for number in range(5 * JUMP_QUORUM):
+        ledger.order(number, 9000 * DAY)
+    assert ledger.aggregator.now == START
+
+
+def test_a_shop_whose_every_time_is_in_the_wrong_zone_still_has_windows(ledger):
+    for minute in range(20):
+        ledger.order(minute, 5 * HOUR + minute * MINUTE, received=START + minute * MINUTE)
+    assert ledger.aggregator.now == START + 19 * MINUTE
+    assert ledger.counts(window="1h") == (20, 0, 0)
 
 
 def test_a_first_event_far_ahead_does_not_set_the_clock(ledger):
@@ -78,33 +101,18 @@ def test_a_first_event_far_ahead_does_not_set_the_clock(ledger):
     assert ledger.counts(window="1h") == (1, 0, 0)
 
 
-def test_a_producer_with_a_broken_clock_is_never_believed(ledger):
-    ledger.order("first")
-    for number in range(5 * WITNESSES):
-        ledger.order(number, 20 * DAY, received=START)
-    assert ledger.aggregator.now == START
-    assert ledger.aggregator.counters["future"] == 5 * WITNESSES
-
-
 def test_strays_among_ordinary_events_never_add_up(ledger):
-    for number in range(5 * WITNESSES):
+    for number in range(5 * JUMP_QUORUM):
         ledger.order(number, number)
         ledger.order(f"stray {number}", 200 * DAY)
-    assert ledger.counts(window="1h") == (5 * WITNESSES, 0, 0)
+    assert ledger.counts(window="1h") == (5 * JUMP_QUORUM, 0, 0)
 
 
 def test_a_real_gap_is_believed_once_several_orders_agree(ledger):
     ledger.order("last year")
-    for number in range(WITNESSES):
+    for number in range(JUMP_QUORUM):
         ledger.order(number, 200 * DAY + number * 6 * MINUTE, cell=THERE)
-    assert ledger.counts(THERE, "1h") == (WITNESSES, 0, 0)
-
-
-def test_an_early_event_counts_once_its_time_comes(ledger):
-    ledger.order(1, received=START)
-    ledger.order("early", 3 * DAY, cell=THERE, received=START)
-    ledger.move_to(3 * DAY)
-    assert ledger.counts(THERE, "1h") == (1, 0, 0)
+    assert ledger.counts(THERE, "1h") == (JUMP_QUORUM, 0, 0)
 
 
 def test_a_quiet_live_stream_moves_on_with_the_wall_clock(ledger):

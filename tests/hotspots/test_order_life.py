@@ -5,9 +5,9 @@ import h3
 import pytest
 
 from doorstep.hotspots import decode_fact, encode_fact, order_fact
-from doorstep.hotspots.counts import MAX_LABELS_FROM_DEFECTS
-from doorstep.hotspots.orders import MAX_REPORTS, MAX_SHIPMENTS
+from doorstep.hotspots.counts.buckets import MAX_LABELS_FROM_DEFECTS
 from doorstep.hotspots.settings import DAY, HOUR
+from doorstep.orders.state import MAX_REPORTS, MAX_SHIPMENTS
 from tests.ledgers import HERE, START, THERE, Ledger
 
 
@@ -177,7 +177,8 @@ def test_endless_shipments_and_labels_are_cut_off(ledger):
 
 
 def test_a_score_that_is_not_a_number_never_reaches_the_ledger():
-    record = {"geocode": None, "risk": {"scores": {"lost": math.nan, "wet": 0.5}, "tier": "low"}}
+    risk = {"scores": {"lost": math.nan, "wet": 0.5}, "tier": "low"}
+    record = {"components": {}, "geocode": None, "risk": risk}
     fact = order_fact(record, (), order_id="1", time=0, received=0, source="orders/0", offset=0)
     assert decode_fact(encode_fact(fact)).scores == {"wet": 0.5}
 

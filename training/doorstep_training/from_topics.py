@@ -16,6 +16,7 @@ from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Event, OrderEvent, Tombstone
 from doorstep.kafka import KafkaConnection
 from doorstep.kafka.reader import open_reader
+from doorstep.orders import rank as revision_rank
 from doorstep.sources import Decoder
 from doorstep.times import format_time
 from doorstep_training.history import DEFAULT_LABELS, History
@@ -166,7 +167,7 @@ class OrderBook:
         )
 
     def _add_order(self, event: OrderEvent, arrival: Arrival) -> None:
-        rank = -math.inf if event.updated_at is None else event.updated_at
+        rank = revision_rank(event.updated_at)
         known = self._orders.get(event.order_id, ())
         if any(each.rank >= rank and each.arrival > arrival for each in known):
             return

@@ -12,6 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from doorstep.arrays import Floats, Mask
+from doorstep.cells import resolution_of
 from doorstep.enrich import Pipeline, Request
 from doorstep.hotspots import (
     Aggregator,
@@ -28,9 +29,8 @@ from doorstep.hotspots import (
     order_fact,
     place_at,
 )
-from doorstep.hotspots.cells import resolution_of
-from doorstep.hotspots.orders import Spot
 from doorstep.hotspots.settings import DAY
+from doorstep.orders.state import Location
 from doorstep_training.history import History
 
 BATCH_ROWS = 512
@@ -83,7 +83,7 @@ def _noting_coarse(
     facts: Iterator[Fact], resolution: int, left_out: Counter[str]
 ) -> Iterator[Fact]:
     for fact in facts:
-        spot = Spot.of(fact.place) if isinstance(fact, OrderFact) else None
+        spot = Location.of(fact.place) if isinstance(fact, OrderFact) else None
         if spot and resolution_of(spot.cell) < resolution:
             left_out[f"whose geocode is too coarse for --resolution {resolution}"] += 1
         yield fact

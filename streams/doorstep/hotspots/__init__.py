@@ -1,7 +1,10 @@
 """Rolling totals by H3 cell and alerts on them, as a function of a log of facts."""
 
 from doorstep.hotspots.aggregator import Aggregator
-from doorstep.hotspots.facts import (
+from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.hotspots.settings import HotspotSettings, Window
+from doorstep.hotspots.store import Store
+from doorstep.orders import (
     Erasure,
     Fact,
     OrderFact,
@@ -14,9 +17,6 @@ from doorstep.hotspots.facts import (
     place_at,
     place_of,
 )
-from doorstep.hotspots.records import Alert, Hotspot
-from doorstep.hotspots.settings import HotspotSettings, Window
-from doorstep.hotspots.store import Store
 
 __all__ = [
     "Aggregator",

@@ -5,34 +5,46 @@ wherever the agent was checkpointed, restarted or restored.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 import msgspec
 
-from doorstep.hotspots.alerts import Alerts
-from doorstep.hotspots.board import Board, Change
+from doorstep.hotspots.alerts.tracker import Alerts
 from doorstep.hotspots.clock import Clock
-from doorstep.hotspots.counts import MAX_LABELS_FROM_DEFECTS, Counts
-from doorstep.hotspots.facts import Erasure, Event, Fact, OrderFact, OutcomeFact, Tick
-from doorstep.hotspots.normal import Pasts, days_remembered
-from doorstep.hotspots.orders import Delivery, Life, Revision, key_of
+from doorstep.hotspots.counts.buckets import MAX_LABELS_FROM_DEFECTS, Counts
+from doorstep.hotspots.counts.changelog import Change, Changelog
+from doorstep.hotspots.counts.expected import RateModels, days_remembered
+from doorstep.hotspots.counts.tables import Table
+from doorstep.hotspots.counts.totals import WindowTotals, summarise
+from doorstep.hotspots.counts.words import Words
 from doorstep.hotspots.records import Alert, Hotspot
 from doorstep.hotspots.settings import DAY, HotspotSettings
 from doorstep.hotspots.store import Store
-from doorstep.hotspots.tally import Table
-from doorstep.hotspots.view import View, summarise
-from doorstep.hotspots.words import Words
+from doorstep.orders import (
+    Erasure,
+    Event,
+    Fact,
+    OrderFact,
+    OrderListener,
+    OutcomeFact,
+    Tick,
+    event_time,
+    rank,
+)
+from doorstep.orders.state import Delivery, OrderState, Revision, key_of
 
 _EVENTS_AT_ONCE = 2000
-_MOST_UNBOOKED = 100_000
+_MOST_PENDING = 100_000
 
 
 class Aggregator:
     """After an exception, close the store and start again from its checkpoint."""
 
-    def __init__(self, settings: HotspotSettings, store: Store) -> None:
-        self.settings, self._store = settings, store
+    def __init__(
+        self, settings: HotspotSettings, store: Store, listeners: Sequence[OrderListener] = ()
+    ) -> None:
+        self.settings, self._store, self._listeners = settings, store, listeners
         self.offset = store.offset
         self.counters: Counter[str] = Counter()
         layout = msgspec.json.encode(
@@ -46,14 +58,15 @@ class Aggregator:
         self._clock = msgspec.json.decode(store.get_part("clock") or b"{}", type=Clock)
         self._counts = Counts(settings, store)
         self._words = Words(settings.resolutions, store)
-        self._pasts = Pasts(self._counts, settings)
-        self._alerts = Alerts(settings, self._counts, self._pasts, self._words, store)
-        self._board = Board(store)
-        self._booked_at = self.now
+        self._models = RateModels(self._counts, settings)
+        self._alerts = Alerts(settings, self._counts, self._models, self._words, store)
+        self._changelog = Changelog(store)
+        self._flushed_at = self.now
         self._erased = False
         self._forget()
         if layout_changed:
             self._recount()
+        self._replay_to([listener for listener in listeners if listener.needs_recount])
 
     @property
     def now(self) -> float | None:
@@ -89,7 +102,7 @@ class Aggregator:
 
     def take_hotspots(self) -> Iterator[Change]:
         """Each key whose record has changed since the last call. The first call gives them all."""
-        return self._board.changes(self._views(), self.offset)
+        return self._changelog.changes(self._views(), self.offset)
 
     def hotspots(self) -> list[Hotspot]:
         """The record of every cell that has anything in a window."""
@@ -98,127 +111,133 @@ class Aggregator:
 
     def checkpoint(self) -> None:
         """Makes the state durable with its offset. Publish what was taken before calling this."""
-        self._book()
+        self._flush()
         self._store.put_part("clock", msgspec.json.encode(self._clock))
-        for part in (self._counts, self._words, self._alerts, self._board):
+        for part in (self._counts, self._words, self._alerts, self._changelog, *self._listeners):
             part.save()
         self._store.checkpoint(self.offset, scrub=self._erased)
         self._erased = False
 
     def _apply_events(self, events: list[Event]) -> None:
-        """Empties `events` into the lives of their orders."""
+        """Empties `events` into the states of their orders."""
         keys = [key_of(event.order_id) for event in events]
-        lives, changed = self._store.get_lives(set(keys)), {}
+        states, changed = self._store.get_orders(set(keys)), {}
         for key, event in zip(keys, events, strict=True):
-            life = lives.get(key) or lives.setdefault(key, Life())
-            order, deliveries = life.order, list(life.deliveries()) if life.shipments else []
-            if self._live_through(life, key, event):
-                changed[key] = life
-                self._count_change(life, order, deliveries)
-        self._store.put_lives(changed)
+            state = states.get(key) or states.setdefault(key, OrderState())
+            order, deliveries = state.order, list(state.deliveries()) if state.shipments else []
+            if self._apply_event(state, key, event):
+                changed[key] = state
+                self._count_change(state, order, deliveries, self._listeners)
+        self._store.put_orders(changed)
         self.counters["facts"] += len(events)
         events.clear()
-        if self._counts.unbooked > _MOST_UNBOOKED:
-            self._book()
+        if self._counts.pending > _MOST_PENDING:
+            self._flush()
 
-    def _live_through(self, life: Life, key: bytes, event: Event) -> bool:
-        """Says whether the event changed the life."""
+    def _apply_event(self, state: OrderState, key: bytes, event: Event) -> bool:
+        """Says whether the event changed the state."""
         if isinstance(event, Erasure):
             self._erased = True
-            life.last_active = max(life.last_active, self.now or event.received)
-            return life.erase(event)
+            state.last_active = max(state.last_active, self.now or event.received)
+            return state.erase(event)
         if not self._clock.observe(event, key, self.settings.join_horizon):
             self.counters["future"] += 1
         if isinstance(event, OrderFact):
-            return self._revise(life, event)
-        return self._report(life, event)
+            return self._revise(state, event)
+        return self._report(state, event)
 
-    def _revise(self, life: Life, fact: OrderFact) -> bool:
+    def _revise(self, state: OrderState, fact: OrderFact) -> bool:
         scores = {label: fact.scores[label] for label in self._counts.admit(fact.scores)}
-        datable, is_edit = self._is_datable(fact), life.order is not None
-        if not life.revise(fact, scores, counted=datable and not fact.cancelled):
+        is_edit, time = state.order is not None, event_time(fact)
+        if not state.revise(fact, scores):
             self.counters["stale"] += 1
             return False
-        now = self.now or fact.received
-        edited = min(fact.updated_at or 0, now)
-        life.last_active = max(life.last_active, fact.time if datable else now, edited)
-        if not is_edit and fact.time < (self.watermark or 0) and edited <= fact.time:
+        edited = min(rank(fact.updated_at), self.now or fact.received)
+        state.last_active = max(state.last_active, time, edited)
+        if not is_edit and time < (self.watermark or 0) and edited <= time:
             self.counters["late"] += 1
         if fact.place is None and not fact.cancelled:
             self.counters["unlocated"] += 1
         return True
 
-    def _report(self, life: Life, fact: OutcomeFact) -> bool:
-        watermark = self.watermark or 0
-        if not self._is_datable(fact):
-            return False
+    def _report(self, state: OrderState, fact: OutcomeFact) -> bool:
+        watermark, time = self.watermark or 0, event_time(fact)
         # Its order may have been forgotten, and then a repeat could not be told from news.
-        if fact.time < watermark - self.settings.join_horizon:
+        if time < watermark - self.settings.join_horizon:
             self.counters.update(("late", "expired"))
             return False
         defects = self._counts.admit(fact.defects, MAX_LABELS_FROM_DEFECTS)
-        if not life.report(fact, tuple(sorted(set(defects)))):
+        if not state.report(fact, tuple(sorted(set(defects)))):
             self.counters["stale"] += 1
             return False
-        life.last_active = max(life.last_active, fact.time)
-        if fact.time < watermark:
+        state.last_active = max(state.last_active, time)
+        if time < watermark:
             self.counters["late"] += 1
         return True
 
-    def _is_datable(self, fact: OrderFact | OutcomeFact) -> bool:
-        """An event that is not due within the horizon would have to be kept without limit."""
-        return fact.time <= fact.received + self.settings.join_horizon
-
-    def _count_change(self, life: Life, order: Revision | None, deliveries: list[Delivery]) -> None:
-        """Takes out what a life counted for before, and puts in what it counts for now."""
-        if life.order is not order:
-            self._count_order(order, -1)
-            self._count_order(life.order, +1)
-        current = list(life.deliveries()) if life.shipments else []
+    def _count_change(
+        self,
+        state: OrderState,
+        order: Revision | None,
+        deliveries: list[Delivery],
+        listeners: Sequence[OrderListener] = (),
+    ) -> None:
+        """Takes out what an order counted for before, and puts in what it counts for now."""
+        if state.order is not order:
+            for revision, sign in ((order, -1), (state.order, +1)):
+                if revision and revision.counted:
+                    self._count_order(revision, sign)
+                    for listener in listeners:
+                        listener.add_order(revision, sign)
+        current = list(state.deliveries()) if state.shipments else []
         for was, becomes in zip_longest(deliveries, current):
-            if was != becomes:
-                self._count_delivery(was, -1)
-                self._count_delivery(becomes, +1)
+            for delivery, sign in ((was, -1), (becomes, +1)) if was != becomes else ():
+                if delivery:
+                    self._count_delivery(delivery, sign)
+                    for listener in listeners:
+                        listener.add_delivery(delivery, sign)
 
-    def _count_order(self, order: Revision | None, sign: int) -> None:
-        if order and order.counted and order.spot:
-            self._counts.add_order(order, order.spot.cell, sign)
+    def _count_order(self, order: Revision, sign: int) -> None:
+        if order.location:
+            self._counts.add_order(order, order.location.cell, sign)
             if order.flagged:
-                self._words.add(order.time, order.spot, None, sign)
+                self._words.add(order.time, order.location, None, sign)
 
-    def _count_delivery(self, delivery: Delivery | None, sign: int) -> None:
-        if delivery is None:
+    def _count_delivery(self, delivery: Delivery, sign: int) -> None:
+        if delivery.location is None:
             return
-        self._counts.add_delivery(delivery, sign)
+        self._counts.add_delivery(delivery, delivery.location.cell, sign)
         for label, time in delivery.defects.items():
-            self._words.add(time, delivery.spot, label, sign)
+            self._words.add(time, delivery.location, label, sign)
             if time < (self.watermark or 0):
                 self._alerts.note_late_outcome()
 
     def _tick(self, tick: Tick) -> None:
         self._clock.tick(tick, self.settings)
         if self.watermark is not None:
-            self._book()
+            for listener in self._listeners:
+                listener.advance(self.now or self.watermark, self.watermark)
+            self._flush()
             self._alerts.advance(self.watermark, caught_up=not tick.waiting, final=tick.final)
-            self._store.forget_lives(before=self.watermark - self.settings.join_horizon)
+            self._store.forget_orders(before=self.watermark - self.settings.join_horizon)
             self._forget()
 
-    def _book(self) -> None:
-        """Books the entries, and lists each cell that a window has held since the last time."""
-        gains = self._counts.book()
+    def _flush(self) -> None:
+        """Adds the pending entries, and lists each cell that a window has held meanwhile."""
+        gains = self._counts.flush()
         if self.now is None:
             return
         for window in self.settings.windows:
-            before, end = window.end(self._booked_at or 0), window.end(self.now)
-            tally, gained = self._counts.tallies[window.step], gains.get(window.step, {})
+            before, end = window.end(self._flushed_at or 0), window.end(self.now)
+            buckets, gained = self._counts.buckets[window.step], gains.get(window.step, {})
             held = [gain for at, gain in gained.items() if before - window.length <= at < end]
-            held += tally.between(before, end).values()
+            held += buckets.between(before, end).values()
             if held:
-                places = Table.total(held, tally.width)
-                self._board.list_cells(
+                places = Table.total(held, buckets.width)
+                self._changelog.list_cells(
                     window.name, places.rolled_up(self.settings.resolutions).cells
                 )
-        self._booked_at = self.now
+        self._flushed_at = self.now
         self._forget()
 
     def _forget(self) -> None:
@@ -237,20 +256,28 @@ class Aggregator:
         ]
         remembered = max((days_remembered(settings) + 1) * DAY, settings.join_horizon)
         needs.append((DAY, min([int(self.now), *ends]) - remembered))
-        for step, tally in self._counts.tallies.items():
-            tally.forget(min(start for its_step, start in needs if its_step == step))
+        for step, buckets in self._counts.buckets.items():
+            buckets.forget(min(start for its_step, start in needs if its_step == step))
         self._counts.delays.forget(needs[-1][1])
 
     def _recount(self) -> None:
         """Fills new windows from the remembered orders. Daily counts suit any settings."""
-        for life in self._store.all_lives():
-            self._count_change(life, None, [])
-            if self._counts.unbooked > _MOST_UNBOOKED:
-                self._counts.book(days=False)
-        self._counts.book(days=False)
+        for state in self._store.all_orders():
+            self._count_change(state, None, [])
+            if self._counts.pending > _MOST_PENDING:
+                self._counts.flush(days=False)
+        self._counts.flush(days=False)
 
-    def _views(self) -> list[View]:
-        self._book()
+    def _replay_to(self, listeners: list[OrderListener]) -> None:
+        for state in self._store.all_orders() if listeners else ():
+            for listener in listeners:
+                if state.order and state.order.counted:
+                    listener.add_order(state.order, +1)
+                for delivery in state.deliveries():
+                    listener.add_delivery(delivery, +1)
+
+    def _views(self) -> list[WindowTotals]:
+        self._flush()
         if self.now is None:
             return []
         windows, resolutions = self.settings.windows, self.settings.resolutions
@@ -258,7 +285,7 @@ class Aggregator:
         spans = [(end - window.length, end) for window, end in zip(windows, ends, strict=True)]
         views = []
         for window, end, words in zip(windows, ends, self._words.by_cell(spans), strict=True):
-            past = self._pasts.for_window_ending(end)
-            table = summarise(self._counts, past, window, end, resolutions)
-            views.append(View(window, end, tuple(self._counts.labels), table, words))
+            model = self._models.for_window_ending(end)
+            table = summarise(self._counts, model, window, end, resolutions)
+            views.append(WindowTotals(window, end, tuple(self._counts.labels), table, words))
         return views

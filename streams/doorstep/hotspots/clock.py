@@ -1,4 +1,4 @@
-"""Event time, as two hands.
+"""Event time.
 
 `now` is the newest believable event time. Windows end there, so an event shows at once. The
 `watermark` trails the slowest source by the grace period. Alerts and forgetting wait for it.
@@ -8,19 +8,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from doorstep.hotspots.facts import OrderFact, OutcomeFact, Tick
-from doorstep.hotspots.settings import DAY, HOUR, MINUTE, HotspotSettings
+from doorstep.hotspots.settings import DAY, HOUR, HotspotSettings
+from doorstep.orders import OrderFact, OutcomeFact, Tick, event_time, is_misdated
 
-# How far an event may be ahead of its own record before it needs witnesses.
-CLOCK_SKEW = 10 * MINUTE
-# A time zone read as UTC is off by less than this. Anything further ahead is never believed.
-FURTHEST_AHEAD = DAY
-WITNESSES = 5
+# How many orders in a row it takes to move `now` across a gap longer than the join horizon.
+JUMP_QUORUM = 5
 # A stream this close to the wall clock is live, and its windows move on while it is quiet.
 LIVE = HOUR
 
 
-class Leap(NamedTuple):
+class Jump(NamedTuple):
     time: float
     received: float
     source: str
@@ -32,27 +29,34 @@ class Clock(msgspec.Struct):
     # By source: its newest believed event time, and the wall time at which it last spoke.
     newest: dict[str, float] = {}
     heard_at: dict[str, float | None] = {}
-    # The orders that leapt ahead, until their source goes on from where it was.
-    leaps: dict[str, Leap] = {}
+    # The orders that jumped ahead, until their source goes on from where it was.
+    jumps: dict[str, Jump] = msgspec.field(default={}, name="leaps")
+    # Whether any event so far was dated no later than its record.
+    has_good_times: bool = False
 
     def observe(self, fact: OrderFact | OutcomeFact, key: bytes, horizon: int) -> bool:
-        """Moves `now` up to an event, and says whether its time was believed."""
-        time, source = fact.time, fact.source
+        """Moves `now` up to an event, and says whether its own time was believed."""
+        time, source, misdated = event_time(fact), fact.source, is_misdated(fact)
         self.heard_at[source] = None
+        self.has_good_times |= not misdated
         if self.now is None or time > self.now:
-            if time > fact.received + FURTHEST_AHEAD:
+            # A record's timestamp says nothing of how far a backfill has come, so it sets the
+            # clock only where the stream is about live, or has no other times to go by.
+            if misdated and (self.now is None or time > self.now + DAY):
+                if not self.has_good_times:
+                    self._note_jump(key.hex(), Jump(time, fact.received, source), horizon)
                 return False
-            if self._is_leap(time, fact.received, horizon):
-                self._witness(key.hex(), Leap(time, fact.received, source), horizon)
-                return self.now is not None and time <= self.now
+            if self.now is not None and time > self.now + horizon:
+                self._note_jump(key.hex(), Jump(time, fact.received, source), horizon)
+                return time <= self.now
             self.now = time
         if time > self.newest.get(source, -1):
             self.newest[source] = time
-            if self.leaps:
-                self.leaps = {
-                    key: leap for key, leap in self.leaps.items() if leap.source != source
+            if self.jumps:
+                self.jumps = {
+                    key: jump for key, jump in self.jumps.items() if jump.source != source
                 }
-        return True
+        return not misdated
 
     def tick(self, tick: Tick, settings: HotspotSettings) -> None:
         self.heard_at = {
@@ -72,18 +76,13 @@ class Clock(msgspec.Struct):
             slowest = min((self.newest[source] for source in active), default=self.now)
             self.watermark = max(self.watermark or 0, slowest - settings.grace)
 
-    def _is_leap(self, time: float, received: float, horizon: int) -> bool:
-        return self.now is not None and (
-            time > max(self.now, received) + CLOCK_SKEW or time > self.now + horizon
-        )
-
-    def _witness(self, key: str, leap: Leap, horizon: int) -> None:
-        """Once enough orders have leapt, goes to the earliest, and on to those near it."""
-        self.leaps = {key: old for key, old in self.leaps.items() if old.time > (self.now or 0)}
-        self.leaps[key] = leap
-        if len(self.leaps) < WITNESSES:
+    def _note_jump(self, key: str, jump: Jump, horizon: int) -> None:
+        """Once enough orders have jumped, goes to the earliest, and on to those near it."""
+        self.jumps = {key: old for key, old in self.jumps.items() if old.time > (self.now or 0)}
+        self.jumps[key] = jump
+        if len(self.jumps) < JUMP_QUORUM:
             return
-        for at, (key, leap) in enumerate(sorted(self.leaps.items(), key=lambda item: item[1])):
-            if at == 0 or not self._is_leap(leap.time, leap.received, horizon):
-                self.now = self.newest[leap.source] = leap.time
-                del self.leaps[key]
+        for at, (key, jump) in enumerate(sorted(self.jumps.items(), key=lambda item: item[1])):
+            if at == 0 or jump.time <= (self.now or 0) + horizon:
+                self.now = self.newest[jump.source] = jump.time
+                del self.jumps[key]

@@ -4,11 +4,11 @@ import math
 import re
 from dataclasses import dataclass
 
+from doorstep.cells import FINEST_RESOLUTION
 from doorstep.errors import DoorstepError
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 WEEK = 7 * DAY
-FINEST_RESOLUTION = 9
 
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 _STEPS = (DAY, 6 * HOUR, HOUR, 15 * MINUTE, 5 * MINUTE, MINUTE, 15, 5, 1)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import msgspec
 
 from doorstep.errors import DoorstepError
-from doorstep.hotspots.orders import Life
+from doorstep.orders.state import OrderState
 
 FORMAT_VERSION = 1
 CHUNK_BYTES = 512 * 1024
@@ -46,7 +46,7 @@ _PUT_ORDER = """
 _PUT_PART = "INSERT OR REPLACE INTO parts VALUES (?, ?)"
 
 _encode = msgspec.json.Encoder().encode
-_decode_life = msgspec.json.Decoder(Life).decode
+_decode_order = msgspec.json.Decoder(OrderState).decode
 
 
 class Snapshot(NamedTuple):
@@ -65,7 +65,7 @@ class _Rows(msgspec.Struct):
 
 
 class Store:
-    """Each order's life by key, and named parts for all the rest. No path: a temporary file."""
+    """Each order's state by key, and named parts for all the rest. No path: a temporary file."""
 
     def __init__(self, path: Path | None) -> None:
         with ExitStack() as opened:
@@ -101,23 +101,25 @@ class Store:
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         return int(self._database.execute(query).fetchone()[0])
 
-    def get_lives(self, keys: Collection[bytes]) -> dict[bytes, Life]:
-        wanted, lives = list(keys), {}
+    def get_orders(self, keys: Collection[bytes]) -> dict[bytes, OrderState]:
+        wanted, states = list(keys), {}
         for start in range(0, len(wanted), _KEYS_PER_QUERY):
             some = wanted[start : start + _KEYS_PER_QUERY]
             query = f"SELECT key, life FROM orders WHERE key IN ({','.join('?' * len(some))})"
             for key, life in self._database.execute(query, some):
-                lives[key] = _decode_life(life)
-        return lives
+                states[key] = _decode_order(life)
+        return states
 
-    def all_lives(self) -> Iterator[Life]:
-        return (_decode_life(life) for (life,) in self._database.execute("SELECT life FROM orders"))
+    def all_orders(self) -> Iterator[OrderState]:
+        return (
+            _decode_order(life) for (life,) in self._database.execute("SELECT life FROM orders")
+        )
 
-    def put_lives(self, lives: Mapping[bytes, Life]) -> None:
-        rows = [(key, life.last_active, _encode(life)) for key, life in lives.items()]
+    def put_orders(self, states: Mapping[bytes, OrderState]) -> None:
+        rows = [(key, state.last_active, _encode(state)) for key, state in states.items()]
         self._database.executemany(_PUT_ORDER, rows)
 
-    def forget_lives(self, before: float) -> None:
+    def forget_orders(self, before: float) -> None:
         self._database.execute("DELETE FROM orders WHERE last_active < ?", (before,))
 
     def get_part(self, name: str) -> bytes | None:

@@ -29,6 +29,7 @@ from doorstep.events import (
 from doorstep.kafka.connection import KafkaConnection
 from doorstep.kafka.reader import Reader, open_reader
 from doorstep.kafka.topics import Topics
+from doorstep.orders import rank
 from doorstep.sources.dead_letters import first_timestamp, without_cause
 from doorstep.sources.decoder import Decoder
 from doorstep.sources.envelopes import header_texts
@@ -183,8 +184,7 @@ def _revision(
         case AddressEvent():
             return Revision("addresses", event.address_id, None, 0, False, *place)
         case OrderEvent():
-            rank = -math.inf if event.updated_at is None else event.updated_at
-            return Revision("orders", event.order_id, None, rank, False, *place)
+            return Revision("orders", event.order_id, None, rank(event.updated_at), False, *place)
         case DeliveryEvent():
             shipment = event.shipment_id
             return Revision("deliveries", event.order_id, shipment, event.time, False, *place)

@@ -8,6 +8,7 @@ import numpy as np
 from doorstep.arrays import Floats, Mask
 from doorstep.files import FileSettings, notes_on, read_orders
 from doorstep.files.columns import check_chosen
+from doorstep.orders import revisions
 from doorstep_training.history import History
 from doorstep_training.reading.deliveries import (
     BATCH_ROWS,
@@ -37,8 +38,8 @@ def read_newest_revisions(
     history = History.concat(parts)
     finish(history, notes)
 
-    revision = np.nan_to_num(np.concatenate(updated_at))
-    oldest_first = np.argsort(revision, kind="stable")
+    revision = revisions.ranks(np.concatenate(updated_at))
+    oldest_first = revisions.oldest_first(revision)
     history, newest = _carry_forward(history.take(oldest_first), revision[oldest_first])
     if earlier := int((~newest).sum()):
         notes.say(f"{earlier:,} of the rows repeat an order, which counts once, as its newest")

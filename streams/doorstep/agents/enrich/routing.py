@@ -25,6 +25,7 @@ from doorstep.hotspots import (
 from doorstep.kafka import Topics
 from doorstep.kafka.publisher import Message
 from doorstep.kafka.reader import source_of
+from doorstep.orders import rank, supersedes
 from doorstep.records import EnrichedRecord
 from doorstep.sources import dead_letter_headers
 from doorstep.times import format_time
@@ -154,8 +155,8 @@ class Router:
         return known.for_order(order.time, record.timestamp / 1000) if known else None
 
     def _order(self, item: Item, order: OrderEvent) -> str:
-        record, revision = item.record, order.updated_at or 0
-        if revision < self._revisions.get(order.order_id, 0):
+        record, revision = item.record, rank(order.updated_at)
+        if not supersedes(revision, self._revisions.get(order.order_id)):
             return "stale"
         origin = self._origin(record)
         if item.enriched is None:

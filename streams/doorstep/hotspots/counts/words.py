@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from doorstep.hotspots.cells import contains, parent, resolution_of
-from doorstep.hotspots.orders import Spot
+from doorstep.cells import contains, parent, resolution_of
 from doorstep.hotspots.settings import DAY
 from doorstep.hotspots.store import Store
+from doorstep.orders.state import Location
 
 LEADING = 5
 # A defect that happened says more about a place than an order that might go wrong.
@@ -32,13 +32,13 @@ class Words:
             area, day = map(int, name.split("/"))
             self._areas.setdefault(area, {})[day] = dict(_decode(value))
 
-    def add(self, time: float, spot: Spot, label: str | None, sign: int) -> None:
+    def add(self, time: float, location: Location, label: str | None, sign: int) -> None:
         coarsest = self._resolutions[0]
-        if not spot.words or time < self._kept_from or resolution_of(spot.cell) < coarsest:
+        if not location.words or time < self._kept_from or resolution_of(location.cell) < coarsest:
             return
-        area, day = parent(spot.cell, coarsest), int(time) // DAY * DAY
+        area, day = parent(location.cell, coarsest), int(time) // DAY * DAY
         mentions = self._areas.setdefault(area, {}).setdefault(day, {})
-        mention = (int(time), spot.cell, label, spot.words)
+        mention = (int(time), location.cell, label, location.words)
         if count := mentions.pop(mention, 0) + sign:
             mentions[mention] = count
         self._unsaved.add((area, day))
@@ -91,11 +91,11 @@ class Words:
                 yield from (item for item in mentions.items() if start <= item[0][0] < end)
 
     def _in_area(self, area: int, start: int, end: int) -> dict[int, list[str]]:
-        spots: defaultdict[tuple[int, tuple[str, ...]], int] = defaultdict(int)
+        locations: defaultdict[tuple[int, tuple[str, ...]], int] = defaultdict(int)
         for (_, cell, label, words), count in self._between(area, start, end):
-            spots[cell, words] += count * (1 if label is None else _DEFECT_WEIGHT)
+            locations[cell, words] += count * (1 if label is None else _DEFECT_WEIGHT)
         cells: dict[int, dict[tuple[str, ...], int]] = {}
-        for (cell, words), weight in spots.items():
+        for (cell, words), weight in locations.items():
             for resolution in self._resolutions:
                 if resolution <= resolution_of(cell):
                     weights = cells.setdefault(parent(cell, resolution), {})

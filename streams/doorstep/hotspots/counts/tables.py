@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 
 from doorstep.arrays import Array, Mask
-from doorstep.hotspots.cells import parent, resolution_of
+from doorstep.cells import parent, resolution_of
 from doorstep.hotspots.store import Store
 
 # The columns of a table. Each label then has two, in the order in which labels first appeared.
@@ -77,7 +77,7 @@ def _run_starts(*keys: Array) -> Array:
     return np.flatnonzero(starts)
 
 
-class Tally:
+class Buckets:
     """The tables of one step size, by the time at which each step starts."""
 
     def __init__(self, name: str, step: int, width: int, store: Store) -> None:

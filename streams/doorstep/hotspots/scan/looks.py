@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.arrays import Array, Mask
-from doorstep.hotspots.cells import parent, resolution_of
-from doorstep.hotspots.normal import Past
+from doorstep.cells import parent, resolution_of
+from doorstep.hotspots.counts.expected import RateModel
+from doorstep.hotspots.counts.shrinkage import ASSUMED_VARIANCE, Level
+from doorstep.hotspots.counts.tables import OBSERVED, OUTCOMES, Buckets, Table, find
 from doorstep.hotspots.settings import Window
-from doorstep.hotspots.shrinkage import ASSUMED_VARIANCE, Level
-from doorstep.hotspots.tally import OBSERVED, OUTCOMES, Table, Tally, find
 
 FEWEST_DEFECTS = 3
 _WIDESPREAD_PLACES = 5
@@ -27,7 +27,7 @@ class Look(NamedTuple):
     observed: Array
     typical: Array
     level: Array
-    doubt: Array
+    dispersion: Array
 
     def row(self, cell: int) -> int:
         return int(self.cells.searchsorted(cell))
@@ -41,13 +41,13 @@ class Look(NamedTuple):
 def look_at(
     window: Window,
     end: int,
-    tally: Tally,
-    past: Past,
+    buckets: Buckets,
+    model: RateModel,
     resolutions: tuple[int, ...],
     watched: Sequence[int],
 ) -> Look | None:
     """Covers the `watched` cells, and those with enough defects for an alert, if there are any."""
-    places = tally.total(end - window.length, end).without_zeros(OUTCOMES)
+    places = buckets.total(end - window.length, end).without_zeros(OUTCOMES)
     table = places.rolled_up(resolutions)
     tested = ~_repeats_a_child(table, resolutions)
     suspects = tested & (table.values[:, OBSERVED] >= FEWEST_DEFECTS).any(axis=1)
@@ -55,14 +55,14 @@ def look_at(
         return None
     cells = np.union1d(table.cells[suspects], np.array(watched, np.int64))
     rows = Table(cells, table.at(cells))
-    observed, typical = rows.values[:, OBSERVED], past.typical(rows, end - window.length, end)
-    baseline = past.baseline(window)
+    observed, typical = rows.values[:, OBSERVED], model.typical(rows, end - window.length, end)
+    baseline = model.baseline(window)
     level = baseline.levels.at(cells)
     widespread = np.count_nonzero(places.values[:, OBSERVED], axis=0) >= _WIDESPREAD_PLACES
     if (new := widespread & baseline.new_labels).any():
         shop = table.where(resolution_of(table.cells) == resolutions[0])
         others_observed = shop.values[:, OBSERVED].sum(axis=0) - observed
-        others_typical = past.typical(shop, end - window.length, end).sum(axis=0) - typical
+        others_typical = model.typical(shop, end - window.length, end).sum(axis=0) - typical
         level = _as_elsewhere(level, new, others_observed, others_typical)
     tests = np.count_nonzero(tested) * observed.shape[1]
     return Look(window, end, int(tests), cells, observed, typical, *level)
@@ -75,8 +75,10 @@ def _as_elsewhere(level: Level, labels: Mask, observed: Array, typical: Array) -
     """
     elsewhere = observed / np.maximum(typical, 1e-9)
     higher = labels & (elsewhere > level.mean)
-    doubt = ASSUMED_VARIANCE + 1 / np.maximum(observed, 1)
-    return Level(np.where(higher, elsewhere, level.mean), np.where(higher, doubt, level.doubt))
+    dispersion = ASSUMED_VARIANCE + 1 / np.maximum(observed, 1)
+    return Level(
+        np.where(higher, elsewhere, level.mean), np.where(higher, dispersion, level.dispersion)
+    )
 
 
 def _repeats_a_child(table: Table, resolutions: tuple[int, ...]) -> Mask:

@@ -1,14 +1,14 @@
-"""Turns orders and deliveries into entries, and books them in a tally for each step size."""
+"""Turns orders and deliveries into entries, and adds them to the time buckets of each step size."""
 
 from collections.abc import Iterable
 
 import msgspec
 import numpy as np
 
-from doorstep.hotspots.orders import Delivery, Revision
+from doorstep.hotspots.counts.tables import DELIVERIES, ORDERS, OUTCOMES, Buckets, Table
 from doorstep.hotspots.settings import DAY, HotspotSettings
 from doorstep.hotspots.store import Store
-from doorstep.hotspots.tally import DELIVERIES, ORDERS, OUTCOMES, Table, Tally
+from doorstep.orders.state import Delivery, Revision
 
 # Every label widens every table, and `defects` is free text. The bundle's own labels keep room.
 MAX_LABELS = 64
@@ -24,13 +24,13 @@ class Counts:
         self.labels = msgspec.json.decode(store.get_part("labels") or b"[]", type=list[str])
         self._predicted = {label: 2 + 2 * at for at, label in enumerate(self.labels)}
         steps = {DAY, *(window.step for window in settings.windows + settings.alert_windows)}
-        self.tallies = {
-            step: Tally("days" if step == DAY else f"steps/{step}", step, self._width, store)
+        self.buckets = {
+            step: Buckets("days" if step == DAY else f"steps/{step}", step, self._width, store)
             for step in steps
         }
-        self.days = self.tallies[DAY]
+        self.days = self.buckets[DAY]
         # Defects by the day of their report. Its "cells" are days since the delivery.
-        self.delays = Tally("delays", DAY, self._width, store)
+        self.delays = Buckets("delays", DAY, self._width, store)
         # The earliest day whose outcomes have changed, until whoever learns from them resets it.
         self.rewritten_from: int | None = None
         self._entries: list[int] = []
@@ -41,7 +41,7 @@ class Counts:
         return 2 + 2 * len(self.labels)
 
     @property
-    def unbooked(self) -> int:
+    def pending(self) -> int:
         return len(self._entries) // 4
 
     def admit(self, labels: Iterable[str], most: int = MAX_LABELS) -> list[str]:
@@ -54,8 +54,8 @@ class Counts:
             ):
                 self._predicted[label] = self._width
                 self.labels.append(label)
-                for tally in (*self.tallies.values(), self.delays):
-                    tally.widen(self._width)
+                for buckets in (*self.buckets.values(), self.delays):
+                    buckets.widen(self._width)
                 self.rewritten_from = 0
         return [label for label in labels if label in self._predicted]
 
@@ -65,8 +65,8 @@ class Counts:
         for label, score in order.scores.items():
             entries += (time, cell, self._predicted[label], sign * score)
 
-    def add_delivery(self, delivery: Delivery, sign: int) -> None:
-        delivered, cell = int(delivery.time), delivery.spot.cell
+    def add_delivery(self, delivery: Delivery, cell: int, sign: int) -> None:
+        delivered = int(delivery.time)
         self._entries += (delivered, cell, DELIVERIES, sign)
         for label, time in delivery.defects.items():
             reported, column = int(time), self._predicted[label] + 1
@@ -74,8 +74,8 @@ class Counts:
             self._entries += (reported, cell, column, sign)
             self._delay_entries += (reported, delay, column, sign)
 
-    def book(self, *, days: bool = True) -> dict[int, dict[int, Table]]:
-        """Books the entries made so far. Returns each tally's gains, by its step size."""
+    def flush(self, *, days: bool = True) -> dict[int, dict[int, Table]]:
+        """Adds the pending entries. Returns what each bucket gained, by step size."""
         if not self._entries:
             return {}
         entries, delays = (
@@ -83,7 +83,9 @@ class Counts:
         )
         self._entries, self._delay_entries = [], []
         gains = {
-            step: tally.add(entries) for step, tally in self.tallies.items() if days or step != DAY
+            step: buckets.add(entries)
+            for step, buckets in self.buckets.items()
+            if days or step != DAY
         }
         if days:
             for day, gain in (*gains[DAY].items(), *self.delays.add(delays).items()):
@@ -94,5 +96,5 @@ class Counts:
 
     def save(self) -> None:
         self._store.put_part("labels", msgspec.json.encode(self.labels))
-        for tally in (*self.tallies.values(), self.delays):
-            tally.save()
+        for buckets in (*self.buckets.values(), self.delays):
+            buckets.save()

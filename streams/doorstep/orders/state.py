@@ -1,4 +1,4 @@
-"""One order's whole life: its newest revision and its shipments, whatever order they came in."""
+"""One order's state: its newest revision and its shipments, whatever order they came in."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from doorstep.hotspots.cells import finest_fitting, resolution_of
-from doorstep.hotspots.facts import Erasure, Event, OrderFact, OutcomeFact, Place
+from doorstep.cells import finest_fitting, resolution_of
+from doorstep.orders.facts import Erasure, Event, OrderFact, OutcomeFact, Place, event_time
+from doorstep.orders.revisions import rank, supersedes
 
 # Scores are summed as whole millionths, so that a sum doesn't depend on the order of its terms.
 SCORE_UNITS = 1_000_000
@@ -41,15 +42,24 @@ class Position(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return (self.received, self.source) > (other.received, other.source)
 
 
-class Spot(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The finest cell that a place may count in."""
+class Location(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The finest cell that a place may count in, and the place's own point."""
 
     cell: int
     words: tuple[str, ...]
+    lat: float | None = None
+    lon: float | None = None
+    radius_m: float = 0
+    precision: str = ""
+    name: str = ""
 
     @classmethod
-    def of(cls, place: Place | None) -> "Spot | None":
-        return cls(finest_fitting(place.cell, place.radius_m), place.words) if place else None
+    def of(cls, place: Place | None) -> "Location | None":
+        if place is None:
+            return None
+        cell = finest_fitting(place.cell, place.radius_m, place.precision)
+        point = place.lat, place.lon, place.radius_m, place.precision
+        return cls(cell, place.words, *point, place.name)
 
 
 class Revision(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -57,27 +67,38 @@ class Revision(msgspec.Struct, frozen=True, array_like=True, gc=False):
     updated_at: float
     time: float
     counted: bool
-    spot: Spot | None
+    location: Location | None
     scores: dict[str, int]
     flagged: bool
+    door: str = ""
+    unit: str = ""
+    customer: str = ""
+    value: float | None = None
 
 
 class Report(msgspec.Struct, frozen=True, array_like=True, gc=False):
     position: Position
     time: float
     defects: tuple[str, ...]
-    spot: Spot | None
+    location: Location | None
 
 
 class Delivery(NamedTuple):
-    """A shipment as it is counted: when it was first reported, and when each defect was."""
+    """A shipment as it is counted: when it was first reported, and when each defect was.
+
+    `location` is its order's, unless it gave a finer one. `fix` is its own GPS point.
+    """
 
     time: float
-    spot: Spot
+    location: Location | None
     defects: dict[str, float]
+    order: Revision | None = None
+    fix: Location | None = None
+    # Known only for an order with a claim.
+    order_id: str = ""
 
 
-class Life(msgspec.Struct, array_like=True, gc=False):
+class OrderState(msgspec.Struct, array_like=True, gc=False):
     """Each method that takes a fact says whether the fact was news."""
 
     order: Revision | None = None
@@ -86,24 +107,35 @@ class Life(msgspec.Struct, array_like=True, gc=False):
     outcomes_erased: Position | None = None
     # The join horizon runs from here.
     last_active: float = 0
+    # Kept once there is a claim, so that an alert can list its claims.
+    claimed_id: str = ""
 
-    def revise(self, fact: OrderFact, scores: dict[str, float], counted: bool) -> bool:
-        position, updated_at, current = Position.of(fact), fact.updated_at or 0, self.order
+    def revise(self, fact: OrderFact, scores: dict[str, float]) -> bool:
+        position, current = Position.of(fact), self.order
         if not position.follows(self.erased):
             return False
         # The same record again wins, as it does in `order-risk`: a new bundle may have moved it.
-        if current and (
-            updated_at < current.updated_at
-            or (updated_at == current.updated_at and current.position.follows(position))
+        if current and not supersedes(
+            fact.updated_at, current.updated_at, came_later=not current.position.follows(position)
         ):
             return False
-        units = {label: round(score * SCORE_UNITS) for label, score in scores.items()}
-        spot = Spot.of(fact.place)
-        self.order = Revision(position, updated_at, fact.time, counted, spot, units, fact.flagged)
+        self.order = Revision(
+            position,
+            rank(fact.updated_at),
+            event_time(fact),
+            not fact.cancelled,
+            Location.of(fact.place),
+            {label: round(score * SCORE_UNITS) for label, score in scores.items()},
+            fact.flagged,
+            fact.door,
+            fact.unit,
+            fact.customer,
+            fact.value,
+        )
         return self.order != current
 
     def report(self, fact: OutcomeFact, defects: tuple[str, ...]) -> bool:
-        report = Report(Position.of(fact), fact.time, defects, Spot.of(fact.place))
+        report = Report(Position.of(fact), event_time(fact), defects, Location.of(fact.place))
         if (self.erased and not self.order) or not report.position.follows(self.outcomes_erased):
             return False
         if fact.shipment_id not in self.shipments and len(self.shipments) >= MAX_SHIPMENTS:
@@ -118,6 +150,8 @@ class Life(msgspec.Struct, array_like=True, gc=False):
             reports.insert(at, report)
         if len(reports) > MAX_REPORTS:
             del reports[_least_telling(reports)]
+        if defects:
+            self.claimed_id = fact.order_id
         return True
 
     def erase(self, fact: Erasure) -> bool:
@@ -135,24 +169,31 @@ class Life(msgspec.Struct, array_like=True, gc=False):
             self.erased = position
             if not (self.order and self.order.position.follows(position)):
                 self.order, self.shipments = None, {}
+        if not self.shipments:
+            self.claimed_id = ""
         return True
 
     def deliveries(self) -> Iterator[Delivery]:
-        """The shipments that have a place: their order's, unless they gave a finer one."""
-        ordered_to = self.order.spot if self.order else None
+        ordered_to = self.order.location if self.order else None
         for reports in self.shipments.values():
             since: dict[str, float] = {}
-            own = None
+            own = fix = None
             for report in reports:
                 since = {label: since.get(label, report.time) for label in report.defects}
-                own = report.spot or own
-            if spot := _finer(ordered_to, own):
-                yield Delivery(reports[0].time, spot, since)
+                own = report.location or own
+                if own and own.lat is not None and not own.precision:
+                    fix = own
+            order_id = self.claimed_id if since else ""
+            yield Delivery(
+                reports[0].time, _finer(ordered_to, own), since, self.order, fix, order_id
+            )
 
 
-def _finer(ordered_to: Spot | None, own: Spot | None) -> Spot | None:
+def _finer(ordered_to: Location | None, own: Location | None) -> Location | None:
     if ordered_to and own and resolution_of(own.cell) > resolution_of(ordered_to.cell):
-        return Spot(own.cell, own.words or ordered_to.words)
+        return msgspec.structs.replace(
+            own, words=own.words or ordered_to.words, name=own.name or ordered_to.name
+        )
     return ordered_to or own
 
 

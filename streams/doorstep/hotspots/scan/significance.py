@@ -19,9 +19,9 @@ _TYPICAL_THRESHOLD = 4.0
 _MARGIN = 0.5
 
 
-def p_value(observed: Array | float, expected: Array | float, doubt: Array | float) -> Array:
+def p_value(observed: Array | float, expected: Array | float, dispersion: Array | float) -> Array:
     """The chance of at least `observed`, from a Poisson count with a gamma-distributed mean."""
-    mean, shape = np.maximum(expected, _LEAST_EXPECTED), 1 / np.asarray(doubt)
+    mean, shape = np.maximum(expected, _LEAST_EXPECTED), 1 / np.asarray(dispersion)
     tail = betainc(np.maximum(observed, 1), shape, mean / (mean + shape))
     return np.where(np.asarray(observed) > 0, tail, 1.0)
 

@@ -9,15 +9,15 @@ from typing import Literal, TypedDict
 import msgspec
 import numpy as np
 
-from doorstep.hotspots.cells import contains, name_of, resolution_of
-from doorstep.hotspots.counts import Counts
-from doorstep.hotspots.looks import FEWEST_DEFECTS, Look, look_at
-from doorstep.hotspots.normal import Pasts
+from doorstep.cells import contains, name_of, resolution_of
+from doorstep.hotspots.counts.buckets import Counts
+from doorstep.hotspots.counts.expected import RateModels
+from doorstep.hotspots.counts.words import Words
 from doorstep.hotspots.records import Alert
+from doorstep.hotspots.scan.looks import FEWEST_DEFECTS, Look, look_at
+from doorstep.hotspots.scan.significance import allowance, p_value, threshold
 from doorstep.hotspots.settings import DAY, HotspotSettings, Window
-from doorstep.hotspots.significance import allowance, p_value, threshold
 from doorstep.hotspots.store import Store
-from doorstep.hotspots.words import Words
 from doorstep.times import format_time
 
 # Significance alone would report a rise of a few percent in a very busy cell.
@@ -34,7 +34,7 @@ class _Open(msgspec.Struct):
     cell: int
     label: int
     opened: int
-    # By window: the cell's level and its doubt, as first seen.
+    # By window: the cell's level and its dispersion, as first seen.
     normal: dict[str, tuple[float, float]]
     calm_in: set[str]
 
@@ -48,9 +48,14 @@ class _State(msgspec.Struct):
 
 class Alerts:
     def __init__(
-        self, settings: HotspotSettings, counts: Counts, pasts: Pasts, words: Words, store: Store
+        self,
+        settings: HotspotSettings,
+        counts: Counts,
+        models: RateModels,
+        words: Words,
+        store: Store,
     ) -> None:
-        self._settings, self._counts, self._pasts = settings, counts, pasts
+        self._settings, self._counts, self._models = settings, counts, models
         self._words, self._store = words, store
         saved = store.get_part("alerts")
         self._state = msgspec.json.decode(saved, type=_State) if saved else _State({}, [], [])
@@ -99,21 +104,23 @@ class Alerts:
 
     def _next_end(self, window: Window, done: int | None, last: int) -> int:
         """The end of the next step, skipping a stretch of time in which nothing happened."""
-        tally = self._counts.tallies[window.step]
+        buckets = self._counts.buckets[window.step]
         end = (done or 0) + window.step
-        if end >= last or (done and (self._state.open or tally.between(end - window.length, end))):
+        if end >= last or (
+            done and (self._state.open or buckets.between(end - window.length, end))
+        ):
             return end
         return min(
-            [last, *(start + window.step for start in tally.tables if start >= end - window.step)]
+            [last, *(start + window.step for start in buckets.tables if start >= end - window.step)]
         )
 
     def _look(self, window: Window, end: int) -> None:
-        past, tally = self._pasts.for_window_ending(end), self._counts.tallies[window.step]
-        warm = past.baseline(window).days * DAY >= max(self._settings.alert_warm_up, 1)
+        model, buckets = self._models.for_window_ending(end), self._counts.buckets[window.step]
+        warm = model.baseline(window).days * DAY >= max(self._settings.alert_warm_up, 1)
         watched = [alert.cell for alert in self._state.open]
         if not (warm or watched):
             return
-        if look := look_at(window, end, tally, past, self._settings.resolutions, watched):
+        if look := look_at(window, end, buckets, model, self._settings.resolutions, watched):
             self._clear_calm(look)
             if warm:
                 self._open_new(look)
@@ -124,10 +131,10 @@ class Alerts:
         for alert in list(self._state.open):
             at = look.row(alert.cell), alert.label
             if name not in alert.normal or look.end - alert.opened > NORMAL_HELD_FOR:
-                alert.normal[name] = float(look.level[at]), float(look.doubt[at])
-            level, doubt = alert.normal[name]
+                alert.normal[name] = float(look.level[at]), float(look.dispersion[at])
+            level, dispersion = alert.normal[name]
             observed, expected = int(look.observed[at]), float(look.typical[at] * level)
-            chance = float(p_value(observed, expected, doubt))
+            chance = float(p_value(observed, expected, dispersion))
             if chance > CLEARING_P_VALUE or observed < CLEARING_RATIO * expected:
                 alert.calm_in.add(name)
             else:
@@ -143,7 +150,7 @@ class Alerts:
         # Alerts that are open already must not loosen the threshold for the rest.
         for alert in self._state.open:
             raised[look.row(alert.cell), alert.label] = False
-        chances = p_value(look.observed[raised], expected[raised], look.doubt[raised])
+        chances = p_value(look.observed[raised], expected[raised], look.dispersion[raised])
         cut = threshold(chances, look.tests, allowance(look.window, self._settings))
         # Cells sort by resolution, so going backward lets the finest cell explain a wave first.
         for (row, label), chance in zip(np.argwhere(raised)[::-1], chances[::-1], strict=True):
@@ -166,7 +173,7 @@ class Alerts:
                 observed, expected = observed - its_observed, expected - its_expected
         if observed < FEWEST_DEFECTS:
             return 1.0
-        return float(p_value(observed, expected * rise, look.doubt[row, label]))
+        return float(p_value(observed, expected * rise, look.dispersion[row, label]))
 
     def _open(self, look: Look, row: int, label: int, chance: float) -> None:
         cell, name, time = int(look.cells[row]), self._counts.labels[label], format_time(look.end)
@@ -179,7 +186,9 @@ class Alerts:
             **_evidence(look, "open", *look.counts(cell, label), chance),
             "words": self._words.behind(cell, name, look.end - look.window.length, look.end),
         }
-        normal = {look.window.name: (float(look.level[row, label]), float(look.doubt[row, label]))}
+        normal = {
+            look.window.name: (float(look.level[row, label]), float(look.dispersion[row, label]))
+        }
         self._state.open.append(_Open(record, cell, label, look.end, normal, set()))
         self._state.unsent.append(record)
 

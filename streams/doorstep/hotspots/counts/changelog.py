@@ -7,18 +7,18 @@ import numpy as np
 import safetensors.numpy
 
 from doorstep.arrays import Array
-from doorstep.hotspots.cells import name_of
+from doorstep.cells import name_of
+from doorstep.hotspots.counts.tables import Table
+from doorstep.hotspots.counts.totals import WindowTotals
 from doorstep.hotspots.records import Hotspot
 from doorstep.hotspots.store import Store
-from doorstep.hotspots.tally import Table
-from doorstep.hotspots.view import View
 
 Change = tuple[str, Hotspot | None]
 
 _NOTHING = Table(np.empty(0, np.int64), np.empty((0, 1), np.int64))
 
 
-class Board:
+class Changelog:
     """Lists, by window, each cell that the topic may hold, and the window end that emptied it.
 
     Cells are listed as they are counted, not as they are published. An owner that takes over from
@@ -28,7 +28,7 @@ class Board:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._listed: dict[str, Table] = {}
-        self._shown: dict[str, View] = {}
+        self._shown: dict[str, WindowTotals] = {}
         self._unsaved: set[str] = set()
         for window, value in store.get_parts("listed"):
             arrays = safetensors.numpy.load(value)
@@ -42,7 +42,7 @@ class Board:
             parts = [Table(listed.cells, emptied_at), Table(new, np.zeros((len(new), 1), np.int64))]
             self._put(window, Table.total(parts, 1))
 
-    def changes(self, views: list[View], version: int) -> Iterator[Change]:
+    def changes(self, views: list[WindowTotals], version: int) -> Iterator[Change]:
         """What has changed is settled by the call. The records are made as they are read."""
         changes: list[Iterable[Change]] = []
         for window in self._listed.keys() - {view.window.name for view in views}:
@@ -57,7 +57,7 @@ class Board:
             self._store.put_part(f"listed/{window}", value)
         self._unsaved.clear()
 
-    def _changes_in(self, view: View, version: int) -> Iterator[Change]:
+    def _changes_in(self, view: WindowTotals, version: int) -> Iterator[Change]:
         window, earlier = view.window.name, self._shown.get(view.window.name)
         self._shown[window] = view
         self.list_cells(window, view.table.cells)

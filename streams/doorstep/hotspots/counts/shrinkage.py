@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.arrays import Array
-from doorstep.hotspots.cells import parent, resolution_of
-from doorstep.hotspots.tally import find
+from doorstep.cells import parent, resolution_of
+from doorstep.hotspots.counts.tables import find
 
 # Variances between cells, relative to their level: 0.25 is a spread of 50%. It is assumed until
 # about as much evidence as `_ASSUMED_WEIGHT` says otherwise.
@@ -22,10 +22,10 @@ _ROOT_DEFECTS = 0.5
 
 
 class Level(NamedTuple):
-    """Arrays of cells by labels. `doubt` is the variance of the estimate over its mean squared."""
+    """Arrays of cells by labels. `dispersion` is the estimate's variance over its mean squared."""
 
     mean: Array
-    doubt: Array
+    dispersion: Array
 
 
 class _Layer(NamedTuple):
@@ -56,34 +56,34 @@ class Levels:
             others_shape, others_rate = shape[above] - seen, rate[above] - due
             prior = Level(others_shape / others_rate, 1 / others_shape)
             variance = _variance_between(seen, due, prior)
-            prior_shape = 1 / _widened(prior.doubt, variance)
+            prior_shape = 1 / _widened(prior.dispersion, variance)
             shape, rate = prior_shape + seen, prior_shape / prior.mean + due
             level = Level(shape / rate, 1 / shape)
             self._layers.append(_Layer(resolution, cells[here], level, variance))
 
     def at(self, cells: Array) -> Level:
-        """A cell with no past takes its nearest known ancestor's level, with more doubt."""
-        mean, doubt = (np.repeat(part, len(cells), axis=0) for part in self._root)
+        """A cell with no past takes its nearest known ancestor's level, less certainly."""
+        mean, dispersion = (np.repeat(part, len(cells), axis=0) for part in self._root)
         own = resolution_of(cells)
         for layer in self._layers:
             rows, known = find(layer.cells, parent(cells, layer.resolution))
             within = own >= layer.resolution
             new, known = within & ~known, within & known
-            doubt[new] = _widened(doubt[new], layer.variance)
-            mean[known], doubt[known] = (part[rows[known]] for part in layer.level)
-        return Level(mean, doubt)
+            dispersion[new] = _widened(dispersion[new], layer.variance)
+            mean[known], dispersion[known] = (part[rows[known]] for part in layer.level)
+        return Level(mean, dispersion)
 
 
-def _widened(doubt: Array, variance: Array) -> Array:
-    widened: Array = (1 + doubt) * (1 + variance) - 1
+def _widened(dispersion: Array, variance: Array) -> Array:
+    widened: Array = (1 + dispersion) * (1 + variance) - 1
     return widened
 
 
 def _variance_between(observed: Array, typical: Array, prior: Level) -> Array:
-    """By moments: the scatter that neither chance nor doubt about the surroundings explains."""
+    """By moments: the scatter that neither chance nor the uncertain surroundings explains."""
     expected = prior.mean * typical
-    weight = (1 + (prior.doubt + 0.1) * expected) ** -2.0 * (typical > 0)
-    excess = weight * ((observed - expected) ** 2 - expected - prior.doubt * expected**2)
+    weight = (1 + (prior.dispersion + 0.1) * expected) ** -2.0 * (typical > 0)
+    excess = weight * ((observed - expected) ** 2 - expected - prior.dispersion * expected**2)
     evidence = (weight * expected**2).sum(axis=0)
     assumed = _ASSUMED_WEIGHT * ASSUMED_VARIANCE
     variance: Array = (excess.sum(axis=0) + assumed) / (evidence + _ASSUMED_WEIGHT)

@@ -10,11 +10,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from doorstep.arrays import Array, Mask
-from doorstep.hotspots.cells import parent, resolution_of
-from doorstep.hotspots.counts import DELAY_DAYS, Counts
+from doorstep.cells import parent, resolution_of
+from doorstep.hotspots.counts.buckets import DELAY_DAYS, Counts
+from doorstep.hotspots.counts.shrinkage import Levels
+from doorstep.hotspots.counts.tables import DELIVERIES, OBSERVED, Table, find
 from doorstep.hotspots.settings import DAY, HotspotSettings, Window
-from doorstep.hotspots.shrinkage import Levels
-from doorstep.hotspots.tally import DELIVERIES, OBSERVED, Table, find
 
 BASELINE_DAYS = 42
 _SILENT_SHARE = 0.2
@@ -37,7 +37,7 @@ class Baseline(NamedTuple):
     new_labels: Mask
 
 
-class Past:
+class RateModel:
     """All outcomes before the start of one day."""
 
     def __init__(self, counts: Counts, settings: HotspotSettings, today: int) -> None:
@@ -111,21 +111,21 @@ class Past:
         return shares
 
 
-class Pasts:
-    """Keeps the `Past` of the watermark's day and of the newest day, until their counts change."""
+class RateModels:
+    """Keeps the models of the watermark's day and the newest day, until their counts change."""
 
     def __init__(self, counts: Counts, settings: HotspotSettings) -> None:
         self._counts, self._settings = counts, settings
-        self._known: dict[int, Past] = {}
+        self._known: dict[int, RateModel] = {}
 
-    def for_window_ending(self, end: int) -> Past:
+    def for_window_ending(self, end: int) -> RateModel:
         today = (end - 1) // DAY * DAY
         if (rewritten := self._counts.rewritten_from) is not None:
-            self._known = {day: past for day, past in self._known.items() if day <= rewritten}
+            self._known = {day: model for day, model in self._known.items() if day <= rewritten}
             self._counts.rewritten_from = None
-        past = self._known.pop(today, None) or Past(self._counts, self._settings, today)
-        self._known = dict([*self._known.items()][-1:]) | {today: past}
-        return past
+        model = self._known.pop(today, None) or RateModel(self._counts, self._settings, today)
+        self._known = dict([*self._known.items()][-1:]) | {today: model}
+        return model
 
 
 def _ancestry(places: Array, resolutions: tuple[int, ...]) -> tuple[Array, csr_array]:

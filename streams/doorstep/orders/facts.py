@@ -5,21 +5,33 @@ its record was written: the record's timestamp, or the worker's clock where that
 """
 
 from collections.abc import Sequence
+from hashlib import blake2b
 
 import h3
 import msgspec
 
+from doorstep.cells import FINEST_RESOLUTION
 from doorstep.errors import DoorstepError
-from doorstep.hotspots.settings import FINEST_RESOLUTION
 from doorstep.records import EnrichedRecord
+
+# How far an event's time may be ahead of its own record's before it is taken to be wrong.
+CLOCK_SKEW = 600
 
 
 class Place(msgspec.Struct, frozen=True, array_like=True):
-    """A resolution 9 cell, how far off it may be, and the street and locality words there."""
+    """A resolution 9 cell, how far off it may be, and the street and locality words there.
+
+    The point is a geocode, or a GPS fix where `precision` is empty. Format 1 has no point.
+    """
 
     cell: str
     radius_m: float = 0
     words: tuple[str, ...] = ()
+    lat: float | None = None
+    lon: float | None = None
+    precision: str = ""
+    # The street or locality and its town, without the house.
+    name: str = ""
 
 
 class _Fact(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind"):
@@ -27,7 +39,10 @@ class _Fact(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind"):
 
 
 class OrderFact(_Fact, frozen=True, tag="order/1"):
-    """One revision of an order. `flagged` says that its risk tier was raised."""
+    """One revision of an order. `flagged` says that its risk tier was raised.
+
+    `door`, `unit` and `customer` are digests, and empty where they are unknown.
+    """
 
     order_id: str
     time: float
@@ -39,6 +54,10 @@ class OrderFact(_Fact, frozen=True, tag="order/1"):
     place: Place | None = None
     scores: dict[str, float] = {}
     flagged: bool = False
+    door: str = ""
+    unit: str = ""
+    customer: str = ""
+    value: float | None = None
 
 
 class OutcomeFact(_Fact, frozen=True, tag="outcome/1"):
@@ -92,13 +111,33 @@ def decode_fact(value: bytes) -> Fact:
         ) from error
 
 
+def digest(text: str | None) -> str:
+    """Stands for a door or a customer where only sameness matters."""
+    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest() if text else ""
+
+
+def is_misdated(fact: OrderFact | OutcomeFact) -> bool:
+    """Nothing happens after the record that tells of it. A wrong time zone is the usual cause."""
+    return fact.time > fact.received + CLOCK_SKEW
+
+
+def event_time(fact: OrderFact | OutcomeFact) -> float:
+    """The time at which an event counts: its own, or its record's if its own can't be right."""
+    return fact.received if is_misdated(fact) else fact.time
+
+
 def place_of(record: EnrichedRecord, words: Sequence[str] = ()) -> Place | None:
-    geocode = record["geocode"]
-    return Place(geocode["h3"], geocode["radius_m"], tuple(words)) if geocode else None
+    if not (geocode := record["geocode"]):
+        return None
+    parts = record["components"]
+    named = (parts.get("locality") or parts.get("street"), parts.get("city"))
+    point = geocode["lat"], geocode["lon"], geocode["precision"]
+    name = ", ".join(filter(None, named))
+    return Place(geocode["h3"], geocode["radius_m"], tuple(words), *point, name)
 
 
-def place_at(lat: float, lon: float, words: Sequence[str] = ()) -> Place:
-    return Place(h3.latlng_to_cell(lat, lon, FINEST_RESOLUTION), 0, tuple(words))
+def place_at(lat: float, lon: float, words: Sequence[str] = (), accuracy_m: float = 0) -> Place:
+    return Place(h3.latlng_to_cell(lat, lon, FINEST_RESOLUTION), accuracy_m, tuple(words), lat, lon)
 
 
 def order_fact(
@@ -112,6 +151,9 @@ def order_fact(
     offset: int,
     updated_at: float | None = None,
     cancelled: bool = False,
+    door_key: str | None = None,
+    customer_id: str | None = None,
+    value: float | None = None,
 ) -> OrderFact:
     risk = record["risk"]
     # JSON has no NaN, and one fact that can't be read back would stop all counting.
@@ -127,4 +169,9 @@ def order_fact(
         place_of(record, words),
         scores=scores,
         flagged=risk is not None and risk["tier"] != "low",
+        door=digest(door_key),
+        # Without its designator: Apt 2 and #2 are one unit.
+        unit=digest(record["components"].get("unit", "").rpartition(" ")[2].lstrip("#").lower()),
+        customer=digest(customer_id),
+        value=value,
     )

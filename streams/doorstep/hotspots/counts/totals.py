@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from doorstep.arrays import Array
-from doorstep.hotspots.cells import name_of, resolution_of
-from doorstep.hotspots.counts import Counts
-from doorstep.hotspots.normal import Past
-from doorstep.hotspots.orders import SCORE_UNITS
+from doorstep.cells import name_of, resolution_of
+from doorstep.hotspots.counts.buckets import Counts
+from doorstep.hotspots.counts.expected import RateModel
+from doorstep.hotspots.counts.shrinkage import ASSUMED_VARIANCE, Level
+from doorstep.hotspots.counts.tables import DELIVERIES, OBSERVED, ORDERS, PREDICTED, Table
 from doorstep.hotspots.records import Hotspot
 from doorstep.hotspots.settings import Window
-from doorstep.hotspots.shrinkage import ASSUMED_VARIANCE, Level
-from doorstep.hotspots.tally import DELIVERIES, OBSERVED, ORDERS, PREDICTED, Table
+from doorstep.orders.state import SCORE_UNITS
 from doorstep.times import format_time
 
 # How far a cell's rate in one window may stray from its normal rate, as a relative variance.
@@ -23,7 +23,7 @@ _USEFUL_BASELINE = 0.25
 
 
 @dataclass(frozen=True)
-class View:
+class WindowTotals:
     """Its rows hold orders and deliveries, then the four figures of each label."""
 
     window: Window
@@ -32,7 +32,7 @@ class View:
     table: Table
     words: dict[int, list[str]]
 
-    def differs_from(self, earlier: "View | None") -> Array:
+    def differs_from(self, earlier: "WindowTotals | None") -> Array:
         """The cells here whose record is not what it was."""
         cells = self.table.cells
         if earlier is None or (earlier.end, earlier.labels) != (self.end, self.labels):
@@ -73,22 +73,22 @@ class View:
 
 
 def summarise(
-    counts: Counts, past: Past, window: Window, end: int, resolutions: tuple[int, ...]
+    counts: Counts, model: RateModel, window: Window, end: int, resolutions: tuple[int, ...]
 ) -> Table:
-    """The rows of a `View`."""
-    table = counts.tallies[window.step].total(end - window.length, end).rolled_up(resolutions)
+    """The rows of a `WindowTotals`."""
+    table = counts.buckets[window.step].total(end - window.length, end).rolled_up(resolutions)
     observed = table.values[:, OBSERVED]
-    typical = past.typical(table, end - window.length, end)
+    typical = model.typical(table, end - window.length, end)
     top = resolution_of(table.cells) == resolutions[0]
-    baseline = past.baseline(window)
+    baseline = model.baseline(window)
     if baseline.deliveries > _USEFUL_BASELINE * table.values[top, DELIVERIES].sum():
         level = baseline.levels.at(table.cells)
     else:
         overall = (observed[top].sum(axis=0) + 0.5) / (typical[top].sum(axis=0) + 0.5)
         level = Level(overall, np.array(ASSUMED_VARIANCE))
     expected = typical * level.mean
-    weight = 1 / (level.doubt + _DRIFT)
-    rate = np.minimum(past.rates * level.mean * (weight + observed) / (weight + expected), 1)
+    weight = 1 / (level.dispersion + _DRIFT)
+    rate = np.minimum(model.rates * level.mean * (weight + observed) / (weight + expected), 1)
     # Rounding keeps a change far away from republishing every cell.
     figures = [table.values[:, PREDICTED] / SCORE_UNITS, observed, expected.round(2), rate.round(4)]
     by_label = np.stack(figures, axis=2).reshape(len(table.cells), 4 * len(counts.labels))

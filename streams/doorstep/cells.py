@@ -5,7 +5,8 @@ from typing import TypeVar
 import h3
 
 from doorstep.arrays import Array
-from doorstep.hotspots.settings import FINEST_RESOLUTION
+
+FINEST_RESOLUTION = 9
 
 Cells = TypeVar("Cells", int, Array)
 
@@ -15,6 +16,9 @@ _WIDEST_RADIUS_M = [
     EDGES_OF_BLUR * h3.average_hexagon_edge_length(resolution, "m")
     for resolution in range(FINEST_RESOLUTION + 1)
 ]
+# Every address of a postcode gets the same point, however small its radius, and that point's cell
+# would pass for a hotspot.
+_FINEST_FOR_PRECISION = {"postcode": 7}
 # An index holds its resolution in bits 52 to 55, then 15 three-bit digits. Unused digits are 7.
 _RESOLUTION_BIT = 52
 
@@ -34,9 +38,9 @@ def contains(outer: int, inner: int) -> bool:
     return resolution_of(inner) >= resolution and parent(inner, resolution) == outer
 
 
-def finest_fitting(cell: str, radius_m: float) -> int:
-    """The smallest cell around a geocode that its radius lets it count in."""
-    resolution = FINEST_RESOLUTION
+def finest_fitting(cell: str, radius_m: float, precision: str = "") -> int:
+    """The smallest cell around a geocode that its radius and precision let it count in."""
+    resolution = _FINEST_FOR_PRECISION.get(precision, FINEST_RESOLUTION)
     while resolution and radius_m > _WIDEST_RADIUS_M[resolution]:
         resolution -= 1
     return parent(int(cell, 16), resolution)

@@ -1,0 +1,1 @@
+"""An alert from its opening to its clearing."""

@@ -1,0 +1,1 @@
+"""Rolling totals by cell and window, and how many defects would be normal there."""

@@ -1,0 +1,16 @@
+"""Whether an order is still open, which is while someone can act on a warning about it."""
+
+from typing import Literal
+
+Status = Literal["open", "delivered", "cancelled", "expired"]
+
+
+def status(
+    *, placed: float, now: float, open_for: float, cancelled: bool, has_outcome: bool
+) -> Status:
+    """Any outcome closes an order, a lost parcel too. One that was cancelled may still arrive."""
+    if has_outcome:
+        return "delivered"
+    if cancelled:
+        return "cancelled"
+    return "expired" if now - placed > open_for else "open"
