@@ -1,5 +1,6 @@
 """A shop's deliveries, as columns."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from doorstep.arrays import Array, Floats, Ints, Mask
+from doorstep.enrich import Request
 
 Column = Sequence[Any] | Array
 
 DEFAULT_LABELS = ("lost", "damaged", "fake_return")
 
 _DAY = 86_400.0
-_TEXTS = ("address", "order_id", "country", "customer_id")
+_TEXTS = ("address", "order_id", "address_id", "country", "customer_id")
 _NUMBERS = ("lat", "lon", "accuracy_m", "time", "value", "delivered_at", "claimed_at")
 _FLAGS = ("is_reference", "is_cancelled", "is_undelivered")
 _COLUMNS = (*_TEXTS, *_NUMBERS, *_FLAGS)
@@ -43,6 +45,7 @@ class History:
     accuracy_m: Floats
     time: Floats  # seconds since the epoch
     is_reference: Mask  # public address points and centroids, which are not deliveries
+    address_id: Array  # str objects
     country: Array  # str objects: a code or a name, as it was typed
     customer_id: Array  # str objects
     value: Floats  # the order's worth, in the shop's currency
@@ -64,6 +67,7 @@ class History:
         accuracy_m: Column | None = None,
         time: Column | None = None,
         is_reference: Column | None = None,
+        address_id: Column | None = None,
         country: Column | None = None,
         customer_id: Column | None = None,
         value: Column | None = None,
@@ -84,6 +88,7 @@ class History:
             _numbers(accuracy_m, rows),
             _numbers(time, rows),
             _flags(is_reference, rows),
+            _objects(address_id, rows),
             _objects(country, rows),
             _objects(customer_id, rows),
             _numbers(value, rows),
@@ -146,6 +151,19 @@ class History:
             has_defect |= column == 1
         return delivered, np.where(has_defect, claimed, np.nan)
 
+    def request(self, row: int) -> Request:
+        """What `doorstep enrich` would ask the pipeline for this row."""
+        return Request(
+            self.address[row],
+            self.order_id[row] or str(row + 1),
+            _known(self.time[row]),
+            {name: column[row] for name, column in self.attributes.items()} or None,
+            self.address_id[row],
+            self.country[row],
+            self.customer_id[row],
+            _known(self.value[row]),
+        )
+
     def take(self, rows: Ints | Mask) -> "History":
         return History(
             **{name: getattr(self, name)[rows] for name in _COLUMNS},
@@ -164,7 +182,7 @@ class History:
         for column in (self.value, self.delivered_at):
             known = ~np.isnan(column[rows])
             column[into[known]] = column[rows[known]]
-        for texts in (self.country, self.customer_id):
+        for texts in (self.address_id, self.country, self.customer_id):
             known = texts[rows].astype(bool)
             texts[into[known]] = texts[rows[known]]
         np.fmin.at(self.claimed_at, into, self.claimed_at[rows])
@@ -190,14 +208,10 @@ class History:
         """A column that an older bundle lacks is unknown on every row."""
         with pq.ParquetFile(path) as file:
             table = file.read()
+        known = [name for name in _COLUMNS if name in table.column_names]
         return cls.of(
-            **{
-                name: _shared_texts(table[name])
-                if name in _TEXTS
-                else table[name].to_numpy().copy()
-                for name in _COLUMNS
-                if name in table.column_names
-            },
+            **{name: _shared_texts(table[name]) for name in known if name in _TEXTS},
+            **{name: table[name].to_numpy().copy() for name in known if name not in _TEXTS},
             labels={
                 name.removeprefix(_LABEL): table[name].to_numpy().copy()
                 for name in table.column_names
@@ -213,6 +227,10 @@ class History:
 
 def _numbers(column: Column | None, rows: int) -> Floats:
     return np.full(rows, np.nan) if column is None else np.asarray(column, np.float64)
+
+
+def _known(number: float) -> float | None:
+    return None if math.isnan(number) else float(number)
 
 
 def _flags(column: Column | None, rows: int) -> Mask:

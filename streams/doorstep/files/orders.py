@@ -10,7 +10,6 @@ from doorstep.errors import DoorstepError
 from doorstep.files.addresses import AddressJoiner
 from doorstep.files.cells import ReaderFor, ValueReader
 from doorstep.files.columns import ADDRESS_ROLES, ROLES, Columns, has_street, names_an_address
-from doorstep.files.dates import TimeReader
 from doorstep.files.delimited import NoHeaderError
 from doorstep.files.notes import Notes, quoted
 from doorstep.files.rows import Rows
@@ -21,6 +20,7 @@ from doorstep.files.values import (
     NULLS,
     AttributeReader,
     NumberReader,
+    TimeReader,
     read_coordinate,
     read_label,
     tidy_number,

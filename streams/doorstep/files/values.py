@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from doorstep.times import AmbiguousTimeError, BadTimeError, column_reader
+
 # What databases and spreadsheets write for "nothing". A category may well be "NA" or "none".
 NULLS = frozenset({"", "null", "n/a", "#n/a", "nan", "\\n", "<na>"})
 BLANKS = NULLS | {"na", "none", "nat", "-", "--", "–", "—", "?"}
@@ -129,3 +131,24 @@ class AttributeReader:
             return cell.lower() == "true"
         is_code = cell.isdigit() and len(cell) > 1 and (cell[0] == "0" or len(cell) > 15)
         return cell if is_code or not _readings(cell) else self._number(cell)
+
+
+class TimeReader:
+    """Reads one column of times. Its first cells say how its dates and numbers are meant."""
+
+    def __init__(self, sample: Iterable[str], role: str, date_order: str | None) -> None:
+        self._role = role
+        cells = {plain(cell) for cell in sample if cell.lower() not in BLANKS}
+        self.parse = column_reader(cells, date_order)
+
+    def __call__(self, cell: str) -> float:
+        try:
+            return self.parse(plain(cell))
+        except AmbiguousTimeError as error:
+            days = (f"{day} (--date-order {order})" for order, day in error.days.items())
+            raise AmbiguousValueError(f"either {' or '.join(days)}: say which") from None
+        except BadTimeError:
+            raise BadValueError(
+                "not a time: write it like 2026-07-27T09:14:03Z, name another column with "
+                f"--column {self._role}=HEADER, or leave it out with --column {self._role}="
+            ) from None

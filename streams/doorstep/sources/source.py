@@ -19,7 +19,7 @@ from doorstep.events import (
 from doorstep.sources.envelopes import open_key, open_value
 from doorstep.sources.expressions import Expression
 from doorstep.sources.presets import Change, Row, preset_named
-from doorstep.sources.time_formats import time_reader
+from doorstep.times import time_reader
 
 ANY_OTHER_VALUE = "*"
 

@@ -44,6 +44,7 @@ def as_history(
         lon=lon,
         accuracy_m=np.where(accuracy >= 0, accuracy, np.nan),  # phones write -1 for "no fix"
         time=orders.times(),
+        address_id=orders.ids("address_id"),
         country=[country and texts.setdefault(country, country) for country in orders.countries()],
         customer_id=[key and texts.setdefault(key, key) for key in orders.ids("customer_id")],
         value=orders.numbers("value"),
