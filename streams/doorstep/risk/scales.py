@@ -40,24 +40,25 @@ def _within_country(address: Address, component: str, letters: int | None = None
 
 def _postcode(address: Address) -> str:
     # ZIP+4 is left at five digits, as most customers write it.
-    return _within_country(address, "postcode", 5 if address.country == "US" else None)
+    name = address.components.get("postcode")
+    return f"{name.partition('-')[0]}|{address.country}" if name else ""
 
 
-def _door(address: Address) -> str:
-    # Without a number or a building, an equal text is not the same door.
+def door_of(address: Address) -> str:
+    """The address's key, or "": without a number or a building, equal texts are not one door."""
     parts = address.components
     return address.key if "number" in parts or "building" in parts or "po_box" in parts else ""
 
 
 def _unit(address: Address) -> str:
     unit = address.components.get("unit")
-    return f"{unit.rpartition(' ')[2].lstrip('#')}|{address.key}" if unit and _door(address) else ""
+    return f"{unit.rpartition(' ')[2].lstrip('#')}|{address.key}" if unit and door_of(address) else ""
 
 
 # The name of the area that holds an address, or "" where the text doesn't say.
 AREA_NAMES: dict[str, Callable[[Address], str]] = {
     "unit": _unit,
-    "door": _door,
+    "door": door_of,
     "block": hundred_block,
     "street": lambda address: _within_town(address, "street"),
     "locality": lambda address: _within_town(address, "locality"),
@@ -87,16 +88,20 @@ class Scale(NamedTuple):
     def areas(self, places: Places) -> tuple[Ints, Floats]:
         """The keys of the areas that each place is in, and how much it belongs to each."""
         if self.metres:
-            return _lattice(places, self.metres)
+            rows, columns, shares = lattice(places.points, places.radius_m, self.metres)
+            return rows * 2**32 + columns, shares
         names = [AREA_NAMES[self.name](address) for address in places.addresses]
         keys = np.array([digest(name) if name else 0 for name in names], np.int64)[:, None]
         return keys, (keys != 0).astype(np.float64)
 
 
-def _lattice(places: Places, metres: int) -> tuple[Ints, Floats]:
-    """Shares each point among the four nodes around it, so that no border splits neighbours."""
-    located = np.isfinite(places.points.sum(axis=1))
-    lat, lon = np.where(located[:, None], places.points, 0).astype(np.float64).T
+def lattice(points: Floats, radius_m: Floats, metres: int | Ints) -> tuple[Ints, Ints, Floats]:
+    """The rows and columns of the four nodes around each point, and the point's share in each.
+
+    Sharing a point among four nodes means that no border splits neighbours.
+    """
+    located = np.isfinite(points.sum(axis=1))
+    lat, lon = np.where(located[:, None], points, 0).astype(np.float64).T
     steps = METRES_PER_DEGREE / metres
     y = lat[:, None] * steps
     rows = np.floor(y) + np.array([0, 0, 1, 1])
@@ -107,6 +112,5 @@ def _lattice(places: Places, metres: int) -> tuple[Ints, Floats]:
     # With unit length, a delivery counts fully at its own point wherever that lies between nodes.
     shares /= np.sqrt((shares**2).sum(axis=1, keepdims=True))
     # A postcode's centre says nothing about the few houses that happen to stand there.
-    sharpness = 1 / (1 + (np.nan_to_num(places.radius_m) / (2 * metres)) ** 2)
-    keys = rows.astype(np.int64) * 2**32 + columns.astype(np.int64)
-    return keys, shares * (sharpness * located)[:, None]
+    sharpness = 1 / (1 + (np.nan_to_num(radius_m)[:, None] / (2 * metres)) ** 2)
+    return rows.astype(np.int64), columns.astype(np.int64), shares * sharpness * located[:, None]

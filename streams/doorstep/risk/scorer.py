@@ -20,6 +20,7 @@ from doorstep.risk.model import (
 )
 from doorstep.risk.reasons import Evidence
 from doorstep.risk.scales import Places
+from doorstep.risk.signals import Signals
 from doorstep.risk.signs import SIGNS
 from doorstep.risk.words import LENGTH, Vocabulary, tokens_of
 
@@ -29,6 +30,7 @@ class RiskScorer:
         self.model = model
         self.tables = tables
         self.vocabulary = vocabulary
+        self.signals = Signals()
         self.labels = tuple(model.blends)
         self.attributes = tuple(model.attributes)
 

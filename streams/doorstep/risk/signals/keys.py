@@ -1,0 +1,118 @@
+"""What signals are counted by: a door, a customer, grid cells of several sizes, and the shop.
+
+A key is a positive 64-bit number. Its top byte says which of these it is.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from doorstep.arrays import Floats, Ints
+from doorstep.orders import digest
+from doorstep.records import EnrichedRecord
+from doorstep.risk.scales import METRES_PER_DEGREE, lattice
+
+Whole = TypeVar("Whole", int, Ints)
+
+# Keys are stored and published, so a scope keeps its position and its cell size for good.
+CELL_METRES = {"block": 125, "neighbourhood": 300, "district": 800, "town": 5000}
+SCOPES = ("shop", "door", "customer", *CELL_METRES)
+_TAGS = {scope: number for number, scope in enumerate(SCOPES, start=1)}
+_CELL_TAGS = [_TAGS[scope] for scope in CELL_METRES]
+# The position in SCOPES of each key that a site reads.
+SCOPE_OF = np.repeat(np.arange(len(SCOPES)), [4 if scope in CELL_METRES else 1 for scope in SCOPES])
+_WATCHED = ~np.isin(SCOPE_OF, [SCOPES.index("shop"), SCOPES.index("town")])
+_TAG_BIT = 56
+_AXIS_BITS = 24
+_ORIGIN = 1 << _AXIS_BITS - 1
+SHOP = _TAGS["shop"] << _TAG_BIT
+# An event counts in a cell only if its point is about as sharp as the cell is small.
+_BLUR_IN_CELLS = 3
+
+
+class Site(NamedTuple):
+    """Where an order goes and whose it is. `door` and `customer` are digests, or "" if unknown."""
+
+    door: str = ""
+    customer: str = ""
+    lat: float = math.nan
+    lon: float = math.nan
+    radius_m: float = 0
+
+
+class Sites(NamedTuple):
+    """A batch of sites, as columns. A key of 0 stands for an unknown door or customer."""
+
+    doors: Ints
+    customers: Ints
+    points: Floats
+    radius_m: Floats
+
+    @classmethod
+    def of(cls, sites: Sequence[Site]) -> "Sites":
+        located = np.array([site[2:] for site in sites], np.float64).reshape(-1, 3)
+        return cls(
+            np.array([named_key("door", site.door) for site in sites], np.int64),
+            np.array([named_key("customer", site.customer) for site in sites], np.int64),
+            located[:, :2],
+            located[:, 2],
+        )
+
+    def take(self, rows: Ints) -> "Sites":
+        return Sites(*(column[rows] for column in self))  # type: ignore[arg-type]
+
+    def keys(self) -> tuple[Ints, Floats]:
+        """The keys that each site reads, laid out as `SCOPE_OF` says, and how much each counts."""
+        named = np.column_stack([np.full(len(self.doors), SHOP), self.doors, self.customers])
+        rows, columns, shares = lattice(
+            np.repeat(self.points, len(_CELL_TAGS), axis=0),
+            np.repeat(self.radius_m, len(_CELL_TAGS)),
+            np.tile(list(CELL_METRES.values()), len(named))[:, None],
+        )
+        cells = _cell_key(np.tile(_CELL_TAGS, len(named))[:, None], rows, columns)
+        shape = len(named), len(SCOPE_OF) - named.shape[1]
+        return (
+            np.hstack([named, cells.reshape(shape)]),
+            np.hstack([named != 0, shares.reshape(shape)]),
+        )
+
+
+def site_of(record: EnrichedRecord, door_key: str, customer_id: str | None = None) -> Site:
+    """The site of an enriched order. `door_key` is `door_of` its address."""
+    names = digest(door_key), digest(customer_id or "")
+    point = record["geocode"]
+    return Site(*names, point["lat"], point["lon"], point["radius_m"]) if point else Site(*names)
+
+
+def named_key(scope: str, name: str) -> int:
+    return _TAGS[scope] << _TAG_BIT | int(name[: _TAG_BIT // 4], 16) if name else 0
+
+
+def personal_keys(site: Site) -> list[int]:
+    keys = named_key("door", site.door), named_key("customer", site.customer)
+    return [key for key in keys if key]
+
+
+def counted_keys(site: Site) -> list[int]:
+    """The keys that a delivery adds to: one cell of each size, although an order reads four."""
+    keys = [SHOP, *personal_keys(site)]
+    if math.isfinite(site.lat + site.lon):
+        for scope, metres in CELL_METRES.items():
+            if site.radius_m <= _BLUR_IN_CELLS * metres:
+                steps = METRES_PER_DEGREE / metres
+                row = round(site.lat * steps)
+                column = round(site.lon * steps * math.cos(math.radians(row / steps)))
+                keys.append(_cell_key(_TAGS[scope], row, column))
+    return keys
+
+
+def watched_keys(site: Site) -> tuple[int, ...]:
+    """The keys under which one claim can change this site's tier."""
+    keys, shares = Sites.of([site]).keys()
+    return tuple(keys[(shares > 0.1) & _WATCHED].tolist())
+
+
+def _cell_key(tag: Whole, row: Whole, column: Whole) -> Whole:
+    return tag << _TAG_BIT | (row + _ORIGIN) << _AXIS_BITS | (column + _ORIGIN)

@@ -1,0 +1,183 @@
+"""Counts of orders, deliveries and claims, by key and day.
+
+Nothing here is decayed or estimated. The counts are whole numbers, so the same events give the
+same bytes in any order, and taking an event out leaves no trace of it.
+
+A key's value is a sorted run of little-endian 64-bit entries, one for each count that isn't zero:
+16 bits of day since the epoch, 16 bits of column, and 32 bits of count.
+"""
+
+import threading
+import zlib
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from doorstep.arrays import Array, Ints
+from doorstep.errors import DoorstepError
+from doorstep.risk.signals.keys import SHOP
+
+DAY = 86_400
+LAST_DAY = 0xFFFF
+ORDERS, DELIVERIES = 0, 1
+_DAY_BIT, _COLUMN_BIT = 48, 32
+_COUNT_MASK = (1 << _COLUMN_BIT) - 1
+_KEY_BYTES = _ENTRY_BYTES = 8
+
+
+def claims_column(label: str) -> int:
+    """A hash, so that a value can be read without a list of the labels that its writer knew."""
+    return DELIVERIES + 1 + zlib.crc32(label.encode(errors="replace")) % (0xFFFF - DELIVERIES)
+
+
+def encode_key(key: int) -> bytes:
+    return key.to_bytes(_KEY_BYTES)
+
+
+class Entries(NamedTuple):
+    """The counts of some keys. `owner` is the position of each count's key among them."""
+
+    owner: Ints
+    day: Ints
+    column: Ints
+    counts: Ints
+
+    @classmethod
+    def unpack(cls, packed: Array, lengths: Ints) -> "Entries":
+        fields = packed.view([("count", "<u4"), ("column", "<u2"), ("day", "<u2")])
+        owner = np.repeat(np.arange(len(lengths)), lengths)
+        return cls(owner, fields["day"].astype(np.int64), fields["column"], fields["count"])
+
+
+class SignalState:
+    """The counts that a stream has added. One thread may change them while others read."""
+
+    def __init__(self) -> None:
+        self._values: dict[int, bytes] = {}
+        self._lock = threading.Lock()
+        self.checksum = 0  # the sum of each key's, so it doesn't depend on the order of changes
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    @property
+    def day(self) -> int | None:
+        """The newest day with a delivery or a claim."""
+        return _newest_day(self.get(SHOP))
+
+    @property
+    def name(self) -> str:
+        return state_name(self.day, self.checksum)
+
+    def get(self, key: int) -> bytes:
+        return self._values.get(key, b"")
+
+    def value(self, key: bytes) -> bytes | None:
+        """What the signals topic should hold under this key."""
+        return self._values.get(int.from_bytes(key))
+
+    def items(self) -> Iterator[tuple[bytes, bytes]]:
+        """Every record that the signals topic should hold."""
+        return ((encode_key(key), value) for key, value in list(self._values.items()))
+
+    def put(self, key: int, value: bytes) -> None:
+        with self._lock:
+            self.checksum += _checksum(key, value) - _checksum(key, self.get(key))
+            if value:
+                self._values[key] = value
+            else:
+                self._values.pop(key, None)
+
+    def add(self, key: int, day: int, columns: Iterable[int], change: int) -> None:
+        """Adds `change` to each column. A count stops at zero."""
+        entries = array("Q", self.get(key))
+        for column in columns:
+            slot = day << _DAY_BIT | column << _COLUMN_BIT
+            at = bisect_left(entries, slot)
+            if at == len(entries) or entries[at] - slot > _COUNT_MASK:
+                if change > 0:
+                    entries.insert(at, slot + change)
+            elif entries[at] + change > slot:
+                entries[at] += change
+            else:
+                del entries[at]
+        self.put(key, entries.tobytes())
+
+    def receive(self, key: bytes, value: bytes | None) -> int | None:
+        """Takes a record of the signals topic. Gives its key if the claims there changed."""
+        value = value or b""
+        if len(key) != _KEY_BYTES or len(value) % _ENTRY_BYTES:
+            raise DoorstepError("the signals topic holds a record that Doorstep did not write")
+        number = int.from_bytes(key)
+        before = self.get(number)
+        self.put(number, value)
+        return number if _claims(before) != _claims(value) else None
+
+    def drop_before(self, day: int) -> list[int]:
+        """Forgets the older days, and gives the keys that had any."""
+        expired = [
+            key for key, value in list(self._values.items()) if value[6] | value[7] << 8 < day
+        ]
+        for key in expired:
+            entries = array("Q", self.get(key))
+            self.put(key, entries[bisect_left(entries, day << _DAY_BIT) :].tobytes())
+        return expired
+
+    def entries(self, keys: Ints) -> Entries:
+        held = self._values.get
+        values = [held(key, b"") for key in keys.tolist()]
+        lengths = np.fromiter(map(len, values), np.int64, len(values)) // _ENTRY_BYTES
+        return Entries.unpack(np.frombuffer(b"".join(values), "<u8"), lengths)
+
+    def snapshot(self) -> "SignalSnapshot":
+        keys = sorted(self._values)
+        values = [self._values[key] for key in keys]
+        return SignalSnapshot(
+            np.array(keys, np.int64),
+            np.cumsum([0, *map(len, values)], dtype=np.int64) // _ENTRY_BYTES,
+            np.frombuffer(b"".join(values), "<u8"),
+        )
+
+
+class SignalSnapshot:
+    """The same counts as three arrays, which is how a bundle holds them."""
+
+    def __init__(self, keys: Ints, starts: Ints, packed: Array) -> None:
+        self._keys, self._starts, self._packed = keys, starts, packed
+        self.checksum = zlib.crc32(packed, zlib.crc32(keys))  # type: ignore[arg-type]
+
+    @classmethod
+    def load(cls, path: Path) -> "SignalSnapshot":
+        return cls(**load_file(path)) if path.exists() else SignalState().snapshot()
+
+    def save(self, path: Path) -> None:
+        save_file({"keys": self._keys, "starts": self._starts, "packed": self._packed}, path)
+
+    def entries(self, keys: Ints) -> Entries:
+        starts = self._starts[np.searchsorted(self._keys, keys)]
+        lengths = self._starts[np.searchsorted(self._keys, keys, side="right")] - starts
+        at = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+        return Entries.unpack(self._packed[at], lengths)
+
+
+def state_name(day: int | None, checksum: int) -> str:
+    when = "empty" if day is None else date(1970, 1, 1) + timedelta(day)
+    return f"{when}.{checksum & 0xFFFFFFFF:08x}"
+
+
+def _newest_day(value: bytes) -> int | None:
+    return int.from_bytes(value[-2:], "little") if value else None
+
+
+def _checksum(key: int, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(encode_key(key))) if value else 0
+
+
+def _claims(value: bytes) -> list[int]:
+    return [entry for entry in array("Q", value) if entry >> _COLUMN_BIT & 0xFFFF > DELIVERIES]
