@@ -77,7 +77,8 @@ class Pipeline:
         self.overrides = Overrides(lambda text: self.clean([text])[0])
         self._coarse_radius_m = coarse_radius_m
         self._cleaner = bundle.cleaner
-        self._scorer = RiskScorer.load(bundle.path / "risk")
+        self.risk = RiskScorer.load(bundle.path / "risk")
+        self.signals = self.risk.signals
         self._encode = TextEncoder.load(
             bundle.path / "models" / "geoground", partial(models.run, "geoground")
         )
@@ -177,7 +178,7 @@ class Pipeline:
         points, radius_m = as_columns(geocodes)
         attributes = [request.attributes for request in requests]
         mtpot = self._model("mtpot")
-        return self._scorer.score(addresses, points, radius_m, defect_logits, attributes, mtpot)
+        return self.risk.score(addresses, points, radius_m, defect_logits, attributes, mtpot)
 
     def _location_reasons(
         self, address: Address, estimate: Estimate | None, pin: Pin | None

@@ -51,8 +51,8 @@ def door_of(address: Address) -> str:
 
 
 def _unit(address: Address) -> str:
-    unit = address.components.get("unit")
-    return f"{unit.rpartition(' ')[2].lstrip('#')}|{address.key}" if unit and door_of(address) else ""
+    unit, door = address.components.get("unit"), door_of(address)
+    return f"{unit.rpartition(' ')[2].lstrip('#')}|{door}" if unit and door else ""
 
 
 # The name of the area that holds an address, or "" where the text doesn't say.
