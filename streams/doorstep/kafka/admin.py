@@ -75,6 +75,10 @@ def _own_topics(topics: Topics, partitions: int) -> dict[str, tuple[int, Setting
         topics.snapshots: (1, KEPT),
         topics.address_book: (1, COMPACTED),
         topics.order_state: (1, COMPACTED | expiring | ROOMY),
+        topics.open_orders: (1, COMPACTED | expiring | {"retention.ms": 14 * DAY_MS}),
+        # Every worker reads it whole at its start, and Kafka never compacts the newest segment.
+        topics.signals: (1, COMPACTED | {"segment.ms": DAY_MS // 24, "segment.bytes": 2**26}),
+        topics.alert_status: (1, COMPACTED | {"segment.ms": DAY_MS // 24}),
     }
 
 

@@ -66,6 +66,19 @@ class Topics:
         return self.internal("order-state")
 
     @property
+    def open_orders(self) -> str:
+        """Each recent order under its id, address and all, so that it can be scored again."""
+        return self.internal("open-orders")
+
+    @property
+    def signals(self) -> str:
+        return self.internal("signals")
+
+    @property
+    def alert_status(self) -> str:
+        return self.internal("alert-status")
+
+    @property
     def redriven(self) -> str:
         """Remembers which dead letters were sent back, for every namespace that shares them."""
         return f"{self.dead_letters}-redriven"

@@ -61,7 +61,7 @@ class OrderFact(_Fact, frozen=True, tag="order/1"):
 
 
 class OutcomeFact(_Fact, frozen=True, tag="outcome/1"):
-    """All that is wrong with one shipment as of `time`, and its own place if it gave one."""
+    """All that is wrong with one shipment as of `time`, and its own place and door, if any."""
 
     order_id: str
     time: float
@@ -71,6 +71,7 @@ class OutcomeFact(_Fact, frozen=True, tag="outcome/1"):
     shipment_id: str = ""
     defects: tuple[str, ...] = ()
     place: Place | None = None
+    door: str = ""
 
 
 class Erasure(_Fact, frozen=True, tag="erasure/1"):

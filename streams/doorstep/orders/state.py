@@ -81,6 +81,7 @@ class Report(msgspec.Struct, frozen=True, array_like=True, gc=False):
     time: float
     defects: tuple[str, ...]
     location: Location | None
+    door: str = ""
 
 
 class Delivery(NamedTuple):
@@ -96,6 +97,8 @@ class Delivery(NamedTuple):
     fix: Location | None = None
     # Known only for an order with a claim.
     order_id: str = ""
+    # Its order's, or that of its own address where the order is unknown.
+    door: str = ""
 
 
 class OrderState(msgspec.Struct, array_like=True, gc=False):
@@ -135,7 +138,8 @@ class OrderState(msgspec.Struct, array_like=True, gc=False):
         return self.order != current
 
     def report(self, fact: OutcomeFact, defects: tuple[str, ...]) -> bool:
-        report = Report(Position.of(fact), event_time(fact), defects, Location.of(fact.place))
+        location = Location.of(fact.place)
+        report = Report(Position.of(fact), event_time(fact), defects, location, fact.door)
         if (self.erased and not self.order) or not report.position.follows(self.outcomes_erased):
             return False
         if fact.shipment_id not in self.shipments and len(self.shipments) >= MAX_SHIPMENTS:
@@ -178,14 +182,15 @@ class OrderState(msgspec.Struct, array_like=True, gc=False):
         for reports in self.shipments.values():
             since: dict[str, float] = {}
             own = fix = None
+            door = self.order.door if self.order else ""
             for report in reports:
                 since = {label: since.get(label, report.time) for label in report.defects}
-                own = report.location or own
+                own, door = report.location or own, door or report.door
                 if own and own.lat is not None and not own.precision:
                     fix = own
             order_id = self.claimed_id if since else ""
             yield Delivery(
-                reports[0].time, _finer(ordered_to, own), since, self.order, fix, order_id
+                reports[0].time, _finer(ordered_to, own), since, self.order, fix, order_id, door
             )
 
 

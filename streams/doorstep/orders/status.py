@@ -3,6 +3,8 @@
 from typing import Literal
 
 Status = Literal["open", "delivered", "cancelled", "expired"]
+# Seconds. An order with no outcome by then was delivered unreported, or never will be.
+OPEN_FOR = 7 * 86_400
 
 
 def status(

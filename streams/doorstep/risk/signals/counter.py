@@ -6,7 +6,7 @@ from typing import Protocol
 
 import msgspec
 
-from doorstep.orders import Delivery, Location, Revision
+from doorstep.orders import Delivery, Revision
 from doorstep.risk.signals.keys import Site, counted_keys, personal_keys
 from doorstep.risk.signals.state import (
     DAY,
@@ -62,7 +62,7 @@ class SignalCounter:
         self.count_order(Site(order.door, order.customer), order.time, sign)
 
     def add_delivery(self, delivery: Delivery, sign: int) -> None:
-        site = _site(delivery.order, delivery.location)
+        site = _site(delivery)
         self.count_delivery(site, delivery.time, delivery.defects, sign)
 
     def count_order(self, site: Site, time: float, sign: int = 1) -> None:
@@ -135,8 +135,9 @@ class SignalCounter:
             self._unsaved.update(keys)
 
 
-def _site(order: Revision | None, location: Location | None) -> Site:
-    names = (order.door, order.customer) if order else ("", "")
+def _site(delivery: Delivery) -> Site:
+    order, location = delivery.order, delivery.location
+    names = (order.door or delivery.door, order.customer) if order else (delivery.door, "")
     if location is None or location.lat is None or location.lon is None:
         return Site(*names)
     return Site(*names, location.lat, location.lon, location.radius_m)

@@ -78,6 +78,11 @@ class Sites(NamedTuple):
             np.hstack([named != 0, shares.reshape(shape)]),
         )
 
+    def watched_keys(self) -> Ints:
+        """For each site, the keys under which one claim can change its tier, padded with 0."""
+        keys, shares = self.keys()
+        return np.where(shares > 0.1, keys, 0)[:, _WATCHED]
+
 
 def site_of(record: EnrichedRecord, door_key: str, customer_id: str | None = None) -> Site:
     """The site of an enriched order. `door_key` is `door_of` its address."""
@@ -106,12 +111,6 @@ def counted_keys(site: Site) -> list[int]:
                 column = round(site.lon * steps * math.cos(math.radians(row / steps)))
                 keys.append(_cell_key(_TAGS[scope], row, column))
     return keys
-
-
-def watched_keys(site: Site) -> tuple[int, ...]:
-    """The keys under which one claim can change this site's tier."""
-    keys, shares = Sites.of([site]).keys()
-    return tuple(keys[(shares > 0.1) & _WATCHED].tolist())
 
 
 def _cell_key(tag: Whole, row: Whole, column: Whole) -> Whole:
