@@ -20,8 +20,8 @@ from benchmarks.common import (
 )
 from doorstep.arrays import Array, RunModel
 from doorstep.bundle import Bundle
+from doorstep.earth import metres_between
 from doorstep.enrich import Pipeline, Request, as_columns
-from doorstep.geocode.earth import metres_between
 from doorstep.inference import model_name
 from doorstep.inference.geoground import TextEncoder
 from doorstep.inference.triton import TritonAddress

@@ -13,7 +13,7 @@ import numpy as np
 from doorstep.address import MAX_LENGTH, Address
 from doorstep.arrays import Floats, RunModel
 from doorstep.bundle import Bundle
-from doorstep.geocode.earth import to_degrees
+from doorstep.earth import to_degrees
 from doorstep.geocode.estimate import Estimate
 from doorstep.geocode.geocoder import Geocoder
 from doorstep.inference import Models

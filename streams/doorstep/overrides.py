@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from doorstep.address import MAX_LENGTH, Address, format_address
+from doorstep.earth import looks_swapped
 from doorstep.errors import DoorstepError
-from doorstep.geocode.earth import looks_swapped
 from doorstep.geocode.geocoder import geocode_at
 from doorstep.identity import as_typed, by_rules_alone, readings, unit_of
 from doorstep.records import Correction, Geocode

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from doorstep.address import Address
-from doorstep.geocode.earth import distance, to_xyz
+from doorstep.earth import distance, to_xyz
 from doorstep.geocode.estimate import Estimate
 
 SCHEMA = pa.schema(

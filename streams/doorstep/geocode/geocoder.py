@@ -13,8 +13,8 @@ from safetensors.numpy import save_file
 
 from doorstep.address import Address, numbers_follow_streets
 from doorstep.arrays import Floats
+from doorstep.earth import to_degrees
 from doorstep.geocode.areas import Areas, finest, within
-from doorstep.geocode.earth import to_degrees
 from doorstep.geocode.estimate import Estimate, Evidence
 from doorstep.geocode.interpolation import interpolate
 from doorstep.geocode.network import Networks

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.arrays import Floats, Ints, Mask
-from doorstep.geocode.earth import distance
+from doorstep.earth import distance
 from doorstep.geocode.estimate import Estimate, Evidence
 from doorstep.geocode.network import Networks
 from doorstep.geocode.places import BASE_SCALE_M, Places

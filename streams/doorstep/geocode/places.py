@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from doorstep.address import Address, numbers_follow_streets
-from doorstep.geocode.earth import to_xyz
+from doorstep.earth import to_xyz
 from doorstep.geocode.estimate import Estimate, Evidence
 from doorstep.records import Precision
 

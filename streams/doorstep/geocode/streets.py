@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.address import Address
+from doorstep.earth import distance
 from doorstep.geocode.areas import postcode_of
-from doorstep.geocode.earth import distance
 from doorstep.geocode.estimate import Estimate
 from doorstep.geocode.places import BASE_SCALE_M, Places
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from doorstep.arrays import Floats
-from doorstep.geocode.earth import metres_between
+from doorstep.earth import metres_between
 
 RADII_M = (25, 50, 100, 250, 500, 1000, 5000)
 RETRIEVAL_RADII_M = (100, 500)

@@ -11,9 +11,9 @@ import torch
 
 from doorstep.address import Address
 from doorstep.arrays import Floats, Ints, Mask
+from doorstep.earth import distance, to_degrees, to_xyz
 from doorstep.enrich import as_columns
 from doorstep.geocode.areas import Areas
-from doorstep.geocode.earth import distance, to_degrees, to_xyz
 from doorstep.geocode.estimate import Estimate
 from doorstep.geocode.geocoder import Geocoder, search_text
 from doorstep.geocode.network import Networks

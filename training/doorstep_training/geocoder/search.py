@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from doorstep.arrays import Array, Floats, Ints, Mask
-from doorstep.geocode.earth import distance, to_degrees
+from doorstep.earth import distance, to_degrees
 from doorstep.geocode.network import Networks
 from doorstep.geocode.search import Search
 from doorstep.geocode.search.features import (

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from doorstep.address import Address, numbers_follow_streets
 from doorstep.arrays import Floats, Ints, Mask
+from doorstep.earth import distance, to_degrees
 from doorstep.geocode import areas, places
-from doorstep.geocode.earth import distance, to_degrees
 from doorstep.geocode.streets import house_number, street_of
 
 # A point less accurate than this is a centroid: it places an area, never a door.

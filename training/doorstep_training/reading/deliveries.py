@@ -8,9 +8,9 @@ import numpy as np
 
 from doorstep.address import MAX_LENGTH
 from doorstep.arrays import Floats, Ints, Mask
+from doorstep.earth import looks_swapped
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, Notes, Orders, notes_on, read_orders
-from doorstep.geocode.earth import looks_swapped
 from doorstep_training.history import History
 
 # Large enough for a file sorted by date to reach the 13th of a month, which settles its order.

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from doorstep.arrays import Floats
+from doorstep.earth import to_xyz
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, Notes, notes_on, read_orders
 from doorstep.files.columns import STREET_ROLES
 from doorstep.files.rows import line_problem
 from doorstep.files.tables import open_lines
-from doorstep.geocode.earth import to_xyz
 from doorstep_training.history import History
 from doorstep_training.reading.deliveries import BATCH_ROWS, finish, read_points, usable_rows
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.arrays import Floats, Ints
-from doorstep.geocode.earth import closeness
+from doorstep.earth import closeness
 from doorstep.geocode.search.lexical import LexicalIndex, Query, phrases_of
 
 SCALES_M = (120.0, 500.0, 2000.0)

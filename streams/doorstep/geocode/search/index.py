@@ -10,7 +10,7 @@ import orjson
 from safetensors.numpy import load_file, save_file
 
 from doorstep.arrays import Array, Floats, Ints
-from doorstep.geocode.earth import closeness, distance, to_xyz
+from doorstep.earth import closeness, distance, to_xyz
 from doorstep.geocode.network import Networks
 from doorstep.geocode.search import Found
 from doorstep.geocode.search.features import NO_ENTRY, Described, describe
