@@ -1,10 +1,12 @@
 """H3 cells as integers, so that whole arrays of them can be taken to their parents."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import h3
+import numpy as np
 
-from doorstep.arrays import Array
+from doorstep.arrays import Array, Mask
 
 FINEST_RESOLUTION = 9
 
@@ -36,6 +38,21 @@ def parent(cells: Cells, resolution: int) -> Cells:
 def contains(outer: int, inner: int) -> bool:
     resolution = resolution_of(outer)
     return resolution_of(inner) >= resolution and parent(inner, resolution) == outer
+
+
+def within(cells: Array, area: Sequence[int]) -> Mask:
+    """Which of `cells` lie in an area, whose own cells may be of any resolutions."""
+    inside, own, outer = np.zeros(len(cells), bool), resolution_of(cells), np.sort(area)
+    for resolution in {*map(resolution_of, area)}:
+        parents = parent(cells, resolution)
+        nearest = outer[np.minimum(outer.searchsorted(parents), len(outer) - 1)]
+        inside |= (nearest == parents) & (own >= resolution)
+    return inside
+
+
+def size_of(area: Sequence[int]) -> int:
+    """In cells of the finest resolution."""
+    return sum(7 ** (FINEST_RESOLUTION - resolution_of(cell)) for cell in area)
 
 
 def finest_fitting(cell: str, radius_m: float, precision: str = "") -> int:

@@ -1,7 +1,8 @@
 """Rolling totals by H3 cell and alerts on them, as a function of a log of facts."""
 
 from doorstep.hotspots.aggregator import Aggregator
-from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.hotspots.records import Alert, AlertStatus, Hotspot
+from doorstep.hotspots.scan.baselines import Baselines
 from doorstep.hotspots.settings import HotspotSettings, Window
 from doorstep.hotspots.store import Store
 from doorstep.orders import (
@@ -21,6 +22,8 @@ from doorstep.orders import (
 __all__ = [
     "Aggregator",
     "Alert",
+    "AlertStatus",
+    "Baselines",
     "Erasure",
     "Fact",
     "Hotspot",

@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 import msgspec
 
-from doorstep.hotspots.alerts.tracker import Alerts
+from doorstep.hotspots.alerts.tracker import Alerts, StatusChange
 from doorstep.hotspots.clock import Clock
 from doorstep.hotspots.counts.buckets import MAX_LABELS_FROM_DEFECTS, Counts
 from doorstep.hotspots.counts.changelog import Change, Changelog
@@ -19,6 +19,9 @@ from doorstep.hotspots.counts.tables import Table
 from doorstep.hotspots.counts.totals import WindowTotals, summarise
 from doorstep.hotspots.counts.words import Words
 from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.hotspots.scan.baselines import Baselines
+from doorstep.hotspots.scan.claims import ClaimLog, claims_of
+from doorstep.hotspots.scan.outcomes import Outcomes
 from doorstep.hotspots.settings import DAY, HotspotSettings
 from doorstep.hotspots.store import Store
 from doorstep.orders import (
@@ -42,7 +45,11 @@ class Aggregator:
     """After an exception, close the store and start again from its checkpoint."""
 
     def __init__(
-        self, settings: HotspotSettings, store: Store, listeners: Sequence[OrderListener] = ()
+        self,
+        settings: HotspotSettings,
+        store: Store,
+        listeners: Sequence[OrderListener] = (),
+        baselines: Baselines | None = None,
     ) -> None:
         self.settings, self._store, self._listeners = settings, store, listeners
         self.offset = store.offset
@@ -52,14 +59,19 @@ class Aggregator:
         )
         layout_changed = store.get_part("layout") not in (None, layout)
         store.put_part("layout", layout)
+        # Format 1 kept no claims.
+        layout_changed |= self.offset >= 0 and store.get_part("scan") is None
         if layout_changed:
+            store.drop_parts("claims")
             store.drop_parts("steps")
             store.drop_parts("words")
         self._clock = msgspec.json.decode(store.get_part("clock") or b"{}", type=Clock)
         self._counts = Counts(settings, store)
         self._words = Words(settings.resolutions, store)
         self._models = RateModels(self._counts, settings)
-        self._alerts = Alerts(settings, self._counts, self._models, self._words, store)
+        self._claims = ClaimLog(self._counts.labels, store)
+        outcomes = Outcomes(settings, self._counts, self._claims, self._models, baselines)
+        self._alerts = Alerts(settings, outcomes, store)
         self._changelog = Changelog(store)
         self._flushed_at = self.now
         self._erased = False
@@ -100,6 +112,11 @@ class Aggregator:
         """The alerts that opened or cleared since the last call, in order."""
         return self._alerts.take()
 
+    def take_alert_statuses(self) -> list[StatusChange]:
+        """Each open alert whose figures have changed since the last call, and None once cleared."""
+        self._flush()
+        return self._alerts.take_statuses(self.now or 0)
+
     def take_hotspots(self) -> Iterator[Change]:
         """Each key whose record has changed since the last call. The first call gives them all."""
         return self._changelog.changes(self._views(), self.offset)
@@ -113,7 +130,8 @@ class Aggregator:
         """Makes the state durable with its offset. Publish what was taken before calling this."""
         self._flush()
         self._store.put_part("clock", msgspec.json.encode(self._clock))
-        for part in (self._counts, self._words, self._alerts, self._changelog, *self._listeners):
+        own = self._counts, self._words, self._claims, self._alerts, self._changelog
+        for part in (*own, *self._listeners):
             part.save()
         self._store.checkpoint(self.offset, scrub=self._erased)
         self._erased = False
@@ -207,9 +225,10 @@ class Aggregator:
         if delivery.location is None:
             return
         self._counts.add_delivery(delivery, delivery.location.cell, sign)
-        for label, time in delivery.defects.items():
-            self._words.add(time, delivery.location, label, sign)
-            if time < (self.watermark or 0):
+        for claim in claims_of(delivery):
+            self._claims.add(claim, sign)
+            self._words.add(claim.time, delivery.location, claim.label, sign)
+            if claim.time < (self.watermark or 0):
                 self._alerts.note_late_outcome()
 
     def _tick(self, tick: Tick) -> None:
@@ -241,16 +260,16 @@ class Aggregator:
         self._forget()
 
     def _forget(self) -> None:
-        """Drops the counts that no window, look or baseline can reach any more."""
+        """Drops the counts that no window, scan or baseline can reach any more."""
         if self.now is None:
             return
         settings = self.settings
         needs = [(window.step, window.end(self.now) - window.length) for window in settings.windows]
+        self._words.forget(min(start for _, start in needs))
         needs += [
             (window.step, self._alerts.needs_from(window)) for window in settings.alert_windows
         ]
-        earliest = min(start for _, start in needs)
-        self._words.forget(earliest)
+        self._claims.forget((self.watermark or 0) - settings.join_horizon)
         ends = [
             self._alerts.needs_from(window) + window.length for window in settings.alert_windows
         ]

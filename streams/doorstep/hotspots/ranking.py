@@ -51,12 +51,12 @@ def alerts_table(alerts: Iterable[Alert]) -> list[str]:
         [
             *(alert["time"], alert["cell"], alert["label"], alert["window"]),
             *(str(alert["observed"]), f"{alert['expected']:.1f}", f"{alert['p_value']:.0e}"),
-            ", ".join(alert["words"]),
+            alert["place"],
         ]
         for alert in latest.values()
         if alert["state"] == "open"
     ]
-    header = ["opened", "cell", "label", "window", "observed", "expected", "p_value", "words"]
+    header = ["opened", "cell", "label", "window", "observed", "expected", "p_value", "place"]
     return ["", "Open alerts", *_aligned(header, rows, numbers={4, 5, 6})] if rows else []
 
 

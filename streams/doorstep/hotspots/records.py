@@ -1,4 +1,4 @@
-"""The records of the `hotspots` and `hotspot-alerts` topics."""
+"""The records of the topics for hotspots, alerts, and open alerts' current figures."""
 
 from typing import Literal, TypedDict
 
@@ -31,7 +31,11 @@ class Hotspot(TypedDict):
 
 
 class Alert(TypedDict):
-    """More defects than a cell's past explains. `time` is the end of the window looked at."""
+    """More claims than a place's past explains, in the `window` that ends at `time`.
+
+    `cells` are the cluster's resolution 9 cells, and `cell` is its centre. `observed` counts each
+    household once.
+    """
 
     alert_id: str
     state: Literal["open", "cleared"]
@@ -45,3 +49,41 @@ class Alert(TypedDict):
     expected: float
     p_value: float
     words: list[str]
+    cells: list[str]
+    place: str
+
+
+class AlertDay(TypedDict):
+    """All claims reported on one day in UTC, beside how many would be normal."""
+
+    day: str
+    observed: int
+    expected: float
+
+
+class AlertClaim(TypedDict):
+    """One claim. Those from before the stream, which the bundle remembers, have no `order_id`."""
+
+    order_id: str | None
+    time: str
+    cell: str
+    place: str
+
+
+class AlertStatus(TypedDict):
+    """An open alert as it stands at `time`. `window` runs from the day its wave began."""
+
+    alert_id: str
+    label: str
+    cell: str
+    cells: list[str]
+    place: str
+    words: list[str]
+    opened_at: str
+    time: str
+    window: str
+    observed: int
+    expected: float
+    p_value: float
+    days: list[AlertDay]
+    claims: list[AlertClaim]

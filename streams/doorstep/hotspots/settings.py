@@ -50,6 +50,9 @@ class Window:
         return (int(time) // self.step + 1) * self.step
 
 
+ALERT_WINDOWS = tuple(map(Window.parse, ("24h", "3d", "7d", "14d", "28d")))
+
+
 @dataclass(frozen=True)
 class HotspotSettings:
     windows: tuple[Window, ...] = tuple(map(Window.parse, ("1h", "24h", "7d", "30d")))
@@ -57,12 +60,15 @@ class HotspotSettings:
     grace: int = 10 * MINUTE
     idle_after: int = 30
     join_horizon: int = 60 * DAY
-    alert_windows: tuple[Window, ...] = tuple(map(Window.parse, ("24h", "7d")))
-    false_alerts: float = 1.0
+    alert_windows: tuple[Window, ...] = ALERT_WINDOWS
+    false_alerts: float = 0.25
     alert_warm_up: int = WEEK
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "resolutions", tuple(sorted(set(self.resolutions))))
+        if self.alert_windows == ALERT_WINDOWS:
+            fitting = (window for window in ALERT_WINDOWS if window.length <= self.join_horizon)
+            object.__setattr__(self, "alert_windows", tuple(fitting))
         if not self.windows or not self.resolutions:
             raise DoorstepError("hotspots need at least one window and one resolution")
         if self.resolutions[0] < 0 or self.resolutions[-1] > FINEST_RESOLUTION:
@@ -76,7 +82,7 @@ class HotspotSettings:
         if not (math.isfinite(self.false_alerts) and self.false_alerts > 0):
             raise DoorstepError("--false-alerts must be a number above zero")
         if self.alert_warm_up > 6 * WEEK:
-            raise DoorstepError("--alert-warm-up can be at most 42d, the past that is learned from")
+            raise DoorstepError("--alert-warm-up can be at most 42d")
 
     @property
     def longest_window(self) -> int:

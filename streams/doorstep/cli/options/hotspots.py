@@ -31,13 +31,13 @@ _OPTIONS = (
     option(
         "--alert-windows",
         type=_List(),
-        default="24h,7d",
-        help="The windows that alerts watch, or `none`.",
+        default="24h,3d,7d,14d,28d",
+        help="The spans of time that are scanned for alerts, or `none`.",
     ),
     option(
         "--false-alerts",
         type=float,
-        default=1.0,
+        default=0.25,
         metavar="N",
         help="False alerts to put up with in a week, over all cells and labels.",
     ),

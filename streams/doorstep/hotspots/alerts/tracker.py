@@ -1,110 +1,129 @@
-"""Opens an alert where defects exceed what is normal, and clears it once they are plainly back.
+"""Opens one alert for each cluster that the scan finds, and clears it once claims are normal again.
 
-Each alert window is looked at whenever the watermark closes one of its steps. Looks happen in event
+Each alert window is scanned whenever the watermark closes one of its steps. Scans happen in event
 time, so a replay makes the same ones and gives its alerts the same ids.
 """
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 import msgspec
-import numpy as np
+from msgspec.structs import replace
+from scipy.special import pdtr
 
 from doorstep.cells import contains, name_of, resolution_of
-from doorstep.hotspots.counts.buckets import Counts
-from doorstep.hotspots.counts.expected import RateModels
-from doorstep.hotspots.counts.words import Words
-from doorstep.hotspots.records import Alert
-from doorstep.hotspots.scan.looks import FEWEST_DEFECTS, Look, look_at
-from doorstep.hotspots.scan.significance import allowance, p_value, threshold
-from doorstep.hotspots.settings import DAY, HotspotSettings, Window
+from doorstep.hotspots.alerts.describe import centre_of, claims_behind, whereabouts
+from doorstep.hotspots.alerts.status import status_of
+from doorstep.hotspots.counts.expected import Episode, days_remembered
+from doorstep.hotspots.records import Alert, AlertStatus
+from doorstep.hotspots.scan.clusters import Cluster, find_clusters
+from doorstep.hotspots.scan.evidence import Evidence, Figures, gather
+from doorstep.hotspots.scan.outcomes import Outcomes
+from doorstep.hotspots.scan.significance import rounded
+from doorstep.hotspots.scan.zones import touches
+from doorstep.hotspots.settings import DAY, WEEK, HotspotSettings, Window, parse_duration
 from doorstep.hotspots.store import Store
 from doorstep.times import format_time
 
-# Significance alone would report a rise of a few percent in a very busy cell.
-OPENING_RATIO = 1.5
 CLEARING_RATIO = 1.2
 CLEARING_P_VALUE = 0.05
-# An open alert is judged by what was normal when it opened, or its own defects would soon teach
-# the baseline that all is well. After this long, they may.
-NORMAL_HELD_FOR = 28 * DAY
+# A window shorter than the one that found a wave may be calm by luck, so it must also have too
+# few claims for a wave of half that strength.
+_FADED_P_VALUE = 0.05
+
+StatusChange = tuple[str, AlertStatus | None]
 
 
 class _Open(msgspec.Struct):
     record: Alert
-    cell: int
-    label: int
-    opened: int
-    # By window: the cell's level and its dispersion, as first seen.
-    normal: dict[str, tuple[float, float]]
-    calm_in: set[str]
+    episode: Episode
 
 
 class _State(msgspec.Struct):
-    looked_at: dict[str, int]
-    open: list[_Open]
-    unsent: list[Alert]
+    scanned_at: dict[str, int] = {}
+    open: list[_Open] = []
+    cleared: dict[str, Episode] = {}
+    unsent: list[Alert] = []
     missed_outcomes: bool = False
 
 
 class Alerts:
-    def __init__(
-        self,
-        settings: HotspotSettings,
-        counts: Counts,
-        models: RateModels,
-        words: Words,
-        store: Store,
-    ) -> None:
-        self._settings, self._counts, self._models = settings, counts, models
-        self._words, self._store = words, store
-        saved = store.get_part("alerts")
-        self._state = msgspec.json.decode(saved, type=_State) if saved else _State({}, [], [])
-        names = {window.name for window in settings.alert_windows}
-        looked_at = self._state.looked_at
-        self._state.looked_at = {name: end for name, end in looked_at.items() if name in names}
-        if not names:
-            self._state.unsent += [{**alert, "state": "cleared"} for alert in self.open]
-            self._state.open = []
+    def __init__(self, settings: HotspotSettings, outcomes: Outcomes, store: Store) -> None:
+        self._settings, self._outcomes, self._store = settings, outcomes, store
+        self._state = state = _load(store)
+        self._shown: dict[str, AlertStatus | None] = {}
+        # A window that is new starts where the others are, and doesn't alert on the past.
+        if latest := max(state.scanned_at.values(), default=None):
+            state.scanned_at = {
+                window.name: state.scanned_at.get(window.name, window.end(latest) - window.step)
+                for window in settings.alert_windows
+            }
+        if not settings.alert_windows:
+            for alert in list(state.open):
+                self._clear(alert, {**alert.record, "state": "cleared"}, latest or 0)
 
     @property
     def open(self) -> list[Alert]:
         return [alert.record for alert in self._state.open]
 
+    @property
+    def cleared(self) -> list[Episode]:
+        return list(self._state.cleared.values())
+
     def take(self) -> list[Alert]:
         taken, self._state.unsent = self._state.unsent, []
         return taken
+
+    def take_statuses(self, now: float) -> list[StatusChange]:
+        """Recently cleared alerts are told again after a restart, in case that was never sent."""
+        episodes = self._episodes(now)
+        current: dict[str, AlertStatus | None] = dict.fromkeys(self._state.cleared)
+        for alert in self._state.open:
+            current[alert.record["alert_id"]] = status_of(
+                alert.record, alert.episode, now, self._outcomes, episodes, self._settings
+            )
+        shown, self._shown = self._shown, current
+        return [
+            (key, current.get(key))
+            for key in shown | current
+            if shown.get(key, ()) != current.get(key)
+        ]
 
     def note_late_outcome(self) -> None:
         self._state.missed_outcomes = True
 
     def needs_from(self, window: Window) -> int:
-        """The start of the latest look, which may have to be made again."""
-        return self._state.looked_at.get(window.name, 0) - window.length
+        """The start of the latest scan, which may have to be made again."""
+        return self._state.scanned_at.get(window.name, 0) - window.length
 
     def advance(self, watermark: float, *, caught_up: bool, final: bool = False) -> None:
-        """Makes every look that is due, oldest first."""
-        looked_at, windows = self._state.looked_at, self._settings.alert_windows
+        """Makes every scan that is due, oldest first."""
+        scanned_at, windows = self._state.scanned_at, self._settings.alert_windows
         last = {window: window.end(watermark) - (0 if final else window.step) for window in windows}
         # A carrier that reports hours late is late every time, and still deserves its alerts.
         again = caught_up and self._state.missed_outcomes
         due = {}
         for window in windows:
-            done = looked_at.get(window.name)
+            done = scanned_at.get(window.name)
             last[window] = max(last[window], done or 0)
             due[window] = done if again and done else self._next_end(window, done, last[window])
         self._state.missed_outcomes &= not again
         while ready := [window for window in windows if due[window] <= last[window]]:
             window = min(ready, key=due.__getitem__)
-            self._look(window, due[window])
-            looked_at[window.name] = due[window]
+            self._scan(window, due[window])
+            scanned_at[window.name] = due[window]
             due[window] = self._next_end(window, due[window], last[window])
 
     def save(self) -> None:
-        self._store.put_part("alerts", msgspec.json.encode(self._state, order="deterministic"))
+        self._store.put_part("scan", msgspec.json.encode(self._state, order="deterministic"))
+        self._store.put_part("alerts", None)
+
+    def _episodes(self, end: float) -> list[Episode]:
+        opened = (alert.episode for alert in self._state.open)
+        return [*self._outcomes.episodes(end), *self.cleared, *opened]
 
     def _next_end(self, window: Window, done: int | None, last: int) -> int:
         """The end of the next step, skipping a stretch of time in which nothing happened."""
-        buckets = self._counts.buckets[window.step]
+        buckets = self._outcomes.stream_buckets(window.step)
         end = (done or 0) + window.step
         if end >= last or (
             done and (self._state.open or buckets.between(end - window.length, end))
@@ -114,86 +133,83 @@ class Alerts:
             [last, *(start + window.step for start in buckets.tables if start >= end - window.step)]
         )
 
-    def _look(self, window: Window, end: int) -> None:
-        model, buckets = self._models.for_window_ending(end), self._counts.buckets[window.step]
-        warm = model.baseline(window).days * DAY >= max(self._settings.alert_warm_up, 1)
-        watched = [alert.cell for alert in self._state.open]
-        if not (warm or watched):
+    def _scan(self, window: Window, end: int) -> None:
+        state, settings = self._state, self._settings
+        forgotten = end - days_remembered(settings) * DAY
+        state.cleared = {
+            key: episode
+            for key, episode in state.cleared.items()
+            if episode.opened > forgotten or (episode.cleared or 0) > end - settings.longest_window
+        }
+        episodes = self._episodes(end)
+        days = self._outcomes.model(end).baseline(window, episodes).days
+        warm = days * DAY >= max(settings.alert_warm_up, 1)
+        if not (warm or state.open):
             return
-        if look := look_at(window, end, buckets, model, self._settings.resolutions, watched):
-            self._clear_calm(look)
-            if warm:
-                self._open_new(look)
+        evidence = gather(self._outcomes, window, end, episodes)
+        for cluster in find_clusters(evidence, settings) if warm else ():
+            self._open_or_extend(cluster, evidence)
+        for alert in list(state.open):
+            if figures := self._if_over(alert, evidence):
+                self._clear(alert, {**alert.record, **_scanned(evidence, "cleared", figures)}, end)
 
-    def _clear_calm(self, look: Look) -> None:
-        """Clears an alert once every window's latest look has found it calm."""
-        name, names = look.window.name, {window.name for window in self._settings.alert_windows}
-        for alert in list(self._state.open):
-            at = look.row(alert.cell), alert.label
-            if name not in alert.normal or look.end - alert.opened > NORMAL_HELD_FOR:
-                alert.normal[name] = float(look.level[at]), float(look.dispersion[at])
-            level, dispersion = alert.normal[name]
-            observed, expected = int(look.observed[at]), float(look.typical[at] * level)
-            chance = float(p_value(observed, expected, dispersion))
-            if chance > CLEARING_P_VALUE or observed < CLEARING_RATIO * expected:
-                alert.calm_in.add(name)
-            else:
-                alert.calm_in.discard(name)
-            if alert.calm_in >= names and look.end > alert.opened:
-                self._state.open.remove(alert)
-                evidence = _evidence(look, "cleared", observed, expected, chance)
-                self._state.unsent.append({**alert.record, **evidence})
-
-    def _open_new(self, look: Look) -> None:
-        expected = look.typical * look.level
-        raised = (look.observed >= FEWEST_DEFECTS) & (look.observed >= OPENING_RATIO * expected)
-        # Alerts that are open already must not loosen the threshold for the rest.
-        for alert in self._state.open:
-            raised[look.row(alert.cell), alert.label] = False
-        chances = p_value(look.observed[raised], expected[raised], look.dispersion[raised])
-        cut = threshold(chances, look.tests, allowance(look.window, self._settings))
-        # Cells sort by resolution, so going backward lets the finest cell explain a wave first.
-        for (row, label), chance in zip(np.argwhere(raised)[::-1], chances[::-1], strict=True):
-            if chance <= cut and self._unexplained(look, int(row), int(label)) <= cut:
-                self._open(look, int(row), int(label), float(chance))
-
-    def _unexplained(self, look: Look, row: int, label: int) -> float:
-        """A cell's p-value once the open alerts inside it and around it are allowed for."""
-        cell = int(look.cells[row])
-        alerted = sorted(alert.cell for alert in self._state.open if alert.label == label)
-        observed, expected = look.counts(cell, label)
-        rise = 1.0
-        if around := [other for other in alerted if contains(other, cell)]:
-            all_observed, all_expected = look.counts(around[-1], label)
-            rise = max(rise, (all_observed - observed) / (all_expected - expected + 1))
-        inside = [other for other in alerted if contains(cell, other)]
-        for at, other in enumerate(inside):
-            if not any(contains(outer, other) for outer in inside[:at]):
-                its_observed, its_expected = look.counts(other, label)
-                observed, expected = observed - its_observed, expected - its_expected
-        if observed < FEWEST_DEFECTS:
-            return 1.0
-        return float(p_value(observed, expected * rise, look.dispersion[row, label]))
-
-    def _open(self, look: Look, row: int, label: int, chance: float) -> None:
-        cell, name, time = int(look.cells[row]), self._counts.labels[label], format_time(look.end)
+    def _open_or_extend(self, cluster: Cluster, evidence: Evidence) -> None:
+        """A cluster beside an open alert is that wave spreading, and pages no one again."""
+        label, end = self._outcomes.labels[cluster.label], evidence.end
+        others = [alert for alert in self._state.open if alert.episode.label == label]
+        if beside := [alert for alert in others if touches(alert.episode.area, cluster.area)]:
+            self._extend(beside[0], cluster.area, others, end)
+            return
+        episode = Episode(label, cluster.area, end - evidence.window.length, end)
+        claims = claims_behind(self._outcomes, episode, episode.start, end)
+        cell = centre_of(cluster.area, claims)
         record: Alert = {
-            "alert_id": f"{name}/{name_of(cell)}/{time}",
+            "alert_id": f"{label}/{name_of(cell)}/{format_time(end)}",
             "cell": name_of(cell),
             "resolution": resolution_of(cell),
-            "label": name,
-            "opened_at": time,
-            **_evidence(look, "open", *look.counts(cell, label), chance),
-            "words": self._words.behind(cell, name, look.end - look.window.length, look.end),
+            "label": label,
+            "opened_at": format_time(end),
+            **_scanned(evidence, "open", evidence.figures(cluster.area, cluster.label)),
+            **whereabouts(cluster.area, claims),
         }
-        normal = {
-            look.window.name: (float(look.level[row, label]), float(look.dispersion[row, label]))
+        self._state.open.append(_Open(record, episode))
+        self._state.unsent.append(record)
+
+    def _extend(self, alert: _Open, zone: tuple[int, ...], alerts: list[_Open], end: int) -> None:
+        """Adds the places of the zone that have claims and belong to no alert."""
+        episode, taken = alert.episode, [cell for each in alerts for cell in each.episode.area]
+        claims = claims_behind(self._outcomes, replace(episode, area=zone), episode.start, end)
+        gained = {
+            cell
+            for cell in {claim.cell for claim in claims}
+            if not any(contains(other, cell) for other in taken)
         }
-        self._state.open.append(_Open(record, cell, label, look.end, normal, set()))
+        alert.episode = replace(episode, area=tuple(sorted({*episode.area, *gained})))
+        claims = claims_behind(self._outcomes, alert.episode, episode.start, end)
+        alert.record = {**alert.record, "cells": whereabouts(alert.episode.area, claims)["cells"]}
+
+    def _if_over(self, alert: _Open, evidence: Evidence) -> Figures | None:
+        """Short windows are often calm in mid-wave, so only one of a week or more may clear."""
+        length, episode = evidence.window.length, alert.episode
+        longest = max(window.length for window in self._settings.alert_windows)
+        if length < min(WEEK, longest) or evidence.end <= episode.opened:
+            return None
+        figures = evidence.figures(episode.area, self._outcomes.labels.index(episode.label))
+        observed, expected, chance = figures
+        if chance <= CLEARING_P_VALUE and observed >= CLEARING_RATIO * expected:
+            return None
+        strength = alert.record["observed"] / max(alert.record["expected"], 0.01)
+        has_faded = pdtr(observed, expected * (1 + strength) / 2) < _FADED_P_VALUE
+        is_long_enough = length >= min(episode.opened - episode.start, longest)
+        return figures if is_long_enough or has_faded else None
+
+    def _clear(self, alert: _Open, record: Alert, time: int) -> None:
+        self._state.open.remove(alert)
+        self._state.cleared[record["alert_id"]] = replace(alert.episode, cleared=time)
         self._state.unsent.append(record)
 
 
-class _Evidence(TypedDict):
+class _Scanned(TypedDict):
     state: Literal["open", "cleared"]
     time: str
     window: str
@@ -202,14 +218,33 @@ class _Evidence(TypedDict):
     p_value: float
 
 
-def _evidence(
-    look: Look, state: Literal["open", "cleared"], observed: int, expected: float, chance: float
-) -> _Evidence:
+def _scanned(evidence: Evidence, state: Literal["open", "cleared"], figures: Figures) -> _Scanned:
     return {
         "state": state,
-        "time": format_time(look.end),
-        "window": look.window.name,
-        "observed": observed,
-        "expected": round(expected, 2),
-        "p_value": float(f"{chance:.3g}"),
+        "time": format_time(evidence.end),
+        "window": evidence.window.name,
+        "observed": figures.observed,
+        "expected": round(figures.expected, 2),
+        "p_value": rounded(figures.p_value),
     }
+
+
+def _load(store: Store) -> _State:
+    if saved := store.get_part("alerts"):
+        return _from_format_1(msgspec.json.decode(saved))
+    return msgspec.json.decode(store.get_part("scan") or b"{}", type=_State)
+
+
+def _from_format_1(saved: dict[str, Any]) -> _State:
+    """There, an alert was one cell of any resolution, and had no `cells` or `place`."""
+
+    def record_of(old: dict[str, Any]) -> Alert:
+        where = whereabouts([int(old["cell"], 16)], [])
+        return cast(Alert, where | old | {"place": ", ".join(old["words"][:2]) or where["place"]})
+
+    alerts = []
+    for old in saved["open"]:
+        record = record_of(old["record"])
+        start = old["opened"] - parse_duration(record["window"])
+        alerts.append(_Open(record, Episode(record["label"], (old["cell"],), start, old["opened"])))
+    return _State(saved["looked_at"], alerts, unsent=[*map(record_of, saved["unsent"])])

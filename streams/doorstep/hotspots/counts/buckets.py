@@ -17,6 +17,9 @@ MAX_LABEL_LENGTH = 100
 # A claim that comes later than this is taken to have come on the last of these days.
 DELAY_DAYS = 36
 
+# Time, cell, column and amount.
+Entry = tuple[int, int, int, int]
+
 
 class Counts:
     def __init__(self, settings: HotspotSettings, store: Store) -> None:
@@ -69,10 +72,16 @@ class Counts:
         delivered = int(delivery.time)
         self._entries += (delivered, cell, DELIVERIES, sign)
         for label, time in delivery.defects.items():
-            reported, column = int(time), self._predicted[label] + 1
-            delay = min(reported // DAY - delivered // DAY, DELAY_DAYS - 1)
-            self._entries += (reported, cell, column, sign)
-            self._delay_entries += (reported, delay, column, sign)
+            at_cell, at_delay = self.defect_entries(int(time), delivered, cell, label, sign)
+            self._entries += at_cell
+            self._delay_entries += at_delay
+
+    def defect_entries(
+        self, reported: int, delivered: int, cell: int, label: str, sign: int
+    ) -> tuple[Entry, Entry]:
+        column = self._predicted[label] + 1
+        delay = min(reported // DAY - delivered // DAY, DELAY_DAYS - 1)
+        return (reported, cell, column, sign), (reported, delay, column, sign)
 
     def flush(self, *, days: bool = True) -> dict[int, dict[int, Table]]:
         """Adds the pending entries. Returns what each bucket gained, by step size."""

@@ -80,13 +80,13 @@ def _run_starts(*keys: Array) -> Array:
 class Buckets:
     """The tables of one step size, by the time at which each step starts."""
 
-    def __init__(self, name: str, step: int, width: int, store: Store) -> None:
+    def __init__(self, name: str, step: int, width: int, store: Store | None) -> None:
         self.step, self.width = step, width
         self.tables: dict[int, Table] = {}
         self._name, self._store = name, store
         self._kept_from = 0
         self._unsaved: set[int] = set()
-        for start, value in store.get_parts(name):
+        for start, value in store.get_parts(name) if store else ():
             arrays = safetensors.numpy.load(value)
             self.tables[int(start)] = self._widened(Table(arrays["cells"], arrays["values"]))
 
@@ -135,6 +135,7 @@ class Buckets:
                 self._unsaved.add(start)
 
     def save(self) -> None:
+        assert self._store
         for start in self._unsaved:
             table = self.tables.get(start)
             value = None if table is None else safetensors.numpy.save(table._asdict())

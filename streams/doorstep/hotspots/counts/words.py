@@ -1,11 +1,11 @@
 """The street and locality words behind a cell's defects, and behind its flagged orders."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from doorstep.cells import contains, parent, resolution_of
+from doorstep.cells import parent, resolution_of
 from doorstep.hotspots.settings import DAY
 from doorstep.hotspots.store import Store
 from doorstep.orders.state import Location
@@ -43,15 +43,6 @@ class Words:
             mentions[mention] = count
         self._unsaved.add((area, day))
         self._leading.pop(area, None)
-
-    def behind(self, cell: int, label: str, start: int, end: int) -> list[str]:
-        """The leading words of one label's defects in one cell."""
-        weights: Counter[tuple[str, ...]] = Counter()
-        area = parent(cell, self._resolutions[0])
-        for (_, where, its_label, words), count in self._between(area, start, end):
-            if its_label == label and contains(cell, where):
-                weights[words] += count
-        return _leading(weights)
 
     def by_cell(self, spans: list[tuple[int, int]]) -> list[dict[int, list[str]]]:
         """For each span of time, the leading words of every cell that has any."""
@@ -100,10 +91,10 @@ class Words:
                 if resolution <= resolution_of(cell):
                     weights = cells.setdefault(parent(cell, resolution), {})
                     weights[words] = weights.get(words, 0) + weight
-        return {cell: _leading(weights) for cell, weights in cells.items()}
+        return {cell: leading_words(weights) for cell, weights in cells.items()}
 
 
-def _leading(weights: dict[tuple[str, ...], int]) -> list[str]:
+def leading_words(weights: Mapping[tuple[str, ...], int]) -> list[str]:
     """An order lists its words by the attention that they drew, so earlier ones count for more."""
     totals: defaultdict[str, int] = defaultdict(int)
     for words, weight in weights.items():

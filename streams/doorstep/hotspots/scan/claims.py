@@ -1,0 +1,118 @@
+"""Each reported defect, with who reported it, so that a household can be counted once."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from doorstep.arrays import Array
+from doorstep.hotspots.settings import DAY
+from doorstep.hotspots.store import Store
+from doorstep.orders import Delivery, digest
+
+
+class Claim(NamedTuple):
+    """`household` and `customer` are digests, or 0 where they are unknown."""
+
+    time: int
+    cell: int
+    label: str
+    household: int
+    customer: int
+    delivered: int
+    order_id: str
+    name: str
+    words: tuple[str, ...]
+
+
+# The columns of claims as an array, in which a label is its position among the labels.
+TIME, CELL, LABEL, HOUSEHOLD, CUSTOMER = range(5)
+
+_decode = msgspec.json.Decoder(list[tuple[Claim, int]]).decode
+
+
+def claims_of(delivery: Delivery) -> Iterator[Claim]:
+    location, order = delivery.location, delivery.order
+    if location is None or not delivery.defects:
+        return
+    household = digest(delivery.door + (order.unit if order else "")) if delivery.door else ""
+    who = (_as_number(household), _as_number(order.customer if order else ""))
+    about = (int(delivery.time), delivery.order_id, location.name, location.words)
+    for label, time in delivery.defects.items():
+        yield Claim(int(time), location.cell, label, *who, *about)
+
+
+def _as_number(hex_digest: str) -> int:
+    return int(digest(hex_digest) or "0", 16) >> 1
+
+
+def first_of_each_household(claims: Array) -> Array:
+    """Drops a claim if its household, or its customer, made an earlier one with that label."""
+    for who in (HOUSEHOLD, CUSTOMER):
+        claims = claims[np.lexsort(claims.T[[CELL, TIME, LABEL, who]])]
+        same = (claims[1:, [who, LABEL]] == claims[:-1, [who, LABEL]]).all(axis=1)
+        claims = np.delete(claims, 1 + np.flatnonzero(same & (claims[1:, who] != 0)), axis=0)
+    return claims
+
+
+class ClaimLog:
+    """Claims by the day of their report. `labels` may grow. With no store, nothing is saved."""
+
+    def __init__(self, labels: Sequence[str], store: Store | None = None) -> None:
+        self._labels, self._store = labels, store
+        self._days: dict[int, dict[Claim, int]] = {}
+        self._arrays: dict[int, Array] = {}
+        self._unsaved: set[int] = set()
+        self._kept_from = 0
+        for day, value in store.get_parts("claims") if store else ():
+            self._days[int(day)] = dict(_decode(value))
+
+    def add(self, claim: Claim, sign: int) -> None:
+        if claim.time < self._kept_from:
+            return
+        day = claim.time // DAY * DAY
+        claims = self._days.setdefault(day, {})
+        if (count := claims.pop(claim, 0) + sign) > 0:
+            claims[claim] = count
+        self._unsaved.add(day)
+        self._arrays.pop(day, None)
+
+    def between(self, start: float, end: float) -> Iterator[Claim]:
+        for day in self._days_between(start, end):
+            for claim, count in self._days[day].items():
+                if start <= claim.time < end:
+                    yield from [claim] * count
+
+    def array(self, start: float, end: float) -> Array:
+        days = self._days_between(start, end)
+        claims = np.concatenate([np.empty((0, 5), np.int64), *map(self._array_of, days)])
+        within: Array = claims[(claims[:, TIME] >= start) & (claims[:, TIME] < end)]
+        return within
+
+    def forget(self, before: float) -> None:
+        """Drops whole days, so that no claim outlives the order whose erasure would remove it."""
+        self._kept_from = max(self._kept_from, int(-(-before // DAY) * DAY))
+        for day in [day for day in self._days if day < self._kept_from]:
+            del self._days[day]
+            self._arrays.pop(day, None)
+            self._unsaved.add(day)
+
+    def save(self) -> None:
+        assert self._store
+        for day in self._unsaved:
+            claims = sorted(self._days.get(day, {}).items())
+            self._store.put_part(f"claims/{day}", msgspec.json.encode(claims) if claims else None)
+        self._unsaved.clear()
+
+    def _days_between(self, start: float, end: float) -> list[int]:
+        return [day for day in self._days if start - DAY < day < end]
+
+    def _array_of(self, day: int) -> Array:
+        if day not in self._arrays:
+            rows = [
+                (claim.time, claim.cell, self._labels.index(claim.label), *claim[3:5])
+                for claim in self.between(day, day + DAY)
+            ]
+            self._arrays[day] = np.array(rows, np.int64).reshape(-1, 5)
+        return self._arrays[day]

@@ -1,0 +1,106 @@
+"""The deliveries and claims that a scan reads: the bundle's and then the stream's."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from doorstep.arrays import Array
+from doorstep.hotspots.counts.buckets import Counts
+from doorstep.hotspots.counts.expected import Episode, RateModel, RateModels
+from doorstep.hotspots.counts.tables import DELIVERIES, Buckets, Table
+from doorstep.hotspots.scan.baselines import Baselines
+from doorstep.hotspots.scan.claims import Claim, ClaimLog
+from doorstep.hotspots.settings import DAY, HotspotSettings
+
+
+class SplicedBuckets(Buckets):
+    """A bundle's entries up to `until`, and then the buckets of the stream."""
+
+    def __init__(self, entries: Array, until: float, stream: Buckets) -> None:
+        super().__init__("", stream.step, stream.width, None)
+        self.add(entries)
+        self._stream, self._shared = stream, int(until) // stream.step * stream.step
+
+    def between(self, start: int, end: int) -> dict[int, Table]:
+        if self.width != self._stream.width:
+            self.widen(self._stream.width)
+        earlier = super().between(start, end)
+        later = self._stream.between(max(start, self._shared), end)
+        if self._shared in earlier and self._shared in later:
+            # The stream may or may not repeat the bundle's part of this one step.
+            both = earlier[self._shared], later[self._shared]
+            cells = np.union1d(both[0].cells, both[1].cells)
+            later[self._shared] = Table(cells, np.maximum(*(each.at(cells) for each in both)))
+        return earlier | later
+
+
+class Outcomes:
+    """A span that ends before the bundle's last event gets the stream's outcomes alone."""
+
+    def __init__(
+        self,
+        settings: HotspotSettings,
+        counts: Counts,
+        claims: ClaimLog,
+        models: RateModels,
+        baselines: Baselines | None,
+    ) -> None:
+        self.labels = counts.labels
+        self._counts, self._claims, self._models = counts, claims, models
+        self._until = baselines.until if baselines else np.inf
+        self._earlier_claims = ClaimLog(counts.labels)
+        self._episodes: list[Episode] = []
+        if baselines:
+            self._splice(baselines, settings)
+
+    def episodes(self, end: float) -> list[Episode]:
+        return self._episodes if end > self._until else []
+
+    def buckets(self, step: int, end: float) -> Buckets:
+        return self._buckets[step] if end > self._until else self._counts.buckets[step]
+
+    def stream_buckets(self, step: int) -> Buckets:
+        return self._counts.buckets[step]
+
+    def model(self, end: int) -> RateModel:
+        if end > self._until:
+            return self._models.for_window_ending(end, self._daily)
+        return self._models.for_window_ending(end)
+
+    def claims(self, start: float, end: float) -> Iterator[Claim]:
+        return chain(*(log.between(*span) for log, *span in self._logs(start, end)))
+
+    def claim_array(self, start: float, end: float) -> Array:
+        return np.concatenate([log.array(*span) for log, *span in self._logs(start, end)])
+
+    def _logs(self, start: float, end: float) -> list[tuple[ClaimLog, float, float]]:
+        if end <= self._until:
+            return [(self._claims, start, end)]
+        later = max(start, int(self._until) + 1)
+        return [(self._earlier_claims, start, end), (self._claims, later, end)]
+
+    def _splice(self, baselines: Baselines, settings: HotspotSettings) -> None:
+        counts, until = self._counts, baselines.until
+        labels = counts.admit(baselines.labels)
+        defects, delays = [], []
+        for claim in baselines.claims:
+            if claim.label in labels:
+                self._earlier_claims.add(claim, +1)
+                at_cell, at_delay = counts.defect_entries(
+                    claim.time, claim.delivered, claim.cell, claim.label, +1
+                )
+                defects.append(at_cell)
+                delays.append(at_delay)
+        deliveries = np.insert(baselines.deliveries, 2, DELIVERIES, axis=1)
+        entries = np.concatenate([deliveries, np.array(defects, np.int64).reshape(-1, 4)])
+        lengths = {window.step: settings.longest_window for window in settings.alert_windows}
+        self._buckets = {
+            step: SplicedBuckets(
+                entries[entries[:, 0] >= until - span], until, counts.buckets[step]
+            )
+            for step, span in (lengths | {DAY: until}).items()
+        }
+        by_delay = SplicedBuckets(np.array(delays, np.int64).reshape(-1, 4), until, counts.delays)
+        self._daily = self._buckets[DAY], by_delay
+        self._episodes = [each for each in baselines.episodes if each.label in labels]
