@@ -1,161 +1,149 @@
-"""False alerts and caught waves on simulated deliveries, through the real detector.
+"""Caught waves and false alerts in simulated towns, through the worker's own scan.
 
     python -m benchmarks.alerts
 
-Millions of deliveries are too many to replay one by one, so their hourly counts are booked straight
-into the buckets. Everything after that is the worker's own code, at its default settings.
+Each town runs for twenty weeks at the default settings, and the last eight are judged.
 """
 
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import click
-import h3
+import h3.api.basic_int as h3
 import numpy as np
 
+from benchmarks.waves import Tally, Wave, tally
 from doorstep.arrays import Array
-from doorstep.hotspots import Alert, HotspotSettings, Store
-from doorstep.hotspots.alerts.tracker import Alerts
-from doorstep.hotspots.counts.buckets import Counts
-from doorstep.hotspots.counts.expected import RateModels
-from doorstep.hotspots.counts.tables import DELIVERIES
-from doorstep.hotspots.counts.words import Words
-from doorstep.hotspots.settings import DAY, HOUR, WEEK
+from doorstep.hotspots import HotspotSettings
+from doorstep.hotspots.alerts.offline import scan_deliveries
+from doorstep.hotspots.settings import DAY, WEEK
+from doorstep.orders import Delivery, Location
 from doorstep.times import parse_time
 
-LABELS = ("lost", "damaged", "fake_return")
-START = int(parse_time("2026-03-02"))
-WARM_UP = 4 * WEEK
-RATE, SPREAD, RISE = 0.015, 0.3, 3
-WAVES_A_WEEK, WAVE_LENGTH = 25, 30 * DAY
-EARLIEST_CLAIM, LATEST_CLAIM = 3 * DAY, 30 * DAY
+RATES = {"lost": 0.01, "damaged": 0.007, "fake_return": 0.003}
+START = parse_time("2026-03-02")
+CENTRE, METRES_A_DEGREE = np.array([42.37, -71.11]), np.array([111_100, 82_300])
 
 
 @dataclass(frozen=True)
-class Wave:
-    cell: int
-    label: int
-    start: int
+class Town:
+    side_m: float = 4200
+    households: int = 12_000
+    orders_a_day: int = 1000
+    # How far lasting rates differ from place to place, as the deviation of their logarithm.
+    spread: float = 0.4
+    median_claim_days: float = 1.5
+    waves_a_week: float = 1.5
+    wave_radius_m: tuple[float, float] = (150, 300)
+    wave_days: tuple[float, float] = (14, 28)
+    wave_loss: tuple[float, float] = (0.08, 0.25)
+    # Households that turn to false claims, on half of their parcels.
+    cheats: int = 100
+    weeks: int = 20
+    judged_weeks: int = 8
 
 
-@dataclass(frozen=True)
-class Scenario:
-    deliveries_a_week: int
-    late_claims: bool
-    cells: int = 1000
-    weeks: int = 4
-
-    @property
-    def follow_up(self) -> int:
-        """How long after its start a wave can still bring claims into a window."""
-        return WAVE_LENGTH + WEEK + LATEST_CLAIM * self.late_claims
+TOWNS = {
+    "40 deliveries a cell a week": Town(),
+    "the same, claims a median 7 days late": Town(median_claim_days=7),
+    "the same, very uneven rates": Town(spread=0.8),
+    "15 a cell, wide waves": Town(side_m=7000, wave_radius_m=(300, 600)),
+    "100 a cell, waves add 2 to 6%": Town(orders_a_day=2400, wave_loss=(0.02, 0.06)),
+}
 
 
-def simulate(
-    scenario: Scenario, cells: Array, waves: list[Wave], end: int, rng: np.random.Generator
-) -> Iterator[tuple[int, Array, Array]]:
-    """Each day's start, and its entries for the buckets and for the delays."""
-    sigma = np.sqrt(np.log1p(SPREAD**2))
-    rates = RATE * rng.lognormal(-(sigma**2) / 2, sigma, (len(cells), len(LABELS)))
-    # Deliveries happen from 08:00 to 20:00, and at half the pace on two days of the week.
-    by_hour = ((np.arange(24) >= 8) & (np.arange(24) < 20)) / 12
-    by_weekday = np.array([2, 2, 2, 2, 2, 1, 1]) / 12
-    claims = np.empty((0, 4), np.int64)
-    for day in range(START, end, DAY):
-        hours = day + HOUR * np.arange(24)
-        daily = scenario.deliveries_a_week * by_weekday[(day - START) // DAY % 7]
-        delivered = rng.poisson(daily * by_hour[:, None], (24, len(cells)))
-        chances = np.tile(rates, (24, 1, 1))
-        for wave in waves:
-            during = (hours >= wave.start) & (hours < wave.start + WAVE_LENGTH)
-            chances[during, wave.cell, wave.label] *= RISE
-        defects = rng.binomial(delivered[:, :, None], chances)
-        hour, cell, label = np.repeat(np.argwhere(defects), defects[defects > 0], axis=0).T
-        waits = rng.integers(EARLIEST_CLAIM, LATEST_CLAIM, len(hour)) * scenario.late_claims
-        reported = hours[hour] + waits
-        new = [reported, cells[cell], 3 + 2 * label, (reported - day) // DAY]
-        claims = np.concatenate([claims, np.column_stack(new)])
-        due, claims = claims[claims[:, 0] < day + DAY], claims[claims[:, 0] >= day + DAY]
+def simulate(town: Town, seed: int) -> tuple[list[Delivery], list[Wave]]:
+    """Every delivery, and each wave with its losses in the judged weeks."""
+    rng, end = np.random.default_rng(seed), START + town.weeks * WEEK
+    sites = rng.uniform(0, town.side_m, (8 * town.households, 2))
+    homes = rng.choice(sites, town.households, p=_shares(np.exp(0.7 * _field(sites, rng))))
+    appetite = _shares(rng.lognormal(0, 1, town.households))
+    who = rng.choice(town.households, town.orders_a_day * 7 * town.weeks, p=appetite)
+    times = rng.uniform(START, end, len(who))
+    chances = {
+        label: rate * np.exp(town.spread * _field(homes, rng) - town.spread**2 / 2)[who]
+        for label, rate in RATES.items()
+    }
+    turned = np.full(town.households, np.inf)
+    turned[rng.choice(who, town.cheats)] = rng.uniform(START, end, town.cheats)
+    chances["fake_return"] += 0.5 * (times > turned[who])
+    chances["lost"] += 0.1 * (times > turned[who])
 
-        hour, cell = np.nonzero(delivered)
-        deliveries = [
-            hours[hour],
-            cells[cell],
-            np.full(len(cell), DELIVERIES),
-            delivered[hour, cell],
-        ]
-        ones = np.ones((len(due), 1), np.int64)
-        entries = np.concatenate([np.column_stack(deliveries), np.hstack([due[:, :3], ones])])
-        yield day, entries, np.hstack([due[:, [0, 3, 2]], ones])
-
-
-def opened_alerts(days: Iterator[tuple[int, Array, Array]]) -> list[Alert]:
-    settings = HotspotSettings()
-    with closing(Store(None)) as store:
-        counts = Counts(settings, store)
-        counts.admit(LABELS)
-        words = Words(settings.resolutions, store)
-        alerts = Alerts(settings, counts, RateModels(counts, settings), words, store)
-        for day, entries, delays in days:
-            for step in {DAY, *(window.step for window in settings.alert_windows)}:
-                counts.buckets[step].add(entries)
-            counts.delays.add(delays)
-            alerts.advance(day + DAY, caught_up=True)
-        return [alert for alert in alerts.take() if alert["state"] == "open"]
-
-
-def run(scenario: Scenario, seed: int, planted: bool) -> tuple[int, list[float]]:
-    """The false alerts of the weeks after the warm-up, and the days it took to catch each wave."""
-    rng = np.random.default_rng(seed)
-    names = sorted(h3.grid_disk(h3.latlng_to_cell(42.37, -71.11, 9), 18))[: scenario.cells]
-    first, last = START + WARM_UP, START + WARM_UP + scenario.weeks * WEEK
-    chosen = rng.choice(len(names), WAVES_A_WEEK * scenario.weeks * planted, replace=False)
+    waves, hit = [], []
+    for _ in range(round(town.waves_a_week * town.weeks)):
+        centre, radius = rng.choice(homes), rng.uniform(*town.wave_radius_m)
+        start = rng.uniform(START, end)
+        stop = start + DAY * rng.uniform(*town.wave_days)
+        inside = np.hypot(*(homes - centre).T) < radius
+        hit.append(inside[who] & (times >= start) & (times < stop))
+        chances["lost"] += rng.uniform(*town.wave_loss) * hit[-1]
+        waves.append(Wave(*(CENTRE + centre / METRES_A_DEGREE), radius, start, stop, 0))
+    happened = {label: rng.random(len(who)) < chance for label, chance in chances.items()}
+    judged = happened["lost"] & (times >= end - town.judged_weeks * WEEK)
     waves = [
-        Wave(cell, int(rng.integers(len(LABELS))), int(rng.integers(first, last)) // HOUR * HOUR)
-        for cell in chosen
+        wave._replace(losses=int((rows & judged).sum()))
+        for wave, rows in zip(waves, hit, strict=True)
     ]
-    cells = np.array([int(name, 16) for name in names])
-    end = last + planted * (LATEST_CLAIM if scenario.late_claims else WEEK)
-    caught_after = dict.fromkeys(waves, np.inf)
-    false_alerts = 0
-    for alert in opened_alerts(simulate(scenario, cells, waves, end, rng)):
-        time = parse_time(alert["time"])
-        causes = [
-            wave
-            for wave in waves
-            if LABELS[wave.label] == alert["label"]
-            and h3.cell_to_parent(names[wave.cell], alert["resolution"]) == alert["cell"]
-            and 0 < time - wave.start <= scenario.follow_up
-        ]
-        false_alerts += not causes and first < time <= last
-        # An alert on a larger cell is true, but only one on the cell itself counts as a catch.
-        for wave in causes:
-            if alert["cell"] == names[wave.cell]:
-                caught_after[wave] = min(caught_after[wave], (time - wave.start) / DAY)
-    return false_alerts, list(caught_after.values())
+
+    waits = np.minimum(rng.lognormal(np.log(town.median_claim_days), 1, len(who)), 30) * DAY
+    defects: list[dict[str, float]] = [{} for _ in who]
+    for label, rows in happened.items():
+        for row in np.flatnonzero(rows):
+            defects[row][label] = times[row] + waits[row]
+    points = (CENTRE + homes / METRES_A_DEGREE).tolist()
+    places = [Location(h3.latlng_to_cell(lat, lon, 9), ()) for lat, lon in points]
+    rows = zip(times.tolist(), who.tolist(), defects, strict=True)
+    return [Delivery(time, places[home], its, door=str(home)) for time, home, its in rows], waves
+
+
+def _field(points: Array, rng: np.random.Generator) -> Array:
+    """A random surface of unit variance, which changes over a few hundred metres."""
+    phases = points @ rng.normal(0, 1 / 400, (2, 24)) + rng.uniform(0, 2 * np.pi, 24)
+    return np.cos(phases).sum(axis=1) / np.sqrt(12)
+
+
+def _shares(weights: Array) -> Array:
+    return weights / weights.sum()
+
+
+def run(town: Town, seed: int, settings: HotspotSettings) -> Tally:
+    deliveries, waves = simulate(town, seed)
+    end = START + town.weeks * WEEK
+    first = end - town.judged_weeks * WEEK
+    alerts, _ = scan_deliveries(deliveries, RATES, end, settings)
+    early = tally([each for each in alerts if parse_time(each["time"]) < first], waves)
+    judged = tally([each for each in alerts if parse_time(each["time"]) >= first], waves)
+    # A wave that was already under way may rightly have had its one alert earlier.
+    return judged._replace(days=np.minimum(early.days, judged.days).tolist())
 
 
 @click.command()
-@click.option("--seeds", default=3, show_default=True, help="Runs of four weeks for each figure.")
+@click.option("--seeds", default=5, show_default=True, help="Runs of each town.")
 @click.option("--first-seed", default=100, show_default=True)
-@click.option("--deliveries", multiple=True, type=int, default=(1000, 300, 100), show_default=True)
-def main(seeds: int, first_seed: int, deliveries: tuple[int, ...]) -> None:
-    """1,000 cells and three labels at 1.5%, with hidden rates 30% apart, after four weeks."""
-    click.echo(
-        "| deliveries a cell a week | claims | false alerts a week, no waves | among waves "
-        "| waves | caught in 7 days | in 14 days | in 30 days |\n" + "|---" * 8 + "|"
+@click.option("--false-alerts", default=HotspotSettings.false_alerts, show_default=True)
+def main(seeds: int, first_seed: int, false_alerts: float) -> None:
+    settings, some = (
+        HotspotSettings(false_alerts=false_alerts),
+        range(first_seed, first_seed + seeds),
     )
-    for scenario in [Scenario(volume, late) for late in (False, True) for volume in deliveries]:
-        some = range(first_seed, first_seed + seeds)
-        quiet, planted = ([run(scenario, seed, waves) for seed in some] for waves in (False, True))
-        days = np.concatenate([caught for _, caught in planted])
+    click.echo(
+        "| town | waves of 20 losses or more | caught | median days to the alert | alerts a wave "
+        "| false alerts a week | with no waves |\n" + "|---" * 7 + "|"
+    )
+    for name, town in TOWNS.items():
+        runs = [run(town, seed, settings) for seed in some]
+        quiet = [run(replace(town, waves_a_week=0), seed, settings) for seed in some]
+        days = np.concatenate([each.days for each in runs])
+        alerted = max(sum(each.waves_alerted for each in runs), 1)
         row = [
-            f"{scenario.deliveries_a_week:,}",
-            "3 to 30 days late" if scenario.late_claims else "at delivery",
-            *(f"{np.mean([n for n, _ in runs]) / scenario.weeks:.2f}" for runs in (quiet, planted)),
+            name,
             str(len(days)),
-            *(f"{np.mean(days <= limit):.0%}" for limit in (7, 14, 30)),
+            f"{np.isfinite(days).mean():.0%}",
+            f"{np.median(days[np.isfinite(days)]):.0f}",
+            f"{sum(each.true_alerts for each in runs) / alerted:.2f}",
+            *(
+                f"{np.mean([each.false_alerts for each in its]) / town.judged_weeks:.2f}"
+                for its in (runs, quiet)
+            ),
         ]
         click.echo(f"| {' | '.join(row)} |")
 

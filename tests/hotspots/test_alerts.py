@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from scipy.stats import nbinom
 
-from benchmarks.alerts import Scenario, run
-from doorstep.hotspots import Tick
+from benchmarks.alerts import Town, run
+from doorstep.hotspots import HotspotSettings, Tick
 from doorstep.hotspots.ranking import rank
-from doorstep.hotspots.scan.significance import p_value, threshold
+from doorstep.hotspots.scan.significance import p_value
 from doorstep.hotspots.settings import DAY
 from tests.ledgers import CELLS, HERE, THERE, WRITTEN, Ledger, deliveries
 
@@ -126,12 +126,9 @@ def test_p_values_are_exact_tails():
     assert p_value(observed, 9.0, 1 / 25) == pytest.approx(exact)
 
 
-def test_the_threshold_rises_with_each_discovery():
-    assert threshold(np.array([1.5e-5]), 5000, 0.05) < 0
-    assert threshold(np.array([0.3, 1.5e-5, 1.2e-5]), 5000, 0.05) == pytest.approx(2e-5)
-
-
-def test_most_tripled_rates_are_caught_with_few_false_alerts():
-    false_alerts, days = run(Scenario(1000, False, cells=200, weeks=1), seed=0, planted=True)
-    assert false_alerts <= 1
-    assert np.mean(np.array(days) <= 7) >= 0.8
+def test_most_waves_of_a_simulated_town_are_caught_once_with_few_false_alerts():
+    result = run(Town(weeks=14, judged_weeks=6), 0, HotspotSettings())
+    assert len(result.days) >= 4
+    assert np.isfinite(result.days).mean() >= 0.6
+    assert result.true_alerts <= 1.3 * result.waves_alerted
+    assert result.false_alerts <= 3

@@ -25,7 +25,7 @@ from doorstep.hotspots.store import Store
 from doorstep.times import format_time
 
 CLEARING_RATIO = 1.2
-CLEARING_P_VALUE = 0.05
+CLEARING_P_VALUE = 0.2
 # A window shorter than the one that found a wave may be calm by luck, so it must also have too
 # few claims for a wave of half that strength.
 _FADED_P_VALUE = 0.05
@@ -189,10 +189,14 @@ class Alerts:
         alert.record = {**alert.record, "cells": whereabouts(alert.episode.area, claims)["cells"]}
 
     def _if_over(self, alert: _Open, evidence: Evidence) -> Figures | None:
-        """Short windows are often calm in mid-wave, so only one of a week or more may clear."""
+        """A window under a week is often calm in mid-wave, and a longer one may dilute a wave."""
         length, episode = evidence.window.length, alert.episode
-        longest = max(window.length for window in self._settings.alert_windows)
-        if length < min(WEEK, longest) or evidence.end <= episode.opened:
+        lengths = sorted(window.length for window in self._settings.alert_windows)
+        shortest, deciding = (
+            next((each for each in lengths if each >= wanted), lengths[-1])
+            for wanted in (WEEK, max(WEEK, episode.opened - episode.start))
+        )
+        if not shortest <= length <= deciding or evidence.end - episode.opened < shortest:
             return None
         figures = evidence.figures(episode.area, self._outcomes.labels.index(episode.label))
         observed, expected, chance = figures
@@ -200,8 +204,7 @@ class Alerts:
             return None
         strength = alert.record["observed"] / max(alert.record["expected"], 0.01)
         has_faded = pdtr(observed, expected * (1 + strength) / 2) < _FADED_P_VALUE
-        is_long_enough = length >= min(episode.opened - episode.start, longest)
-        return figures if is_long_enough or has_faded else None
+        return figures if length == deciding or has_faded else None
 
     def _clear(self, alert: _Open, record: Alert, time: int) -> None:
         self._state.open.remove(alert)

@@ -131,6 +131,22 @@ class RateModel:
         covered = np.zeros(self._days + 1)
         covered[end - BASELINE_DAYS : end] = 1
         daily = self._daily_deliveries * covered[:-1]
+        early = np.append(daily.cumsum() <= daily.sum() / 2, False)
+        halves = [self._claims_in(covered * half, waves) for half in (early, ~early)]
+        observed, typical = (
+            np.array([self._roll_up @ half for half in part]) for part in zip(*halves, strict=True)
+        )
+        silent = [daily[defects.sum(axis=0).cumsum() == 0].sum() for defects in self._defects]
+        return Baseline(
+            Levels(self._cells, observed, typical, self._resolutions),
+            int(np.count_nonzero(daily)),
+            int(daily.sum()),
+            np.array(silent) > _SILENT_SHARE * daily.sum(),
+        )
+
+    def _claims_in(self, covered: Array, waves: Sequence[Episode]) -> tuple[Array, Array]:
+        """By place and label: the observed and the typical claims of some days, outside `waves`."""
+        daily = self._daily_deliveries * covered[:-1]
         typical = self._deliveries @ self._claims_on(covered, first_delay=0)
         observed = np.zeros_like(typical)
         for label, defects in enumerate(self._defects):
@@ -139,14 +155,7 @@ class RateModel:
                 rows, left_out = self._days_of(its_waves)
                 observed[rows, label] -= (defects[rows].toarray() * left_out) @ covered[:-1]
                 typical[rows, label] *= np.maximum(1 - left_out @ daily / max(daily.sum(), 1), 0)
-        rolled_up = self._roll_up @ observed, self._roll_up @ typical
-        silent = [daily[defects.sum(axis=0).cumsum() == 0].sum() for defects in self._defects]
-        return Baseline(
-            Levels(self._cells, *rolled_up, self._resolutions),
-            int(np.count_nonzero(daily)),
-            int(daily.sum()),
-            np.array(silent) > _SILENT_SHARE * daily.sum(),
-        )
+        return observed, typical
 
     def _days_of(self, waves: Sequence[Episode]) -> tuple[Array, Mask]:
         """The places that had a wave, and for each of them the days that it lasted."""

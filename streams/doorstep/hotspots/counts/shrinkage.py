@@ -39,7 +39,12 @@ class Levels:
     def __init__(
         self, cells: Array, observed: Array, typical: Array, resolutions: Sequence[int]
     ) -> None:
-        """`typical` is how many defects each cell would have had at the whole shop's rates."""
+        """Both arrays are the two halves of the baseline, by cells, by labels.
+
+        `typical` is how many defects each cell would have had at the whole shop's rates.
+        """
+        halves = observed, typical
+        observed, typical = observed.sum(axis=0), typical.sum(axis=0)
         own = resolution_of(cells)
         top = own == resolutions[0]
         shape = observed[top].sum(axis=0, keepdims=True) + _ROOT_DEFECTS
@@ -55,7 +60,7 @@ class Levels:
             seen, due = observed[here], typical[here]
             others_shape, others_rate = shape[above] - seen, rate[above] - due
             prior = Level(others_shape / others_rate, 1 / others_shape)
-            variance = _variance_between(seen, due, prior)
+            variance = _lasting_variance(*(part[:, here] for part in halves), prior)
             prior_shape = 1 / _widened(prior.dispersion, variance)
             shape, rate = prior_shape + seen, prior_shape / prior.mean + due
             level = Level(shape / rate, 1 / shape)
@@ -79,12 +84,13 @@ def _widened(dispersion: Array, variance: Array) -> Array:
     return widened
 
 
-def _variance_between(observed: Array, typical: Array, prior: Level) -> Array:
-    """By moments: the scatter that neither chance nor the uncertain surroundings explains."""
+def _lasting_variance(observed: Array, typical: Array, prior: Level) -> Array:
+    """By moments: how far cells stray the same way in both halves, unlike in a passing wave."""
     expected = prior.mean * typical
-    weight = (1 + (prior.dispersion + 0.1) * expected) ** -2.0 * (typical > 0)
-    excess = weight * ((observed - expected) ** 2 - expected - prior.dispersion * expected**2)
-    evidence = (weight * expected**2).sum(axis=0)
+    both = expected.prod(axis=0)
+    weight = 4 * (1 + (prior.dispersion + 0.1) * expected.sum(axis=0)) ** -2.0
+    excess = weight * ((observed - expected).prod(axis=0) - prior.dispersion * both)
+    evidence = (weight * both).sum(axis=0)
     assumed = _ASSUMED_WEIGHT * ASSUMED_VARIANCE
     variance: Array = (excess.sum(axis=0) + assumed) / (evidence + _ASSUMED_WEIGHT)
     return np.maximum(variance, _LEAST_VARIANCE)
