@@ -121,7 +121,10 @@ class Pipeline:
         with _timed(timer, "clean"):
             addresses = self.clean(texts, trace)
             suppressed = [self.bundle.suppression.covers_address(each) for each in addresses]
-            pins = [*map(self.overrides.find, addresses, (each.address_id for each in requests))]
+            pins = [
+                self.overrides.find(address, request.address_id, request.id)
+                for address, request in zip(addresses, requests, strict=True)
+            ]
             addresses = [*map(as_pinned, addresses, pins)]
         with _timed(timer, "encode"):
             # Without labels, only addresses that need a search are worth a model call.

@@ -22,7 +22,10 @@ Text = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_LENGTH)]
 
 
 class Override(msgspec.Struct, frozen=True):
-    """A correction. It applies to `address_id`, or else to `address`, or else to its key as one."""
+    """A correction. It applies to `address_id`, or else to `address`, or else to its key as one.
+
+    With `order_id`, it applies to that order alone, for as long as the order has `address`.
+    """
 
     address: Text | None = None
     address_id: str | int | None = None
@@ -30,8 +33,11 @@ class Override(msgspec.Struct, frozen=True):
     lat: Annotated[float, msgspec.Meta(ge=-90, le=90)] | None = None
     lon: Annotated[float, msgspec.Meta(ge=-180, le=180)] | None = None
     radius_m: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 10
+    order_id: str | int | None = None
 
     def __post_init__(self) -> None:
+        if self.order_id is not None and (self.address is None or self.address_id is not None):
+            raise ValueError("`order_id` needs the order's `address`, and no `address_id`")
         if (self.lat is None) != (self.lon is None):
             raise ValueError("lat and lon must come together")
         if self.lat is None and self.text is None:
@@ -83,6 +89,8 @@ class Overrides:
     def _add(self, key: str, override: Override) -> None:
         if override.address_id is not None:
             target: tuple[str, ...] = (str(override.address_id),)
+        elif override.order_id is not None:
+            target = _order_target(str(override.order_id), override.address or "")
         else:
             address = as_typed(self._clean((override.address or key)[:MAX_LENGTH]))
             if not address.key:
@@ -105,15 +113,20 @@ class Overrides:
             else:
                 del self._pins[target]
 
-    def find(self, address: Address, address_id: str | None) -> Pin | None:
-        """The most specific pin: for the id, for the unit, or for the whole building."""
+    def find(self, address: Address, address_id: str | None, order_id: str = "") -> Pin | None:
+        """The most specific pin: for the order, the address's id, the unit, or the building."""
         if not self._pins:
             return None
-        targets: list[tuple[str, ...]] = [(address_id or "",)]
+        targets = [_order_target(order_id, address.raw), (address_id or "",)]
         for each in readings(address):
             targets += (each.key, unit_of(each)), (each.key, "")
         pins = next(filter(None, map(self._pins.get, targets)), None)
         return next(reversed(pins.values())) if pins else None
+
+
+def _order_target(order_id: str, typed: str) -> tuple[str, ...]:
+    """By the text as typed, since text that needs correcting may have no key."""
+    return "order", order_id, typed.strip()
 
 
 def _decode(value: bytes) -> Override:

@@ -86,3 +86,12 @@ def test_a_bad_line_in_the_file_is_named(bundle_dir, tmp_path, line, cause):
     (tmp_path / "pins.jsonl").write_text(f"{good}\r\n\r\n{line}\r\n", encoding="utf-8-sig")
     with pytest.raises(DoorstepError, match=f"line 3: .*{cause}"):
         Enricher(bundle_dir, overrides=tmp_path / "pins.jsonl")
+
+
+def test_an_override_for_one_order_leaves_others_with_that_text_alone(bundle_dir):
+    pipeline, typed = Pipeline.open(bundle_dir), "Main Street, Manchester, CT 06040"
+    override = {"order_id": 7, "address": typed, "text": "12 Main St"}
+    pipeline.overrides.put("order/7", orjson.dumps(override))
+    requests = [Request(typed, "7"), Request(typed, "8"), Request(f"9 {typed}", "7")]
+    numbers = [each.record["components"].get("number") for each in pipeline.enrich(requests)]
+    assert numbers == ["12", None, "9"]
