@@ -22,10 +22,10 @@ DOOR = "154 Lyness Street, Manchester, CT 06040"
 @pytest.fixture
 def enrich(pipeline, tmp_path):
     def enrich(content, output_format="jsonl"):
-        path, out = tmp_path / "orders.csv", io.StringIO()
+        path, out = tmp_path / "orders.csv", io.BytesIO()
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         bulk.enrich_file(path, FileSettings(), lambda: pipeline, out, output_format, jobs=1)
-        out.seek(0)
+        out = io.StringIO(out.getvalue().decode())
         return list(csv.DictReader(out) if output_format == "csv" else map(json.loads, out))
 
     return enrich
@@ -90,7 +90,7 @@ def long_file(tmp_path, monkeypatch):
 
 
 def test_several_processes_give_the_output_of_one(long_file, bundle_dir):
-    alone, together = io.StringIO(), io.StringIO()
+    alone, together = io.BytesIO(), io.BytesIO()
     for jobs, out in ((1, alone), (2, together)):
         bulk.enrich_file(
             long_file, FileSettings(), partial(Pipeline.open, bundle_dir), out, jobs=jobs
@@ -106,13 +106,13 @@ def test_several_processes_give_the_output_of_one(long_file, bundle_dir):
 )
 def test_a_failure_in_another_process_reaches_the_user(long_file, open_pipeline, cause):
     with pytest.raises(DoorstepError, match=cause):
-        bulk.enrich_file(long_file, FileSettings(), open_pipeline, io.StringIO(), jobs=2)
+        bulk.enrich_file(long_file, FileSettings(), open_pipeline, io.BytesIO(), jobs=2)
 
 
 def test_output_starts_before_the_file_has_been_read(long_file, pipeline, monkeypatch):
     reads, reads_at_each_write, real = [], [], bulk.read_orders
     monkeypatch.setattr(bulk, "read_orders", lambda *a: (reads.append(1) or r for r in real(*a)))
-    out = io.StringIO()
+    out = io.BytesIO()
     out.write = lambda text: reads_at_each_write.append(len(reads))
     bulk.enrich_file(long_file, FileSettings(), lambda: pipeline, out, jobs=1)
     assert (reads_at_each_write[0], reads_at_each_write[-1]) == (2, 5)

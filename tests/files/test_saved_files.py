@@ -118,10 +118,9 @@ REFUSED = {
     "--column address=HEADER": "where,lat,lon\n" + BODY,
     "add a header line": BODY,
     "--encoding": CLEAN.encode("utf-16"),
-    "save it as CSV": b"PK\x03\x04....",
+    "damaged or cut short": b"PK\x03\x04....",
     "cut short": gzip.compress(CLEAN.encode(), mtime=0)[:-12],
     "damaged Parquet": parquet(pa.Table.from_pylist(OBJECTS))[:-9],
-    "one on each line": json.dumps(OBJECTS, indent=1),
     "columns 1 .* and 2 .* could both be the address": "Address,address\na,b\n",
     "a lat column and no lon": "address,lat,x\na,1,2\n",
     "line 2: '4178000' under 'lat' is not a coordinate": "address,lat,lon\n" + "a,4178000,1\n" * 3,
@@ -206,7 +205,7 @@ def test_a_blank_or_unreadable_label_is_unknown(read, capsys):
         ("Number,address\n1001,12 Oak St", ["12 Oak St"]),
         ("address,street,city\nRose Villa,MG Road,Pune", ["Rose Villa, MG Road, Pune"]),
         ("number,street,unit,zip\n12,Oak St,2B,21381234", ["12 Oak St Unit 2B, 02138-1234"]),
-        ("street,postcode,country\n1 King St,2000,AU", ["1 King St, 2000, AU"]),
+        ("street,postcode,country\n1 King St,2000,AU", ["1 King St, 2000"]),
         (
             'address,city\n"1 MG Rd, Mumbai",Mumbai\n"2 MG Rd, Mumbai",Mumbai\n'
             '"3 MG Rd, Mumbay",Mumbai\n4 MG Rd,Pune',

@@ -28,10 +28,11 @@ def test_a_shopify_export_gives_one_order_per_name_at_its_shipping_address(capsy
     history = read_history([SHOPIFY], attributes=["payment_method", "total"])
     assert list(history.order_id) == ["#1001", "#1002", "#1004"]
     assert list(history.address) == [
-        "881 Main Street, Apt 2, Manchester, CT 06040, US",
-        "154 Lyness Street, Manchester, CT 06040, US",
-        "16 Pine Hill Street, Manchester, CT 06042, US",
+        "881 Main Street, Apt 2, Manchester, CT 06040",
+        "154 Lyness Street, Manchester, CT 06040",
+        "16 Pine Hill Street, Manchester, CT 06042",
     ]
+    assert list(history.country) == ["US"] * 3
     assert format_time(history.time[0]) == "2026-03-02T14:14:03Z"
     assert list(history.attributes["total"]) == [42.5, 18.0, 61.0]
     assert history.attributes["payment_method"][1] == "Cash on Delivery (COD)"

@@ -14,7 +14,13 @@ def updated_history(bundle: Bundle, new: History) -> History:
     old = History.load(bundle.path / HISTORY)
     position = {identity: row for row, identity in enumerate(_identities(old))}
     position.pop(None, None)
-    earlier = np.array([position.get(identity, -1) for identity in _identities(new)], np.int64)
+    # Format 1 bundles have a file's country column at the end of the text.
+    ends = [f", {country}" if country else "" for country in new.country]
+    joined = replace(new, address=new.address + np.array(ends, object))
+    both = zip(_identities(new), _identities(joined), strict=True)
+    earlier = np.array(
+        [position.get(one, position.get(other, -1)) for one, other in both], np.int64
+    )
     whole = History.concat([old, new])
     before, again = earlier[earlier >= 0], len(old) + np.flatnonzero(earlier >= 0)
     if len(again):

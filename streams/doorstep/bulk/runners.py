@@ -1,14 +1,11 @@
 """Runs functions of the pipeline, in this process or in several others."""
 
-import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
-from multiprocessing.process import BaseProcess
 from typing import Any
 
 from doorstep.enrich import Pipeline
@@ -33,6 +30,9 @@ def runner(open_pipeline: Callable[[], Pipeline], jobs: int) -> Iterator[Runner]
         pipeline = open_pipeline()
         yield lambda function, *arguments: partial(function, pipeline, *arguments)
         return
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
     # Not fork: gRPC and OpenMP both hang in a forked child.
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(jobs, context, initializer=_start, initargs=(open_pipeline,))
@@ -53,14 +53,15 @@ def _start(open_pipeline: Callable[[], Pipeline]) -> None:
     global _pipeline_of_this_process
     _pipeline_of_this_process = cache(open_pipeline)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    threading.Thread(
-        target=_exit_with, args=[multiprocessing.parent_process()], daemon=True
-    ).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _exit_with(parent: BaseProcess) -> None:
+def _exit_with_parent() -> None:
     """A pool's processes would otherwise wait for ever after their parent is killed."""
-    parent.join()
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
     os._exit(1)
 
 

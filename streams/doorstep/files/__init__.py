@@ -1,8 +1,9 @@
 """Reads files of addresses and orders as people save them, a batch at a time."""
 
+from doorstep.files.fields import address_from_fields
+from doorstep.files.formats import notes_on
 from doorstep.files.notes import Notes
 from doorstep.files.orders import Orders, read_orders
 from doorstep.files.settings import FileSettings
-from doorstep.files.tables import notes_on
 
-__all__ = ["FileSettings", "Notes", "Orders", "notes_on", "read_orders"]
+__all__ = ["FileSettings", "Notes", "Orders", "address_from_fields", "notes_on", "read_orders"]

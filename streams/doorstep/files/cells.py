@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from doorstep.errors import DoorstepError
+from doorstep.files.formats.rows import Rows
 from doorstep.files.notes import Notes, quoted
-from doorstep.files.rows import Rows
 from doorstep.files.values import BLANKS, AmbiguousValueError, BadValueError
 
 Reader = Callable[[str], Any]
@@ -46,21 +46,32 @@ class ValueReader:
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self._columns: dict[int, _Column] = {}
+        self._columns: dict[str, _Column] = {}
 
     def read(
-        self, rows: Rows, position: int, reader_for: ReaderFor, blanks: frozenset[str] = BLANKS
+        self,
+        rows: Rows,
+        position: int,
+        name: str,
+        reader_for: ReaderFor,
+        blanks: frozenset[str] = BLANKS,
+        *,
+        is_optional: bool = False,
     ) -> list[Any]:
-        """One value or None per row. `reader_for` sees the first batch that has any."""
+        """One value or None per row. `reader_for` sees the first batch that has any.
+
+        `name` is what the column is read as. An optional one never stops the file.
+        """
         cells = rows.column(position)
         for row in rows.problems:
             cells[row] = ""
         counts = {cell: n for cell, n in Counter(cells).items() if cell.lower() not in blanks}
         if not counts:
             return [None] * len(cells)
-        if position not in self._columns:
-            self._columns[position] = _Column(reader_for(cells))
-        column, values, errors = self._columns[position], {}, {}
+        key = f"{name} in {rows.header[position]}"
+        if key not in self._columns:
+            self._columns[key] = _Column(reader_for(cells))
+        column, values, errors = self._columns[key], {}, {}
         column.filled += sum(counts.values())
         for cell in counts:
             try:
@@ -68,7 +79,7 @@ class ValueReader:
             except BadValueError as error:
                 errors[cell] = error
         header = quoted(rows.header[position])
-        for line, cell in zip(rows.lines, cells, strict=True):
+        for line, cell in zip(rows.lines, cells, strict=True) if errors else ():
             if cell in errors:
                 fault = f"is {errors[cell]}"
                 column.fail(
@@ -76,5 +87,6 @@ class ValueReader:
                 )
                 what = f"with an unreadable {header}, taken as blank"
                 self._notes.count(what, line, f"{quoted(cell)} {fault}")
-        column.check()
+        if not is_optional:
+            column.check()
         return [values.get(cell) for cell in cells]

@@ -1,66 +1,71 @@
 """Which column holds what, by the names that shops, carriers and spreadsheets give them."""
 
-import unicodedata
-from collections.abc import Container, Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from doorstep.errors import DoorstepError
 from doorstep.files.notes import quoted
-
-# Each role's headers, best first, without case, spaces or punctuation.
-_ADDRESS_SYNONYMS = {
-    "address": "address fulladdress completeaddress formattedaddress addresstext addr rawaddress",
-    "line1": "line1 address1 addressline1 addr1 street1 streetaddress streetaddress1",
-    "line2": "line2 address2 addressline2 addr2 street2 streetaddress2",
-    "line3": "line3 address3 addressline3 addr3 street3",
-    "number": "housenumber houseno streetnumber streetno doorno number",
-    "street": "street streetname road",
-    "unit": "unit apt apartment suite flat flatno unitnumber",
-    "landmark": "landmark",
-    "locality": "locality neighbourhood neighborhood suburb",
-    "city": "city town towncity cityname",
-    "state": "state statecode province provincecode stateprovince statename provincename region",
-    "postcode": "postcode postalcode zip zipcode zippostalcode zip5 pincode pin postal",
-    "country": "country countrycode countryname",
-}
-_OTHER_SYNONYMS = {
-    "lat": "lat latitude",
-    "lon": "lon lng longitude long",
-    "accuracy_m": "accuracym accuracymeters accuracymetres gpsaccuracy",
-    "id": "id",
-    "order_id": "orderid ordernumber orderno ordername order",
-    "address_id": "addressid",
-    "time": "time timestamp createdat ordertime orderdate orderedat placedat purchasedate "
-    "datetime date created",
-    "updated_at": "updatedat",
-    "customer_id": "customerid",
-    "value": "value ordervalue",
-    "delivered_at": "deliveredat",
-    "claimed_at": "claimedat",
-}
-_SYNONYMS = {role: names.split() for role, names in (_ADDRESS_SYNONYMS | _OTHER_SYNONYMS).items()}
-ROLES = tuple(_SYNONYMS)
-ADDRESS_ROLES = tuple(_ADDRESS_SYNONYMS)
-STREET_ROLES = ("address", "line1", "street")
-
-_SHIPPING = ("shipping", "shipto", "ship", "delivery", "destination", "recipient")
-# Address columns come from one group alone, or a bare `state` (the order's) would join a
-# `shipping_city`. Billing columns are in no group.
-_ADDRESS_PREFIXES = (
-    tuple(prefix + rest for prefix in _SHIPPING for rest in ("", "address")),
-    ("", "address", "properties"),
-    ("customer", "customeraddress"),
+from doorstep.files.vocabulary import (
+    ADDRESS_NAMES,
+    EXPORTS,
+    OPTIONAL_NAMES,
+    ORDER_NAMES,
+    OWNERS,
+    POINT_NAMES,
+    WORDS,
+    Export,
+    header_key,
+    words_of,
 )
-_POINT_PREFIXES = (
-    *_ADDRESS_PREFIXES[0], "", "address", "gps", "location", "coordinates", "geo", "geometry",
-)  # fmt: skip
+
+ADDRESS_ROLES = tuple(ADDRESS_NAMES)
+OPTIONAL_ROLES = tuple(OPTIONAL_NAMES)
+STREET_ROLES = ("address", "line1", "street")
+_NAMES = ADDRESS_NAMES | POINT_NAMES | ORDER_NAMES | OPTIONAL_NAMES
+ROLES = tuple(_NAMES)
+
+_ROLE_OF_NAME = {
+    name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names)
+}
+# Whose address a column is part of, best first, and the words that say so. Billing has no entry.
+_QUALIFIERS = {
+    "shipping": [word + rest for word in OWNERS["shipping"] for rest in ("", "address")],
+    "plain": ["", "address", "properties"],
+    "customer": [word + rest for word in OWNERS["customer"] for rest in ("", "address")],
+    "point": list(OWNERS["point"]),
+}
+_OWNERS = [(owner, word) for owner, words in _QUALIFIERS.items() for word in words]
+_ANY_QUALIFIER = tuple(word for _, word in _OWNERS if word)
+# Exports give these twice, as a code and as a name.
+_SPELLED_TWICE = ("state", "country")
+
+Roles = dict[str, list[int]]
+
+
+class _Meaning(NamedTuple):
+    rank: tuple[int, int]
+    owner: str
+    qualifier: str
+    role: str
+    name: str
 
 
 @lru_cache(maxsize=4096)
-def header_key(header: str) -> str:
-    """`Shipping Zip`, `shipping_zip` and `shippingZip` are one name."""
-    folded = unicodedata.normalize("NFKC", header[:200]).casefold()
-    return "".join(letter for letter in folded if unicodedata.category(letter)[0] in "LMN")
+def _meanings(key: str) -> tuple[_Meaning, ...]:
+    """`shippingcity` and `cityshipping` both mean the shipping address's city."""
+    is_qualified = key.startswith(_ANY_QUALIFIER) or key.endswith(_ANY_QUALIFIER)
+    if not is_qualified and key not in _ROLE_OF_NAME:
+        return ()
+    found = []
+    for place, (owner, word) in enumerate(_OWNERS):
+        names = {key.removeprefix(word)} if key.startswith(word) else set()
+        if owner == "shipping" and key.endswith(word):
+            names.add(key.removesuffix(word))
+        for name in sorted(names & _ROLE_OF_NAME.keys()):
+            role, rank = _ROLE_OF_NAME[name]
+            found.append(_Meaning((rank, place), owner, word, role, name))
+    return tuple(found)
 
 
 class Columns:
@@ -72,25 +77,20 @@ class Columns:
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(header):
             self._positions.setdefault(header_key(name), []).append(position)
-        self.is_shopify = {"name", "shippingaddress1"} <= self._positions.keys() and bool(
-            {"createdat", "lineitemname", "shippingprovince"} & self._positions.keys()
+        self._known = sorted(
+            (meaning, columns)
+            for key, columns in self._positions.items()
+            for meaning in _meanings(key)
         )
+        self.borrowed: list[str] = []  # address roles whose header names another owner
+        self.roles = self._roles()
 
-    def roles(self) -> dict[str, list[int]]:
-        """The columns that could fill each role. More than one is an ambiguity."""
-        groups = [self._match(ADDRESS_ROLES, prefixes) for prefixes in _ADDRESS_PREFIXES]
-        found = max(groups, key=lambda group: (has_street(group), bool(group)))
-        if "street" not in found and found.get("number") == self._positions.get("number"):
-            found.pop("number", None)  # With no street beside it, it is an order's or a phone's.
-        found |= self._match(("lat", "lon", "accuracy_m"), _POINT_PREFIXES)
-        found |= self._match(tuple(_OTHER_SYNONYMS)[3:], ("",))
-        found["time"] = found.get("time") or self._match(["time"], _SHIPPING).get("time", [])
-        if self.is_shopify:
-            found["id"] = found["order_id"] = self._positions["name"]
-        explicit = {role: self.candidates(role) for role in ROLES if role in self._chosen}
-        taken = [columns for name in self._chosen if (columns := self.candidates(name))]
-        found = {role: columns for role, columns in found.items() if columns not in taken}
-        return {role: columns for role, columns in (found | explicit).items() if columns}
+    @cached_property
+    def export(self) -> Export:
+        def fits(export: Export) -> bool:
+            return all(not self._positions.keys().isdisjoint(names) for names in export.needs)
+
+        return next(filter(fits, EXPORTS), Export())
 
     def candidates(self, name: str) -> list[int]:
         """The columns that bear a name, or that --column gives it."""
@@ -101,6 +101,35 @@ class Columns:
             return []
         prefixes = ("", "attributes", "labels")
         return next(filter(None, (self._positions.get(start + key) for start in prefixes)), [])
+
+    def all_with(self, role: str) -> list[int]:
+        """For a role that several columns fill at once, as an order's statuses do."""
+        return self.candidates(role) if role in self._chosen else self.all_named(role)
+
+    def all_named(self, role: str) -> list[int]:
+        """The columns that bear any of a role's names, best first."""
+        return [at for name in _NAMES[role] for at in self._positions.get(name, ())]
+
+    def unused_address_parts(self) -> Iterator[int]:
+        """Columns that look like part of the delivery address, and fill no role."""
+        if any(not self._chosen[role] for role in ADDRESS_ROLES if role in self._chosen):
+            return  # The user has looked, and left some out.
+        used = {at for columns in self.roles.values() for at in columns}
+        used.update(at for name in self._chosen for at in self.candidates(name))
+        owner = {m.role: m.owner for m, columns in self._known if self.roles.get(m.role) == columns}
+        for key, columns in self._positions.items():
+            if columns[0] in used:
+                continue
+            meanings = [m for m in _meanings(key) if m.role in ADDRESS_NAMES]
+            if meaning := next((m for m in meanings if m.name not in WORDS["need_a_street"]), None):
+                role = meaning.role
+                if role in STREET_ROLES:
+                    role = next((each for each in STREET_ROLES if each in self.roles), role)
+                is_anothers = role in self.roles and owner.get(role) != meaning.owner
+                if not is_anothers and not (role in _SPELLED_TWICE and role in self.roles):
+                    yield columns[0]
+            elif _looks_like_an_address(self.header[columns[0]]):
+                yield columns[0]
 
     def only(self, name: str, positions: list[int], where: str) -> int:
         if len(positions) > 1:
@@ -115,17 +144,62 @@ class Columns:
         shown = ", ".join(map(quoted, self.header[:12]))
         return shown + (f" and {len(self.header) - 12} more" if len(self.header) > 12 else "")
 
-    def _match(self, roles: Iterable[str], prefixes: Sequence[str]) -> dict[str, list[int]]:
-        found = {}
-        for role in roles:
-            keys = (prefix + synonym for synonym in _SYNONYMS[role] for prefix in prefixes)
-            if columns := next(filter(None, map(self._positions.get, keys)), None):
-                found[role] = columns
+    def _roles(self) -> Roles:
+        """The columns that could fill each role. More than one is an ambiguity."""
+        found: Roles = {}
+        for meaning, columns in self._known:
+            if meaning.role in POINT_NAMES:
+                if meaning.owner != "customer" and meaning.qualifier != "properties":
+                    found.setdefault(meaning.role, columns)
+            elif meaning.role not in ADDRESS_NAMES and not meaning.qualifier:
+                found.setdefault(meaning.role, columns)
+        for meaning, columns in self._known:
+            if meaning.role == "time" and meaning.qualifier in OWNERS["shipping"]:
+                found.setdefault("time", columns)
+        found |= self._address()
+        if self.export.order:
+            found["id"] = found["order_id"] = self._positions[header_key(self.export.order)]
+        explicit = {role: self.candidates(role) for role in ROLES if role in self._chosen}
+        taken = [columns for name in self._chosen if (columns := self.candidates(name))]
+        found = {role: columns for role, columns in found.items() if columns not in taken}
+        return {role: columns for role, columns in (found | explicit).items() if columns}
+
+    def _address(self) -> Roles:
+        """The owner with a street gives the address, and others may fill in what it lacks."""
+        groups = {owner: self._parts_of(owner) for owner in ("shipping", "plain", "customer")}
+        host = max(groups, key=lambda owner: (has_street(groups[owner]), bool(groups[owner])))
+        found = {role: columns for role, (_, columns) in groups.pop(host).items()}
+        for owner, parts in groups.items():
+            town = parts.keys() & {"city", "postcode"}
+            # With a street or a town of its own, it is a second address.
+            if has_street(parts) or town & found.keys():
+                continue
+            if owner == "customer" and (not town or has_town(found)):
+                continue
+            for role, (name, columns) in parts.items():
+                is_certain = town or owner == "shipping" or name not in WORDS["need_a_town"]
+                if role not in found and is_certain:
+                    found[role] = columns
+                    self.borrowed.append(role)
         return found
+
+    def _parts_of(self, owner: str) -> dict[str, tuple[str, list[int]]]:
+        known = [(m, at) for m, at in self._known if m.owner == owner and m.role in ADDRESS_NAMES]
+        has_street_name = any(meaning.role == "street" for meaning, _ in known)
+        parts: dict[str, tuple[str, list[int]]] = {}
+        for meaning, columns in known:
+            if has_street_name or meaning.name not in WORDS["need_a_street"]:
+                parts.setdefault(meaning.role, (meaning.name, columns))
+        return parts
+
+
+def _looks_like_an_address(header: str) -> bool:
+    words = set(words_of(header))
+    return bool(words & WORDS["address_like"]) and not words & WORDS["not_the_delivery"]
 
 
 def check_chosen(chosen: Iterable[str], labels_and_attributes: Sequence[str]) -> None:
-    known = (*ROLES, *labels_and_attributes)
+    known = dict.fromkeys((*ROLES, *labels_and_attributes))
     if unknown := [name for name in chosen if name not in known]:
         raise DoorstepError(f"--column {quoted(unknown[0])} is none of {', '.join(known)}")
 
@@ -134,5 +208,16 @@ def has_street(roles: Container[str]) -> bool:
     return any(role in roles for role in STREET_ROLES)
 
 
-def names_an_address(roles: Mapping[str, object]) -> bool:
-    return has_street(roles) or "postcode" in roles or "city" in roles
+def has_town(roles: Container[str]) -> bool:
+    return "postcode" in roles or "city" in roles
+
+
+def names_an_address(roles: Container[str]) -> bool:
+    return has_street(roles) or has_town(roles)
+
+
+def address_header_score(cells: list[str], chosen: Mapping[str, str]) -> int:
+    roles = Columns(cells, chosen).roles
+    if has_street(roles):  # or a row such as `1 Main St, City, State` would beat `address`
+        return len(ROLES) + len(roles)
+    return len(roles) if has_town(roles) else 0

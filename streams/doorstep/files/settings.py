@@ -10,3 +10,8 @@ class FileSettings:
     # From a role, label or attribute to its header. An empty header means "not in this file".
     columns: Mapping[str, str] = field(default_factory=dict)
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
+    # What to advise in place of --column and --encoding, for a file that they don't apply to.
+    advice: str | None = None
+
+    def advise(self, flag_advice: str) -> str:
+        return self.advice or flag_advice

@@ -4,7 +4,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 
+from doorstep.files.vocabulary import STATUS_PHRASES, words_of
 from doorstep.times import AmbiguousTimeError, BadTimeError, column_reader
 
 # What databases and spreadsheets write for "nothing". A category may well be "NA" or "none".
@@ -17,7 +19,8 @@ ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "t"), 1.0) | dict.fromkeys(
 _DASHES = str.maketrans("−–", "--")
 _WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]0+")
 _COORDINATE = re.compile(r"([NSEW])?([+-]?[0-9]+(?:[.,][0-9]+)?)°?([NSEW])?", re.IGNORECASE)
-_AMOUNT = re.compile(r"([+-]?)(?:[$€£₹]|Rs\.?)?([+-]?[0-9.,'’]*[0-9])([eE][+-]?[0-9]+)?[$€£₹]?")
+_CURRENCY = r"(?:(?:US|AU?|CA?|NZ)?\$|[€£₹]|Rs\.?|USD|EUR|GBP|INR|CAD|AUD)?"
+_AMOUNT = re.compile(rf"([+-]?){_CURRENCY}([+-]?[0-9.,'’]*[0-9])([eE][+-]?[0-9]+)?{_CURRENCY}")
 _GROUPED = {
     ".": re.compile(
         r"[+-]?(?:[0-9]*|[1-9][0-9]{0,2}(?:[,'’][0-9]{2,3})*[,'’][0-9]{3})(?:\.[0-9]+)?"
@@ -43,6 +46,8 @@ def _unguarded(cell: str) -> str:
 
 def tidy_number(cell: str) -> str:
     """Undoes what a spreadsheet or a data frame does to an id or a postcode, such as `2138.0`."""
+    if cell.isalnum():
+        return cell
     cell = _unguarded(cell)
     return match[1] if cell.endswith("0") and (match := _WHOLE_NUMBER.fullmatch(cell)) else cell
 
@@ -68,6 +73,20 @@ def read_label(cell: str) -> float:
     if answer is None:
         raise BadValueError("not a label: write 1 or 0, yes or no, or leave it blank")
     return answer
+
+
+def read_mark(cell: str) -> bool:
+    """A yes or no, or the time at which something happened, as in Shopify's `Cancelled at`."""
+    if re.search(r"[0-9]{4}|[0-9][-/.][0-9]+[-/.][0-9]|[0-9]:[0-9]", cell):
+        return not cell.startswith(("0000-", "0001-"))  # what databases write for "never"
+    return bool(read_label(cell))
+
+
+def read_status(cell: str) -> str:
+    """`cancelled`, `undelivered`, or nothing."""
+    words = f" {' '.join(words_of(cell))} ".replace(" not cancel", " notcancel")
+    said = (kind for kind, phrases in STATUS_PHRASES.items() if any(p in words for p in phrases))
+    return next(said, "")
 
 
 def read_coordinate(cell: str) -> float:
@@ -136,10 +155,15 @@ class AttributeReader:
 class TimeReader:
     """Reads one column of times. Its first cells say how its dates and numbers are meant."""
 
-    def __init__(self, sample: Iterable[str], role: str, date_order: str | None) -> None:
+    def __init__(
+        self, sample: Iterable[str], role: str, date_order: str | None, likely: str | None = None
+    ) -> None:
+        """`likely` is the order of day and month to take if the cells allow several."""
         self._role = role
         cells = {plain(cell) for cell in sample if cell.lower() not in BLANKS}
         self.parse = column_reader(cells, date_order)
+        if likely and likely in self.parse.date_orders:
+            self.parse = replace(self.parse, date_orders=(likely,))
 
     def __call__(self, cell: str) -> float:
         try:

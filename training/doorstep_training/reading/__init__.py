@@ -9,7 +9,7 @@ from doorstep.files.columns import check_chosen
 from doorstep_training.history import DEFAULT_LABELS, History
 from doorstep_training.reading.deliveries import read_deliveries, without_repeats
 from doorstep_training.reading.outcomes import join_outcomes
-from doorstep_training.reading.references import read_reference
+from doorstep_training.reading.references import as_history, read_references
 
 __all__ = ["read_history"]
 
@@ -43,7 +43,7 @@ def read_history(
         _require("label", needed, history.labels)
         _require("attribute", attributes, history.attributes)
     if references:
-        history = History.concat([history, *(read_reference(Path(path)) for path in references)])
+        history = History.concat([history, as_history(read_references(references))])
     return history
 
 

@@ -17,6 +17,8 @@ def read_addresses(path: Path, settings: FileSettings) -> list[str]:
         for row, problem in orders.rows.problems.items():
             raise DoorstepError(f"{notes.at(orders.rows.lines[row])} {problem['message']}")
         addresses = orders.addresses()
-        listed += compress(addresses, usable_rows(orders, addresses, notes))
+        pairs = zip(addresses, orders.countries(), strict=True)
+        lines = (f"{address}, {country}" if country else address for address, country in pairs)
+        listed += compress(lines, usable_rows(orders, addresses, notes))
     finish(History.of(listed), notes)
     return listed

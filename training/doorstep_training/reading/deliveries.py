@@ -11,6 +11,7 @@ from doorstep.arrays import Floats, Ints, Mask
 from doorstep.earth import looks_swapped
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, Notes, Orders, notes_on, read_orders
+from doorstep.files.vocabulary import OPTIONAL_NAMES, header_key
 from doorstep_training.history import History
 
 # Large enough for a file sorted by date to reach the 13th of a month, which settles its order.
@@ -37,6 +38,7 @@ def as_history(
     """Every row of a batch. Repeat orders share a string of `texts`, which keeps millions small."""
     lat, lon = read_points(orders, orders.layout.notes)
     accuracy = np.array(orders.numbers("accuracy_m"), float)
+    is_cancelled, is_undelivered = _not_delivered(orders, labels)
     return History.of(
         [texts.setdefault(text, text) for text in orders.addresses()],
         order_id=orders.ids("order_id", "id"),
@@ -50,9 +52,28 @@ def as_history(
         value=orders.numbers("value"),
         delivered_at=orders.times("delivered_at"),
         claimed_at=orders.times("claimed_at"),
+        is_cancelled=is_cancelled,
+        is_undelivered=is_undelivered,
         labels={name: orders.label(name) for name in labels if orders.has(name)},
         attributes={name: orders.attribute(name) for name in attributes if orders.has(name)},
     )
+
+
+def _not_delivered(orders: Orders, labels: Sequence[str]) -> tuple[Mask, Mask]:
+    """Which orders were never sent, and which others did not arrive."""
+    statuses = np.array(orders.statuses(), str)
+    cancelled, undelivered = statuses == "cancelled", statuses == "undelivered"
+    for rows, what in ((cancelled, "cancelled or a test"), (undelivered, "not delivered")):
+        if rows.any():
+            line = orders.rows.lines[int(rows.argmax())]
+            what = f"marked as {what}, and so no proof of an address"
+            orders.layout.notes.count(what, line, rows=int(rows.sum()))
+    if "lost" not in labels:
+        undelivered |= np.array(orders.label("lost", is_optional=True), float) == 1
+    # Where cancelling is what the shop wants predicted, those orders must stay in its risk data.
+    if any(header_key(label) in OPTIONAL_NAMES["cancelled"] for label in labels):
+        return np.zeros(len(orders), bool), cancelled | undelivered
+    return cancelled, undelivered
 
 
 def finish(history: History, notes: Notes) -> None:
@@ -90,7 +111,7 @@ def read_points(orders: Orders, notes: Notes) -> tuple[Floats, Floats]:
         found, missing = ("lat", "lon") if orders.has("lat") else ("lon", "lat")
         raise DoorstepError(
             f"{notes.name} has a {found} column and no {missing}: "
-            f"name it with --column {missing}=HEADER"
+            + orders.layout.settings.advise(f"name it with --column {missing}=HEADER")
         )
     lat, lon = (np.array(orders.coordinates(role), float) for role in ("lat", "lon"))
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +12,60 @@ from doorstep.arrays import Floats, Mask
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, Notes, notes_on
 from doorstep.files.cells import ValueReader
-from doorstep.files.columns import Columns, header_key
-from doorstep.files.delimited import NoHeaderError
+from doorstep.files.columns import Columns
+from doorstep.files.formats import NoHeaderError, Rows, read_rows
 from doorstep.files.notes import quoted
-from doorstep.files.rows import Rows
-from doorstep.files.tables import read_rows
-from doorstep.files.values import BLANKS, read_label, tidy_number
+from doorstep.files.values import BLANKS, TimeReader, read_label, read_status, tidy_number
+from doorstep.files.vocabulary import header_key
 from doorstep_training.history import DEFAULT_LABELS, History
 from doorstep_training.reading.deliveries import BATCH_ROWS, warn_of_blank_labels
 
 # Headers of a column that names each claim's kind, as an alternative to one column per label.
 _KIND_HEADERS = ("defects", "defect", "label", "claim_type", "claim", "outcome", "type", "reason")
 _ANY_KIND = ""
+_DATES = ("time", "timestamp", "date", "datetime", "createdat")
 _CLEAN_KINDS = {"delivered", "ok", "no", "false", "0", *map(header_key, BLANKS)}
 
 Outcomes = dict[str, dict[str, float]]  # by label, then by order
+
+
+@dataclass
+class _Reports:
+    """What a file of outcomes says beside its labels, by order."""
+
+    times: dict[str, dict[str, float]] = field(default_factory=dict)  # by role, then by order
+    statuses: dict[str, str] = field(default_factory=dict)  # the last that it gives
+
+    def add(self, rows: Rows, keys: list[str], settings: FileSettings, values: ValueReader) -> None:
+        columns = Columns(rows.header, {})
+        # A bare date is the claim's, unless its name says that it is the order's.
+        plain = [at for at in columns.all_named("time") if header_key(rows.header[at]) in _DATES]
+        for role in ("delivered_at", "claimed_at"):
+            chosen = columns.candidates(settings.columns.get(role, ""))
+            if found := chosen or columns.all_named(role) or plain * (role == "claimed_at"):
+                reader = partial(TimeReader, role=role, date_order=settings.date_order)
+                cells = values.read(rows, found[0], role, reader, is_optional=True)
+                times = self.times.setdefault(role, {})
+                for key, time in zip(keys, cells, strict=True):
+                    if key and time is not None:
+                        times[key] = min(time, times.get(key, time))
+        # A claim's own status, such as `rejected`, says nothing about the parcel.
+        for at in columns.all_named("status"):
+            if header_key(rows.header[at]) != "status":
+                self.statuses |= zip(keys, map(read_status, rows.column(at)), strict=True)
+
+    def joined(self, history: History, keys: list[str]) -> History:
+        times = {
+            role: np.fmin(getattr(history, role), [found.get(key, np.nan) for key in keys])
+            for role, found in self.times.items()
+        }
+        statuses = np.array([key and self.statuses.get(key, "") for key in keys], str)
+        return replace(
+            history,
+            is_cancelled=history.is_cancelled | (statuses == "cancelled"),
+            is_undelivered=history.is_undelivered | (statuses == "undelivered"),
+            **times,
+        )
 
 
 def join_outcomes(
@@ -38,7 +78,7 @@ def join_outcomes(
 ) -> History:
     """`all_tracked` says that the shop records each of the labels, as it does a bundle's."""
     notes = notes_on(path)
-    listed, outcomes = _read(path, settings, labels, all_tracked, notes)
+    listed, outcomes, reports = _read(path, settings, labels, all_tracked, notes)
     keys = [_key(order_id) if order_id else "" for order_id in history.order_id.tolist()]
     if not any(keys):
         raise DoorstepError(
@@ -69,7 +109,7 @@ def join_outcomes(
         if lists_claims:
             column[np.isnan(column) & has_id & _covered(history.time, claimed, own)] = 0
         joined[name] = column
-    history = replace(history, labels=joined)
+    history = reports.joined(replace(history, labels=joined), keys)
     warn_of_blank_labels(history, notes)
     return history
 
@@ -88,17 +128,17 @@ def _key(order_id: str) -> str:
 
 def _read(
     path: Path, settings: FileSettings, labels: Sequence[str], all_tracked: bool, notes: Notes
-) -> tuple[dict[str, int], Outcomes]:
-    """The line of each order in the file, and its labels."""
+) -> tuple[dict[str, int], Outcomes, _Reports]:
+    """The line of each order in the file, its labels, and the rest."""
     listed: dict[str, int] = {}
     outcomes: Outcomes = {}
-    values = ValueReader(notes)
+    values, reports = ValueReader(notes), _Reports()
     needs = f"an order_id column, and either a `defect` column or one of {', '.join(labels)}"
     try:
         for rows in read_rows(
             path,
             lambda cells: len(cells) * (_id_column(cells, settings) is not None),
-            settings.encoding,
+            settings,
             BATCH_ROWS,
             notes,
         ):
@@ -110,6 +150,7 @@ def _read(
                 notes.count("skipped", rows.lines[row], f"it {problem['message']}")
                 keys[row] = ""
             listed |= {key: line for key, line in zip(keys, rows.lines, strict=True) if key}
+            reports.add(rows, keys, settings, values)
             for name, column in _labels(rows, settings, labels, values, notes):
                 found = outcomes.setdefault(name, {})
                 for key, value in zip(keys, column, strict=True):
@@ -125,7 +166,7 @@ def _read(
             outcomes = {name: found for name, found in outcomes.items() if name not in unnamed}
     if outcomes.keys().isdisjoint(labels) or not listed:
         raise DoorstepError(f"{notes.name} needs rows with {needs}{notes.first_complaint()}")
-    return listed, outcomes
+    return listed, outcomes, reports
 
 
 def _id_column(header: list[str], settings: FileSettings) -> int | None:
@@ -133,7 +174,7 @@ def _id_column(header: list[str], settings: FileSettings) -> int | None:
     columns = Columns(header, {})
     choices = (
         columns.candidates(settings.columns.get("order_id", "")),
-        columns.roles().get("order_id"),
+        columns.roles.get("order_id"),
         columns.candidates("name"),
         columns.candidates("id"),
     )
@@ -149,7 +190,7 @@ def _labels(
     if named := {name: found for name, found in choices.items() if found}:
         for name, found in named.items():
             position = columns.only(name, found, notes.name)
-            yield name, values.read(rows, position, lambda _: read_label)
+            yield name, values.read(rows, position, "label", lambda _: read_label)
     elif found := next(filter(None, map(columns.candidates, _KIND_HEADERS)), []):
         known = _CLEAN_KINDS | set(map(header_key, labels))
         cells = rows.column(found[0])

@@ -1,6 +1,7 @@
 """A file in which an order may come again, edited or cancelled, as it does on a topic."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,14 +19,12 @@ from doorstep_training.reading.deliveries import (
     usable_rows,
 )
 
-_CANCELLED = "cancelled"
-
 
 def read_newest_revisions(
     path: Path, settings: FileSettings, labels: Sequence[str], attributes: Sequence[str]
 ) -> tuple[History, Mask]:
     """One row for each order, and whether that row cancels it."""
-    check_chosen(settings.columns, [*labels, _CANCELLED, *attributes])
+    check_chosen(settings.columns, [*labels, *attributes])
     notes = notes_on(path)
     texts: dict[str, str] = {}
     parts, updated_at, cancelled = [], [], []
@@ -34,7 +33,7 @@ def read_newest_revisions(
         usable = usable_rows(orders, part.address.tolist(), notes)
         parts.append(part.take(usable))
         updated_at.append(np.array(orders.times("updated_at"), float)[usable])
-        cancelled.append(np.array(orders.label(_CANCELLED), float)[usable] == 1)
+        cancelled.append(part.is_cancelled[usable])
     history = History.concat(parts)
     finish(history, notes)
 
@@ -43,7 +42,8 @@ def read_newest_revisions(
     history, newest = _carry_forward(history.take(oldest_first), revision[oldest_first])
     if earlier := int((~newest).sum()):
         notes.say(f"{earlier:,} of the rows repeat an order, which counts once, as its newest")
-    return history.take(newest), np.concatenate(cancelled)[oldest_first][newest]
+    is_cancelled = np.concatenate(cancelled)[oldest_first][newest]
+    return replace(history.take(newest), is_cancelled=is_cancelled), is_cancelled
 
 
 def _carry_forward(history: History, revision: Floats) -> tuple[History, Mask]:

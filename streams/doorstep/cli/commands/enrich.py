@@ -1,19 +1,22 @@
 """`doorstep enrich`: one enriched record for each row of a file."""
 
-import io
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from doorstep.cli.options import option, pipeline_options
 from doorstep.cli.options.files import file_options
+from doorstep.errors import DoorstepError
 
 if TYPE_CHECKING:
     from doorstep.enrich import Pipeline
+
+TEXT_FORMATS, BINARY_FORMATS = ("jsonl", "csv"), ("xlsx", "parquet")
 
 
 @click.command("enrich")
@@ -22,9 +25,16 @@ if TYPE_CHECKING:
 @option(
     "--format",
     "output_format",
-    type=click.Choice(["jsonl", "csv"]),
-    default="jsonl",
-    help="csv keeps the input's columns, and is safe to open in a spreadsheet.",
+    type=click.Choice([*TEXT_FORMATS, *BINARY_FORMATS]),
+    show_default="the extension of --output, or else jsonl",
+    help="All but jsonl keep the input's columns, and are safe to open in a spreadsheet.",
+)
+@option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path, dir_okay=False, allow_dash=True),
+    show_default="standard output",
+    help="Where to write. A file that is there is replaced only when the new one is whole.",
 )
 @option(
     "--jobs",
@@ -37,13 +47,17 @@ if TYPE_CHECKING:
 def command(
     file: Path,
     open_pipeline: Callable[[], "Pipeline"],
-    output_format: str,
+    output_format: str | None,
+    output: Path | None,
     jobs: int | None,
     encoding: str,
     columns: dict[str, str],
     date_order: str | None,
 ) -> None:
-    """Enrich each row of a file, in order. FILE can be - for standard input."""
+    """Enrich each row of a file, in order.
+
+    FILE is CSV, Excel, JSON, JSON Lines or Parquet, or - for standard input.
+    """
     # Set before the numeric libraries load. Processes fill the cores better than their threads
     # would, and one thread each gives the same digits whatever --jobs is.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -52,7 +66,46 @@ def command(
     from doorstep.bulk import enrich_file
     from doorstep.files import FileSettings
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
+    output = None if output == Path("-") else output
+    output_format = output_format or _format_of(output)
+    if output is None and output_format in BINARY_FORMATS and sys.stdout.isatty():
+        raise click.UsageError(f"--format {output_format} is not text: name a file with --output")
+    if output and output.is_file() and file.is_file() and output.samefile(file):
+        raise click.UsageError(f"--output would overwrite the input {file}: name another file")
     settings = FileSettings(encoding, columns, date_order)
-    enrich_file(file, settings, open_pipeline, sys.stdout, output_format, jobs)
+    with _destination(output) as out:
+        enrich_file(file, settings, open_pipeline, out, output_format, jobs)
+
+
+def _format_of(output: Path | None) -> str:
+    extension = output.suffix.lower().removeprefix(".") if output else ""
+    if extension in ("", "ndjson"):
+        return "jsonl"
+    if extension not in (*TEXT_FORMATS, *BINARY_FORMATS):
+        raise click.UsageError(
+            f"name the --output .jsonl, .csv, .xlsx or .parquet, or give --format: {output}"
+        )
+    return extension
+
+
+@contextmanager
+def _destination(output: Path | None) -> Iterator[BinaryIO]:
+    if output is None:
+        yield sys.stdout.buffer
+        return
+    if output.exists() and not output.is_file():  # a device or a pipe, which must not be replaced
+        with output.open("wb") as out:
+            yield out
+        return
+    output = output.resolve()
+    if not output.parent.is_dir():
+        raise DoorstepError(f"cannot write {output}: there is no folder {output.parent}")
+    partial = output.with_name(f".{output.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as out:
+            if output.exists():
+                partial.chmod(output.stat().st_mode)
+            yield out
+        partial.replace(output)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -2,51 +2,45 @@
 
 import csv
 from collections import deque
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import chain
 
 from doorstep.errors import DoorstepError
+from doorstep.files.formats.lines import MAX_LINE_LENGTH, line_problem, take_text, wrong_encoding
+from doorstep.files.formats.rows import (
+    MAX_COLUMNS,
+    ROWS_SEARCHED_FOR_HEADER,
+    HeaderScore,
+    NoHeaderError,
+    NumberedRow,
+    Rows,
+    as_header,
+    in_batches,
+    too_many_columns,
+    under_header,
+)
 from doorstep.files.notes import Notes, quoted
-from doorstep.files.rows import MAX_LINE_LENGTH, Rows, line_problem, wrong_encoding
+from doorstep.files.settings import FileSettings
 from doorstep.records import Problem
-
-# How many of a line's cells are headers that the caller knows. Zero means "not a header".
-HeaderScore = Callable[[list[str]], int]
 
 _SEPARATORS = ",;\t|"
 # With one column, commas belong to the address whether or not it is quoted.
 _NO_SEPARATOR = "\x1f"
-_LINES_SEARCHED_FOR_HEADER = 50
 _UNCLOSED_QUOTE = Problem(code="bad_row", message="opens a quote that it does not close")
 
 
 def read_delimited(
-    lines: Iterator[str], score: HeaderScore, encoding: str, batch_rows: int, notes: Notes
+    lines: Iterator[str], score: HeaderScore, settings: FileSettings, batch_rows: int, notes: Notes
 ) -> Iterator[Rows]:
     """Batches of rows. There is always a first one, even if it holds only the header."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    top = list(islice(lines, _LINES_SEARCHED_FOR_HEADER))
-    titles, separator = _find_header(top, score, encoding, notes)
-    records = _Records(chain(top[titles:], lines), separator, titles, encoding)
+    top = take_text(lines, MAX_LINE_LENGTH, ROWS_SEARCHED_FOR_HEADER)
+    titles, separator = _find_header(top, score, settings, notes)
+    records = _Records(chain(top[titles:], lines), separator, titles, settings)
     numbered = iter(records)
-    header = [name.strip() for name in next(numbered)[1]]
-    while not header[-1]:
-        header.pop()
-    records.width = width = len(header)
-    rows = Rows(header)
-    for line, cells, problem in numbered:
-        if not (cells and cells[0].strip()) and not "".join(cells).strip() and not problem:
-            continue
-        if cells[0].strip() == header[0] and [cell.strip() for cell in cells[:width]] == header:
-            continue  # Exports that were pasted together repeat their header.
-        if len(cells) != width:
-            problem = problem or _surplus(cells, width, separator)
-            cells = cells[:width] + [""] * (width - len(cells))
-        if len(rows.cells) == batch_rows:
-            yield rows
-            rows = Rows(header)
-        rows.add(line, cells, problem)
-    yield rows
+    header = as_header(next(numbered)[1])
+    records.width = len(header)
+    return in_batches(header, under_header(header, numbered), batch_rows)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -54,29 +48,28 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _find_header(
-    top: list[str], score: HeaderScore, encoding: str, notes: Notes
+    top: list[str], score: HeaderScore, settings: FileSettings, notes: Notes
 ) -> tuple[int, str]:
     """How many lines stand above the header, and the separator that makes most sense of it."""
     best, found = 0, None
     for number, line in enumerate(top):
         for separator in [mark for mark in _SEPARATORS if mark in line] or [_NO_SEPARATOR]:
-            if line.strip() and (known := score(_split(line, separator))) > best:
+            cells = _split(line, separator) if line.strip() else []
+            if len(cells) > MAX_COLUMNS and not found:
+                raise DoorstepError(f"{notes.at(number + 1)} {too_many_columns(len(cells))}")
+            if len(cells) <= MAX_COLUMNS and (known := score(cells)) > best:
                 best, found = known, (number, separator)
-    number = found[0] if found else next(at for at, line in enumerate(top) if line.strip())
+    number = found[0] if found else next((at for at, line in enumerate(top) if line.strip()), 0)
     line = top[number]
-    if problem := wrong_encoding(encoding) if "\0" in line else line_problem(line, encoding):
+    if problem := wrong_encoding(settings) if "\0" in line else line_problem(line, settings):
         raise DoorstepError(f"{notes.at(number + 1)} {problem['message']}")
     if found is None:
         raise NoHeaderError(f"{notes.at(number + 1)} is {quoted(line.strip())}")
     return found
 
 
-class NoHeaderError(DoorstepError):
-    """No line near the top names the columns that the caller needs. The caller says which."""
-
-
-def _surplus(cells: list[str], width: int, separator: str) -> Problem | None:
-    if not "".join(cells[width:]).strip():
+def _surplus(cells: list[str], width: int | None, separator: str) -> Problem | None:
+    if width is None or len(cells) <= width or not "".join(cells[width:]).strip():
         return None
     return Problem(
         code="bad_row",
@@ -88,16 +81,18 @@ def _surplus(cells: list[str], width: int, separator: str) -> Problem | None:
 class _Records:
     """`csv.reader`, except that a stray quote spoils its own line and not the ones after it."""
 
-    def __init__(self, lines: Iterator[str], separator: str, skipped: int, encoding: str) -> None:
+    def __init__(
+        self, lines: Iterator[str], separator: str, skipped: int, settings: FileSettings
+    ) -> None:
         self.width: int | None = None
         self._lines = lines
         self._separator = separator
         self._next_line = skipped + 1
-        self._encoding = encoding
+        self._settings = settings
         self._taken: list[str] = []
         self._given_back: deque[str] = deque()
 
-    def __iter__(self) -> Iterator[tuple[int, list[str], Problem | None]]:
+    def __iter__(self) -> Iterator[NumberedRow]:
         while True:
             yield from self._well_formed()
             if not self._taken:
@@ -106,11 +101,12 @@ class _Records:
             self._given_back.extendleft(reversed(swallowed))
             self._taken.clear()
             problem = _UNCLOSED_QUOTE if line.count('"') % 2 else None
-            problem = line_problem(line, self._encoding) or problem
-            yield self._next_line, _split(line, self._separator), problem
+            problem = line_problem(line, self._settings) or problem
+            cells = _split(line, self._separator)
+            yield self._next_line, cells, problem or _surplus(cells, self.width, self._separator)
             self._next_line += 1
 
-    def _well_formed(self) -> Iterator[tuple[int, list[str], Problem | None]]:
+    def _well_formed(self) -> Iterator[NumberedRow]:
         """Stops at the end, or at a malformed record, whose lines are then left in `_taken`."""
         taken = self._taken
         reader = csv.reader(
@@ -120,16 +116,19 @@ class _Records:
             for cells in reader:
                 if len(taken) > 1 and self.width and len(cells) > self.width and cells[-1]:
                     return
-                yield self._next_line, cells, line_problem("".join(taken), self._encoding)
+                problem = line_problem("".join(taken), self._settings)
+                problem = problem or _surplus(cells, self.width, self._separator)
+                yield self._next_line, cells, problem
                 self._next_line += len(taken)
                 taken.clear()
         except csv.Error:
             return
 
     def _feed(self) -> Iterator[str]:
-        while self._given_back:
-            self._taken.append(self._given_back.popleft())
-            yield self._taken[-1]
-        for line in self._lines:
+        length = 0
+        while line := self._given_back.popleft() if self._given_back else next(self._lines, ""):
+            length = length + len(line) if self._taken else len(line)
             self._taken.append(line)
+            if length > MAX_LINE_LENGTH:
+                raise csv.Error("a row goes on over too many lines")
             yield line

@@ -1,0 +1,63 @@
+"""Enriched records as the rows of a table: the input's columns, then ours."""
+
+from collections.abc import Sequence
+from typing import Any
+
+_PREFIX = "doorstep_"
+_GEOCODE_FIELDS = ("lat", "lon", "precision", "radius_m", "h3")
+_NUMBERS = ("lat", "lon", "radius_m", "expected_loss")
+
+Cell = str | float | None
+
+
+class Table:
+    """Our columns from an earlier run are replaced. New ones go last, so positions stay."""
+
+    def __init__(self, header: Sequence[str], labels: Sequence[str]) -> None:
+        risk = ["risk_tier", *(f"score_{label}" for label in labels), "risk_reasons"]
+        self.fields = [
+            *("standardized", "verdict", "reasons", *_GEOCODE_FIELDS),
+            *(risk if labels else []),
+            *("error", "checks", "message", "suggestion"),
+            *(("expected_loss", "action") if labels else ()),
+        ]
+        ours = [_PREFIX + name for name in self.fields]
+        self._input = list(header)
+        self._kept = [position for position, name in enumerate(header) if name not in ours]
+        self.header = [header[position] for position in self._kept] + ours
+        numbers = [name in _NUMBERS or name.startswith("score_") for name in self.fields]
+        self.is_number = [False] * len(self._kept) + numbers
+
+    def rows(
+        self, header: list[str], cells: Sequence[list[str]], ours: Sequence[list[Cell]]
+    ) -> list[list[Cell]]:
+        kept: Sequence[int | None] = self._kept
+        if header != self._input:  # JSON, whose later rows have other keys
+            positions = {name: position for position, name in enumerate(header)}
+            kept = [positions.get(self._input[position]) for position in self._kept]
+        return [
+            [*("" if position is None else row[position] for position in kept), *added]
+            for row, added in zip(cells, ours, strict=True)
+        ]
+
+    def leaves_out_any(self, header: list[str]) -> bool:
+        return header != self._input and not set(header) <= set(self._input)
+
+
+def as_cells(fields: Sequence[str], records: Sequence[Any]) -> list[list[Cell]]:
+    return [[*map(_flat(record).get, fields)] for record in records]
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    if error := record.get("error"):
+        return {"error": f"{error['code']}: {error['message']}"}
+    values = record | (record["geocode"] or {})
+    values["reasons"] = " ".join(record["reasons"])
+    checks = record.get("checks") or {}
+    values["checks"] = " ".join(f"{part}={check}" for part, check in checks.items())
+    if risk := record["risk"]:
+        values |= {f"score_{label}": score for label, score in risk["scores"].items()}
+        values |= {name: risk.get(name) for name in ("expected_loss", "action")}
+        values["risk_tier"] = risk["tier"]
+        values["risk_reasons"] = " | ".join(reason["text"] for reason in risk["reasons"])
+    return values

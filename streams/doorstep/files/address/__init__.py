@@ -1,0 +1,1 @@
+"""Puts an address that is split over columns back on one line."""

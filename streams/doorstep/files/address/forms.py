@@ -1,0 +1,125 @@
+"""Puts one address's parts on a line, in the order that its country writes them."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from doorstep.files.values import tidy_number
+from doorstep.files.vocabulary import header_key
+
+_DATA = tomllib.loads(Path(__file__).with_name("forms.toml").read_text(encoding="utf-8"))
+_CODES = {header_key(name): code for code, names in _DATA["names"].items() for name in names}
+_ZERO_STATES = {state.casefold() for state in _DATA["zip_starts_with_zero"]["states"]}
+_SHORT_POSTCODE = re.compile(r"([0-9]{3,4})(-[0-9]{4})?|([0-9]{4})([0-9]{4})")
+_BARE_UNIT = re.compile(r"[A-Za-z]?-?[0-9]*-?[A-Za-z]?")
+_HOUSE_NUMBER = re.compile(r"[0-9]{1,5} ?[A-Za-z]?(?:[-/][0-9]{1,4})?")
+_NUMBER_SUFFIX = re.compile(r"bis|ter|quater|[13]/[24]|½", re.IGNORECASE)
+_SHORT_ADDITION = re.compile(r"[A-Za-z0-9-]{1,4}")
+_BETWEEN_STREET_AND_TOWN = ("line2", "line3", "line4", "landmark", "locality")
+
+
+@dataclass(frozen=True)
+class AddressForm:
+    number_after_street: bool = False
+    postcode_before_town: bool = False
+    unit_before_street: bool = False
+    unit_word: str = "Unit"
+    postcode_digits: int = 0
+
+    def join(self, parts: Mapping[str, str]) -> str:
+        """`parts` is keyed by role. The country is not part of the line."""
+        part = parts.get
+        between = [part(role, "") for role in _BETWEEN_STREET_AND_TOWN]
+        lines = _street_lines(parts)
+        number = tidy_number(part("number", ""))
+        # Where the number comes last, customers often type it into the second line.
+        if self.number_after_street and not number and _is_the_number(between[0], lines[-1]):
+            number, between[0] = between[0], ""
+        lines[-1] = self._street_line(lines[-1], number, parts)
+        floor = tidy_number(part("floor", ""))
+        floor = f"Floor {floor}" if floor.isdigit() else floor
+        city, state = part("city") or part("district", ""), part("state", "")
+        postcode = self.postcode(part("postcode", ""))
+        if self.postcode_before_town:
+            town = f"{postcode} {city}".strip(), state
+        else:
+            town = city, f"{state} {postcode}".strip()
+        return ", ".join(filter(None, (part("building"), *lines, floor, *between, *town)))
+
+    def postcode(self, cell: str) -> str:
+        """One that was stored as a number gets its leading zeros back."""
+        cell = tidy_number(cell)
+        match = _SHORT_POSTCODE.fullmatch(cell) if self.postcode_digits else None
+        if match is None or (match[3] and self.postcode_digits != 5):
+            return cell
+        if match[3]:
+            return f"0{match[3]}-{match[4]}"
+        return match[1].zfill(self.postcode_digits) + (match[2] or "")
+
+    def _street_line(self, street: str, number: str, parts: Mapping[str, str]) -> str:
+        units = [tidy_number(cell) for role in ("addition", "unit") if (cell := parts.get(role))]
+        if street.startswith(f"{number} ") or street.endswith(f" {number}"):
+            # `Route 9` may well have a number 9, so the end counts only where numbers stand there.
+            is_repeated = self.number_after_street or street.startswith(f"{number} ")
+            number = "" if is_repeated else number
+        can_add = number or (self.number_after_street and street[-1:].isdigit())
+        may_be_suffix = units and can_add and (parts.get("addition") or not self.unit_word)
+        suffix = self._suffix(units[0]) if may_be_suffix else ""
+        if self.number_after_street:
+            line = f"{street} {number}".strip() + suffix
+        else:
+            line = f"{number}{suffix} {street}".strip()
+        for unit in units[bool(suffix) :]:
+            named = f"{self.unit_word} {unit}".strip() if _BARE_UNIT.fullmatch(unit) else unit
+            if self.unit_before_street:
+                line = f"{named}, {line}".removesuffix(", ")
+            else:
+                line = f"{line}{',' * self.number_after_street} {named}".lstrip(", ")
+        return line
+
+    def _suffix(self, addition: str) -> str:
+        """What an addition adds to the house number. Nothing, if it is a unit."""
+        if len(addition) == 1 and addition.isalpha():
+            return addition
+        if _NUMBER_SUFFIX.fullmatch(addition):
+            return f" {addition}"
+        if self.number_after_street and _SHORT_ADDITION.fullmatch(addition):
+            return f"-{addition.lstrip('-')}"
+        return ""
+
+
+def _street_lines(parts: Mapping[str, str]) -> list[str]:
+    """The last is the one that takes the house number."""
+    line, street = parts.get("line1", ""), parts.get("street", "")
+    # Shopify's `Street` is its two lines over again.
+    if line and (line.casefold() in street.casefold() or street.casefold() in line.casefold()):
+        street = ""
+    return [each for each in (parts.get("address"), line, street) if each] or [""]
+
+
+def _is_the_number(line: str, street: str) -> bool:
+    return bool(_HOUSE_NUMBER.fullmatch(line)) and not any(map(str.isdigit, street))
+
+
+@lru_cache(maxsize=1024)
+def form_of(country: str) -> AddressForm:
+    """From a code or a name."""
+    key = header_key(country)
+    code = _CODES.get(key, key.upper())
+    digits = (n for n, codes in _DATA["postcode_digits"].items() if code in codes.split())
+    return AddressForm(
+        code in _DATA["number_after_street"].split(),
+        code in _DATA["postcode_before_town"].split(),
+        code in _DATA["unit_before_street"].split(),
+        _DATA["unit_word"].get(code, AddressForm.unit_word),
+        int(next(digits, 0)),
+    )
+
+
+def form_without_country(state: str, has_zip_codes: bool) -> AddressForm:
+    """Four digits are a whole postcode in Australia, and a ZIP code less its zero in Maine."""
+    is_zip = state.casefold() in _ZERO_STATES if state else has_zip_codes
+    return form_of("US" if is_zip else "")

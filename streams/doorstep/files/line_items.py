@@ -1,0 +1,41 @@
+"""Exports that give each line item a row of its own."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from doorstep.files.columns import Columns
+from doorstep.files.formats import Rows
+from doorstep.files.values import ANSWERS
+
+
+def one_row_per_order(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """Folds an order's later line items into its first row."""
+    held = None
+    for rows in batches:
+        columns = Columns(rows.header, {})
+        if not columns.export.order:
+            yield rows
+            continue
+        name = columns.roles["order_id"][0]
+        folded = Rows(rows.header)
+        last = held.cells[-1] if held else None
+        for row, cells in enumerate(rows.cells):
+            problem = rows.problems.get(row)
+            if last and cells[name].strip() and cells[name] == last[name]:
+                _fold(last, cells)
+            else:
+                folded.add(rows.lines[row], cells, problem)
+                last = cells
+        # A batch is held back, because its last order may go on in the next one.
+        if held is not None and folded:
+            yield held
+        held = folded if folded or held is None else held
+    if held is not None:
+        yield held
+
+
+def _fold(order: list[str], item: Sequence[str]) -> None:
+    """A later item fills the order's blanks, and a defect on any item is the order's."""
+    for position, cell in enumerate(item[: len(order)]):
+        is_defect = ANSWERS.get(cell.lower()) == 1 and ANSWERS.get(order[position].lower()) == 0
+        if is_defect or not order[position]:
+            order[position] = cell
