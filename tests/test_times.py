@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doorstep.times import BadTimeError, format_time, parse_time
+from doorstep.times import BadTimeError, format_time, parse_time, time_reader
 
 MOMENT = datetime(2026, 7, 27, 9, 14, 3, tzinfo=UTC).timestamp()
 
@@ -45,3 +45,13 @@ def test_a_formatted_time_reads_back_to_the_microsecond(microseconds):
     assert parse_time(format_time(microseconds / 1e6)) == pytest.approx(
         microseconds / 1e6, abs=1e-6
     )
+
+
+def test_a_date_that_names_its_month_needs_no_setting():
+    assert parse_time("Mon, 27 Jul 2026 02:14:03 PDT") == MOMENT
+
+
+def test_a_zone_applies_to_numbers_only_where_they_count_to_the_wall_clock():
+    wall_clock = int(MOMENT + 19_800) * 1000
+    assert time_reader(None, "Asia/Kolkata", numbers_are_local=True)(wall_clock) == MOMENT
+    assert time_reader(None, "Asia/Kolkata")(MOMENT) == MOMENT

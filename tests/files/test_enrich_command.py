@@ -7,9 +7,12 @@ import os
 from functools import partial
 from pathlib import Path
 
+import openpyxl
+import pyarrow.parquet as pq
 import pytest
 
 from doorstep import bulk
+from doorstep.bulk import outputs
 from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings
@@ -25,6 +28,10 @@ def enrich(pipeline, tmp_path):
         path, out = tmp_path / "orders.csv", io.BytesIO()
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         bulk.enrich_file(path, FileSettings(), lambda: pipeline, out, output_format, jobs=1)
+        if output_format == "parquet":
+            return pq.read_table(out).to_pylist()
+        if output_format == "xlsx":
+            return openpyxl.load_workbook(out)
         out = io.StringIO(out.getvalue().decode())
         return list(csv.DictReader(out) if output_format == "csv" else map(json.loads, out))
 
@@ -63,6 +70,60 @@ def test_csv_keeps_the_columns_and_defuses_formulas(enrich):
     assert not [cell for cell in other.values() if cell.startswith(("=", "-2"))]
 
 
+AWKWARD = (
+    f'address,zip code of the shop,note\n"{DOOR}",06040,=1+1\n,,<r>&</r>\n'.encode()
+    + b"Caf\xe9,,bell\x07"
+)
+
+
+def test_new_columns_come_after_the_first_ones(enrich):
+    [row] = enrich(f'address\n"{DOOR}"\n', "csv")
+    names = [name.removeprefix("doorstep_") for name in row]
+    assert names[1:5] == ["standardized", "verdict", "reasons", "lat"]
+    assert names[-6:] == ["error", "checks", "message", "suggestion", "expected_loss", "action"]
+
+
+def test_parquet_has_the_columns_of_csv_with_numbers_as_numbers(enrich):
+    rows, texts = enrich(AWKWARD, "parquet"), enrich(AWKWARD, "csv")
+    assert list(rows[0]) == list(texts[0])
+    assert rows[0]["doorstep_lat"] == float(texts[0]["doorstep_lat"])
+    assert list(rows[0].values())[:3] == [DOOR, "06040", "=1+1"]
+    assert [row["doorstep_error"] for row in rows[1:]] == [t["doorstep_error"] for t in texts[1:]]
+    assert list(enrich(f"address,,a,a\n{DOOR.replace(',', '')},1,2,3", "parquet")[0])[:4] == [
+        *("address", "column_2", "a", "a_4")
+    ]
+
+
+def test_a_workbook_keeps_text_as_text_and_goes_on_in_a_second_sheet(enrich, monkeypatch):
+    monkeypatch.setattr(outputs, "SHEET_ROWS", 3)
+    first, second = enrich(AWKWARD, "xlsx").worksheets
+    text = enrich(AWKWARD, "csv")[0]
+    header, row, empty = first.rows
+    assert [cell.value for cell in header] == list(text) == [cell.value for cell in second[1]]
+    assert [(cell.value, cell.data_type) for cell in row[1:3]] == [("06040", "s"), ("=1+1", "s")]
+    assert row[list(text).index("doorstep_lat")].value == float(text["doorstep_lat"])
+    assert empty[2].value.strip() == "<r>&</r>"
+    assert second["A2"].value == "Caf?"
+
+
+def test_json_rows_with_other_keys_keep_their_columns(enrich, monkeypatch, capsys):
+    monkeypatch.setattr(bulk, "READ_ROWS", 1)
+    lines = [{"address": DOOR, "note": "a"}, {"late": "x", "note": "b", "address": DOOR}]
+    rows = enrich("\n".join(map(json.dumps, lines)), "csv")
+    assert [(row["address"], row["note"]) for row in rows] == [(DOOR, "a"), (DOOR, "b")]
+    assert "keys that only later rows have are left out" in capsys.readouterr().err
+
+
+def test_an_output_is_named_by_its_extension_and_replaced_only_when_whole(
+    doorstep, bundle_dir, tmp_path
+):
+    done = doorstep("enrich", SHOPIFY, "--bundle", bundle_dir, "-o", "out.xlsx")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert doorstep("enrich", "missing.csv", "--bundle", bundle_dir, "-o", "out.xlsx").returncode
+    assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["A2"].value == "#1001"
+    assert [path.name for path in tmp_path.iterdir()] == ["out.xlsx"]
+
+
 def test_enriching_its_own_csv_replaces_its_columns(enrich):
     [row] = enrich(f'address,doorstep_verdict\n"{DOOR}",stale\n', "csv")
     assert row == enrich(f'address\n"{DOOR}"\n', "csv")[0]
@@ -78,6 +139,7 @@ def test_the_bundles_attributes_reach_the_pipeline(enrich, pipeline, monkeypatch
     monkeypatch.setattr(pipeline, "enrich", lambda batch: asked.extend(batch) or real(batch))
     enrich(SHOPIFY.read_bytes())
     assert asked[0].attributes == {"payment_method": "Shopify Payments", "total": 42.5}
+    assert (asked[0].country, asked[0].value) == ("US", 42.5)
 
 
 @pytest.fixture

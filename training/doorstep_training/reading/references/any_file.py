@@ -41,7 +41,6 @@ def from_orders(orders: Orders, notes: Notes) -> pa.RecordBatch:
     lat, lon = read_points(orders, notes)
     # In a file of doors, a row with no street is a gap in the data, not a centroid.
     placed = np.isfinite(lat) & (has_street | ("street" not in parts))
-    count_unplaced(placed, orders.rows.lines, notes)
     if "postcode" in parts:
         states = parts.get("state", [""] * len(orders))
         rows = zip(parts["postcode"], countries, states, strict=True)
@@ -50,7 +49,9 @@ def from_orders(orders: Orders, notes: Notes) -> pa.RecordBatch:
     if not {"number", "street"} <= parts.keys() <= {"address", "district", *PARTS}:
         parts = {role: parts[role] for role in ("city", "state", "postcode") if role in parts}
     texts = parts | {"address": addresses, "country": [country or "" for country in countries]}
-    kept = usable_rows(orders, addresses, notes) & placed
+    usable = usable_rows(orders, addresses, notes)
+    count_unplaced(placed | ~usable, orders.rows.lines, notes)
+    kept = usable & placed
     rows_kept = np.flatnonzero(kept).tolist()
     texts = {name: [cells[row] for row in rows_kept] for name, cells in texts.items()}
     return as_batch(texts, lat[kept], lon[kept], accuracy[kept])

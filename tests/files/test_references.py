@@ -1,0 +1,139 @@
+"""Public address points under their publishers' schemas. The rows are invented."""
+
+import json
+import struct
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from doorstep.errors import DoorstepError
+from doorstep_training.reading.references import REFERENCE_SCHEMA, read_references
+
+PINE = (
+    "16 Pine St Unit 2, Manchester, CT 06042",
+    "16",
+    "Pine St",
+    "2",
+    "Manchester",
+    "CT",
+    "06042",
+)
+OVERTURE = [
+    {"number": "16", "street": "Pine St", "unit": "2", "postcode": "06042", "country": "US"}
+    | {"address_levels": [{"value": "CT"}, {"value": "Buckland"}], "postal_city": "Manchester"},
+    {"number": "21", "street": "Kerkstraat", "unit": "a", "postcode": "9717GA", "country": "NL"}
+    | {"address_levels": [{"value": "Groningen"}], "postal_city": None},
+    {"number": None, "street": "Oak St", "unit": None, "postcode": None, "country": "US"}
+    | {"address_levels": [{"value": "CT"}, {"value": None}], "postal_city": None},
+    {"number": "9", "street": None, "unit": None, "postcode": None, "country": "US"}
+    | {"address_levels": None, "postal_city": None},
+]
+POINTS = [(-72.52, 41.78), (6.55, 53.22), (-72.5, 41.7), (-72.4, 41.6)]
+OVERTURE_ROWS = [
+    (*PINE, "US", 41.78, -72.52, 10),
+    (
+        "Kerkstraat 21a, 9717GA Groningen",
+        "21",
+        "Kerkstraat",
+        "a",
+        "Groningen",
+        "",
+        "9717GA",
+        "NL",
+        53.22,
+        6.55,
+        10,
+    ),
+    ("Oak St, CT", "", "Oak St", "", "", "CT", "", "US", 41.7, -72.5, 300),
+]
+
+
+def rows_of(path):
+    table = pa.Table.from_batches(read_references([path]), REFERENCE_SCHEMA)
+    return [tuple(row.values()) for row in table.to_pylist()]
+
+
+@pytest.mark.parametrize(
+    "geometry",
+    [
+        lambda x, y: struct.pack("<BIdd", 1, 1, x, y),
+        lambda x, y: struct.pack(">BIdd", 0, 1, x, y),
+        lambda x, y: {"x": x, "y": y},
+    ],
+)
+def test_overtures_geoparquet(tmp_path, capsys, geometry):
+    table = pa.Table.from_pylist(
+        [
+            row | {"geometry": geometry(*point), "sources": [{"dataset": "a"}]}
+            for row, point in zip(OVERTURE, POINTS, strict=True)
+        ]
+    )
+    pq.write_table(table, tmp_path / "part-0.zstd.parquet", row_group_size=3, compression="zstd")
+    assert rows_of(tmp_path / "part-0.zstd.parquet") == OVERTURE_ROWS
+    assert "1 row skipped for having no point or no street (row 4)" in capsys.readouterr().err
+
+
+def test_overtures_geojson(tmp_path):
+    features = [
+        {"type": "Feature", "geometry": {"type": "Point", "coordinates": point}, "properties": row}
+        for row, point in zip(OVERTURE, POINTS, strict=True)
+    ]
+    path = tmp_path / "addresses.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    assert rows_of(path) == OVERTURE_ROWS
+
+
+NAD = {
+    "present": (
+        "OID_,AddNum_Pre,Add_Number,AddNum_Suf,AddNo_Full,St_PreDir,St_Name,St_PosTyp,StNam_Full,"
+        "Building,Unit,County,Inc_Muni,Post_City,State,Zip_Code,Longitude,Latitude,Lifecycle\n"
+        "1,,16,,16,,Pine,St,Pine St,,2,Hartford,Buckland,Manchester,CT,06042,-72.52,41.78,Active\n"
+        "2,,7,1/2,,North,Elm,Rd,,,,Hartford,Avon,Not stated,CT,6001,-72.8,41.8,\n"
+        "3,,9,,9,,Old,Rd,Old Rd,,,Hartford,Avon,Avon,CT,06001,-72.8,41.8,Retired\n"
+        "4,,9,,9,,Far,Rd,Far Rd,,,Hartford,Avon,Avon,CT,06001,,,\n"
+    ),
+    "early": (
+        "OID,State,County,Inc_Muni,Post_Comm,Zip_Code,StN_PreDir,StreetName,StN_PosTyp,"
+        "Add_Number,AddNum_Suf,Unit,Longitude,Latitude\n"
+        "-1,CT,Hartford,Unincorporated,Manchester,06042,,Pine,St,16,,2,-72.52,41.78\n"
+        "-1,CT,Hartford,Avon,,06001,North,Elm,Rd,7,1/2,,-72.8,41.8\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("text", NAD.values(), ids=NAD)
+def test_the_national_address_database_in_its_archive(tmp_path, text):
+    with zipfile.ZipFile(tmp_path / "TXT.zip", "w") as archive:
+        archive.writestr("TXT/NAD.txt", "\ufeff" + text)
+        archive.writestr("TXT/schema.ini", "")
+    elm = ("7 1/2 North Elm Rd, Avon, CT 06001", "7 1/2", "North Elm Rd", "", "Avon", "CT", "06001")
+    assert rows_of(tmp_path / "TXT.zip") == [
+        (*PINE, "US", 41.78, -72.52, 10),
+        (*elm, "US", 41.8, -72.8, 10),
+    ]
+
+
+def test_parts_are_kept_only_where_each_has_a_column(tmp_path):
+    path = tmp_path / "points.csv"
+    path.write_text(
+        "LON,LAT,NUMBER,STREET,UNIT,CITY,DISTRICT,REGION,POSTCODE\n"
+        "-72.52,41.78,16,Pine St,2,Manchester,Hartford,CT,6042\n"
+    )
+    assert rows_of(path) == [(*PINE, "", 41.78, -72.52, 10)]
+    path.write_text("street,city,lat,lon\n16 Pine St,Avon,41.8,-72.8\n")
+    assert rows_of(path) == [("16 Pine St, Avon", "", "", "", "Avon", "", "", "", 41.8, -72.8, 10)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("address,lat,lon\n9 Caf\xe9 St,1,2".encode("cp1252"), "is not utf-8 text: a --reference"),
+        (b"address,lat,lon\n", "no usable rows"),
+    ],
+)
+def test_a_reference_that_gives_nothing_is_refused(tmp_path, content, cause):
+    (tmp_path / "points.csv").write_bytes(content)
+    with pytest.raises(DoorstepError, match=cause):
+        rows_of(tmp_path / "points.csv")
