@@ -16,6 +16,7 @@ Role = Literal["addresses", "orders", "deliveries"]
 ReadTime = Callable[[str | float], float]
 
 MAX_ID_LENGTH = 200
+NO_ADDRESS = "the order has neither address nor address_id"
 
 
 class BadEvent(DoorstepError):
@@ -25,6 +26,8 @@ class BadEvent(DoorstepError):
         super().__init__(code, message)
         self.code = code
         self.message = message
+        # The rest of an order of which only the address is at fault.
+        self.order: OrderEvent | None = None
 
     def __str__(self) -> str:
         return self.message
@@ -156,14 +159,17 @@ class OrderMessage(Struct):
     value: Value = None
 
     def event(self, timestamp: float, read_time: ReadTime) -> OrderEvent:
-        address, address_id = _address(self.address), _id(self.address_id)
-        if address is None and address_id is None:
-            raise BadEvent("missing_field", "the order has neither address nor address_id")
+        order = self.order(timestamp, read_time)
+        if order.address is None and order.address_id is None:
+            raise BadEvent("missing_field", NO_ADDRESS)
+        return order
+
+    def order(self, timestamp: float, read_time: ReadTime) -> OrderEvent:
         return OrderEvent(
             _required(_id(self.order_id), "order_id"),
             _event_time(self.time, timestamp, read_time),
-            address,
-            address_id,
+            _address(self.address),
+            _id(self.address_id),
             _time(self.updated_at, "updated_at", read_time),
             self.cancelled,
             _scalars(self.attributes) if self.attributes else None,

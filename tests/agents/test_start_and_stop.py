@@ -1,3 +1,4 @@
+import random
 import signal
 import socket
 
@@ -102,10 +103,11 @@ def test_a_letter_too_large_for_its_topic_still_says_where_the_record_is(
     stream, bundle_dir, triton
 ):
     topics, admin = stream.topics, AdminClient({"bootstrap.servers": stream.broker})
-    admin.create_topics([NewTopic(topics.dead_letters, 1)])[topics.dead_letters].result()
+    roomy = NewTopic(topics.orders, 3, config={"max.message.bytes": "4000000"})
+    admin.create_topics([roomy])[topics.orders].result()
     stream.create_topics()
-    producer = stream.producer(**{"compression.type": "gzip"})
-    producer.produce(topics.orders, b"x" * 2_000_000, "huge", partition=2)
+    producer = stream.producer()
+    producer.produce(topics.orders, random.Random(0).randbytes(2_000_000), "huge", partition=2)
     producer.flush()
     worker = stream.start_worker(bundle_dir, "--triton", triton.address)
     stream.settle()

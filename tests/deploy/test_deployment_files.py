@@ -12,7 +12,7 @@ from prometheus_client.metrics import MetricWrapperBase
 from doorstep.agents import metrics
 from doorstep.cli.commands import worker
 from doorstep.kafka import Topics
-from doorstep.kafka.admin import DEFAULT_PARTITIONS
+from doorstep.kafka.plan import DEFAULT_PARTITIONS
 from doorstep.local.containers import TRITON_IMAGE
 from doorstep.local.kafka import kafka_version
 

@@ -8,15 +8,17 @@ from jsonschema import Draft202012Validator
 from doorstep.events import BadEvent
 from doorstep.hotspots import Store
 from doorstep.sources import Decoder
-from doorstep.sources.schemas import documents
+from doorstep.sources.codecs.forms import field_numbers
+from doorstep.sources.schemas import documents, published
 from tests.ledgers import CELLS, HERE, Ledger, deliveries
 
 FOLDER = Path(__file__).parents[2] / "schemas"
 
 
 def test_the_published_schemas_match_the_types():
-    published = {path.name: orjson.loads(path.read_bytes()) for path in FOLDER.iterdir()}
-    assert published == documents(), "run `python -m doorstep.sources.schemas`"
+    found, numbers = {path.name: path.read_text() for path in FOLDER.iterdir()}, field_numbers()
+    assert found == published(numbers), "run `python -m doorstep.sources.schemas`"
+    assert numbers == field_numbers()
 
 
 @pytest.mark.parametrize(

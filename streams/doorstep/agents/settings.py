@@ -5,20 +5,23 @@ from pathlib import Path
 
 from doorstep.hotspots import HotspotSettings
 from doorstep.kafka import KafkaConnection, Topics
-from doorstep.kafka.admin import DEFAULT_PARTITIONS
+from doorstep.kafka.plan import TopicSettings
+from doorstep.kafka.publisher import Encoders
 from doorstep.sources import Decoder
 
 
 @dataclass(frozen=True)
 class StreamSettings:
-    """Durations are in seconds. `partitions` applies only to topics that have to be created."""
+    """Durations are in seconds."""
 
     connection: KafkaConnection
     topics: Topics
     decoder: Decoder
     hotspots: HotspotSettings = field(default_factory=HotspotSettings)
     state_dir: Path | None = None
-    partitions: int = DEFAULT_PARTITIONS
+    topic_settings: TopicSettings = field(default_factory=TopicSettings)
+    output_format: str = "json"
+    encoders: Encoders = field(default_factory=dict)  # filled in at the start, for that format
     listen: tuple[str, int] | None = None
     batch_size: int = 1024
     batch_wait: float = 0.01

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any
 
 from doorstep.agents import metrics
@@ -25,7 +26,9 @@ from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
 from doorstep.inference import ModelsUnavailableError
 from doorstep.kafka.admin import prepare_topics
+from doorstep.kafka.plan import plan_worker
 from doorstep.kafka.publisher import Publisher
+from doorstep.sources.codecs.outputs import output_encoders
 
 # Under Kubernetes' default grace period of 30 s.
 STOP_WITHIN_S = DRAIN_S + 7
@@ -77,8 +80,12 @@ class Worker:
 
         self._starting = "its state"
         self._scorer = Scorer(pipeline)
-        inputs = [*decoder.topics, topics.address_overrides]
-        cluster = await prepare_topics(connection, topics, inputs, settings.partitions)
+        plan = plan_worker(topics, decoder.roles, settings.topic_settings)
+        cluster = await prepare_topics(connection, plan)
+        encoders = await output_encoders(
+            settings.output_format, connection.registry, topics, cluster.topics
+        )
+        settings = replace(settings, encoders=encoders)
         folder = stack.enter_context(claim_folder(settings.state_dir, topics.namespace))
         folder.adopt(cluster.id)
         follower = await stack.enter_async_context(
@@ -98,7 +105,7 @@ class Worker:
         gc.freeze()
 
         self._starting = "the consumer group"
-        publisher = await stack.enter_async_context(Publisher(connection))
+        publisher = await stack.enter_async_context(Publisher(connection, encoders))
         enrichment = Enrichment(
             topics,
             decoder,

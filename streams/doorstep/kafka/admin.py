@@ -1,32 +1,55 @@
-"""Creates the topics that are missing, each with the retention that its job needs."""
+"""Creates the topics that are missing, and checks those that exist. None is ever altered."""
 
 import asyncio
+import logging
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from doorstep.errors import DoorstepError
-from doorstep.kafka import KafkaConnection, Topics
-from doorstep.kafka.reader import Reader, open_reader
+from doorstep.kafka.connection import KafkaConnection
+from doorstep.kafka.metadata import TopicState, describe_configs, describe_topics
+from doorstep.kafka.plan import (
+    DEFAULT_PARTITIONS,
+    SAFE_REPLICAS,
+    Operation,
+    Plan,
+    PlannedTopic,
+    TopicSettings,
+    plan_worker,
+)
+from doorstep.kafka.reader import COMMAND_TIMEOUT_S, open_reader
+from doorstep.kafka.retries import patiently
+from doorstep.kafka.tokens import MskIam
+from doorstep.kafka.topics import Topics
 
-DEFAULT_PARTITIONS = 6
-DAY_MS = 86_400_000
-ORDER_STATE_DAYS = 60
-# Without a deadline, Kafka never compacts a quiet topic, and an erased address would stay in it.
-COMPACTED = {"cleanup.policy": "compact", "max.compaction.lag.ms": 7 * DAY_MS}
-# Trimmed by the ledger's owner, and only behind a complete snapshot.
-KEPT = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1, "segment.ms": DAY_MS}
-# For topics that hold other people's records whole, including those refused for their size.
-ROOMY = {"max.message.bytes": 32 * 2**20}
+HINT = "`doorstep topics` prints the topics and the ACLs that are needed"
+# Workers that start together race to create the same topics.
+CREATED = (errors.NoError, errors.TopicAlreadyExistsError)
+BAD_CONFIG = (errors.InvalidConfigurationError, errors.PolicyViolationError)
 
-Settings = Mapping[str, object]
+log = logging.getLogger(__name__)
 
 
 class Cluster(NamedTuple):
     id: str
     topics: frozenset[str]
+
+
+@dataclass
+class Inspection:
+    """`faults` keep a worker from starting, and `warnings` don't."""
+
+    cluster_id: str
+    brokers: list[int]
+    missing: list[PlannedTopic]
+    faults: list[str]
+    warnings: list[str]
 
 
 def create_topics(
@@ -35,63 +58,141 @@ def create_topics(
     inputs: Iterable[str] = (),
     partitions: int = DEFAULT_PARTITIONS,
 ) -> None:
-    """The outputs, the internal topics, the overrides and `inputs`. None is ever altered."""
-    asyncio.run(prepare_topics(connection, topics, [*inputs, topics.address_overrides], partitions))
+    """`inputs`, and every topic of Doorstep's own that any source could need."""
+    roles = dict.fromkeys(inputs, "orders") | {topics.address_created: "addresses"}
+    roles.setdefault(topics.orders, "orders")
+    plan = plan_worker(topics, roles, TopicSettings(partitions))
+    unasked = roles.keys() - set(inputs)
+    wanted = [topic for topic in plan.topics if topic.name not in unasked]
+    asyncio.run(prepare_topics(connection, Plan(wanted)))
 
 
-async def prepare_topics(
-    connection: KafkaConnection, topics: Topics, inputs: Iterable[str], partitions: int
-) -> Cluster:
-    """The same inside an event loop, with the overrides only if they are among `inputs`."""
-    wanted = _own_topics(topics, partitions)
-    for name in inputs:
-        wanted[name] = (1, COMPACTED) if name == topics.address_overrides else (partitions, {})
+async def prepare_topics(connection: KafkaConnection, plan: Plan) -> Cluster:
+    """Raises with all that is missing at once, so that one request to the admins can mend it."""
     async with open_reader(connection) as reader:
-        existing = await reader.topics()
-        cluster = await reader.admin.describe_cluster()
-        # aiokafka can't leave the replication factor to the broker.
-        copies = min(3, len(cluster["brokers"]))
-        missing = [
-            NewTopic(name, count, copies, topic_configs={k: str(v) for k, v in settings.items()})
-            for name, (count, settings) in wanted.items()
-            if name not in existing
-        ]
-        if missing:
-            await _create(reader.admin, missing)
-            await _until_served(reader, {topic.name for topic in missing})
-    return Cluster(str(cluster.get("cluster_id")), frozenset({*existing, *wanted}))
+        admin = reader.admin
+        found = await patiently("describe topics", lambda: inspect(admin, connection, plan))
+        if found.missing:
+            names = ", ".join(topic.name for topic in found.missing)
+            refusals = [f"these topics do not exist: {names}"]
+            if plan.create:
+                refusals = await create(admin, found.missing, found.brokers)
+            found = await patiently("describe topics", lambda: inspect(admin, connection, plan))
+            found.faults += refusals
+        if found.faults:
+            raise DoorstepError(f"Kafka is not ready: {'; '.join(found.faults)}. {HINT}")
+        if found.warnings:
+            log.warning("weak topics", extra={"problems": found.warnings})
+        existing = await patiently("list topics", reader.topics)
+    return Cluster(found.cluster_id, frozenset({*existing, *(each.name for each in plan.topics)}))
 
 
-def _own_topics(topics: Topics, partitions: int) -> dict[str, tuple[int, Settings]]:
-    expiring = {"cleanup.policy": "compact,delete", "retention.ms": ORDER_STATE_DAYS * DAY_MS}
-    letters = {"cleanup.policy": "delete", "retention.ms": 14 * DAY_MS}
-    return {
-        topics.addresses_enriched: (partitions, COMPACTED),
-        topics.order_risk: (partitions, COMPACTED),
-        topics.hotspots: (1, COMPACTED | {"segment.ms": DAY_MS // 24}),
-        topics.hotspot_alerts: (1, COMPACTED),
-        topics.dead_letters: (1, letters | ROOMY),
-        topics.ledger: (1, KEPT),
-        topics.snapshots: (1, KEPT),
-        topics.address_book: (1, COMPACTED),
-        topics.order_state: (1, COMPACTED | expiring | ROOMY),
-        topics.open_orders: (1, COMPACTED | expiring | {"retention.ms": 14 * DAY_MS}),
-        # Every worker reads it whole at its start, and Kafka never compacts the newest segment.
-        topics.signals: (1, COMPACTED | {"segment.ms": DAY_MS // 24, "segment.bytes": 2**26}),
-        topics.alert_status: (1, COMPACTED | {"segment.ms": DAY_MS // 24}),
-    }
+async def inspect(
+    admin: AIOKafkaAdminClient, connection: KafkaConnection, plan: Plan
+) -> Inspection:
+    cluster, states = await describe_topics(admin, (topic.name for topic in plan.topics))
+    brokers = [broker["node_id"] for broker in cluster["brokers"]]
+    present = [topic for topic in plan.topics if states[topic.name].exists]
+    configs = await describe_configs(admin, "topic", [each.name for each in present if each.config])
+    faults: defaultdict[str, list[str]] = defaultdict(list)
+    warnings: defaultdict[str, list[str]] = defaultdict(list)
+    for topic in present:
+        state = states[topic.name]
+        # IAM policies are no ACLs, and what MSK reports of them is not documented.
+        if state.operations is not None and not isinstance(connection.issuer, MskIam):
+            for lacking in sorted(set(topic.operations) - state.operations):
+                is_vital = lacking in (Operation.Read, Operation.Write)
+                (faults if is_vital else warnings)[f"no {lacking.name} right"].append(topic.name)
+        for weakness in _weaknesses(topic, state, configs.get(topic.name, {}), len(brokers)):
+            warnings[weakness].append(topic.name)
+    if plan.group and not await _sees_group(admin, plan.group):
+        faults["no Read right"].append(f"the group {plan.group}")
+    missing = [topic for topic in plan.topics if not states[topic.name].exists]
+    cluster_id = str(cluster.get("cluster_id"))
+    return Inspection(cluster_id, brokers, missing, _listed(faults), _listed(warnings))
 
 
-async def _until_served(reader: Reader, names: set[str]) -> None:
+def _listed(problems: Mapping[str, list[str]]) -> list[str]:
+    return [f"{problem} on {', '.join(names)}" for problem, names in problems.items()]
+
+
+def _weaknesses(
+    topic: PlannedTopic, state: TopicState, config: Mapping[str, str], brokers: int
+) -> Iterable[str]:
+    if 0 < state.replicas < SAFE_REPLICAS and max(brokers, state.replicas) > 1:
+        yield f"a replication factor of only {state.replicas}"
+    if state.replicas >= SAFE_REPLICAS and config.get("min.insync.replicas") == "1":
+        yield "min.insync.replicas=1, which can lose confirmed records,"
+    if config.get("unclean.leader.election.enable") == "true":
+        yield "unclean leader election, which can lose confirmed records,"
+    wanted = topic.config.get("cleanup.policy", "")
+    policy = config.get("cleanup.policy", wanted)
+    if wanted and {*policy.replace(" ", "").split(",")} != {*wanted.split(",")}:
+        yield f"cleanup.policy={policy} in place of {wanted}"
+    for key in ("retention.ms", "retention.bytes"):
+        if topic.config.get(key) == "-1" and config.get(key, "-1") != "-1":
+            yield f"a {key} other than -1, which can delete what recovery needs,"
+
+
+async def _sees_group(admin: AIOKafkaAdminClient, group: str) -> bool:
+    # A cluster on which no group has ever run has no coordinator yet.
+    with suppress(errors.CoordinatorNotAvailableError):
+        try:
+            await admin.find_coordinator(group)
+        except errors.GroupAuthorizationFailedError:
+            return False
+    return True
+
+
+async def create(
+    admin: AIOKafkaAdminClient, missing: list[PlannedTopic], brokers: list[int]
+) -> list[str]:
+    """Returns the refusals, once the other topics have their leaders."""
+    default = await _default_replicas(admin, brokers[0])
+    refused: defaultdict[str, list[str]] = defaultdict(list)
+    created, untuned = [], []
+    for topic in missing:
+        # KRaft counts a broker that is down, so a start during an outage still gets three copies.
+        stated = topic.replicas or default
+        for replicas in [stated] if stated else range(SAFE_REPLICAS, 0, -1):
+            config = topic.config_for(replicas)
+            error, reason = await _create_one(admin, topic, replicas, config)
+            if error in BAD_CONFIG and config.keys() & topic.optional:
+                plain = {key: value for key, value in config.items() if key not in topic.optional}
+                error, reason = await _create_one(admin, topic, replicas, plain)
+                untuned += [topic.name] if error in CREATED else []
+            if error is not errors.InvalidReplicationFactorError:
+                break
+        (created if error in CREATED else refused[reason]).append(topic.name)
+    if untuned:
+        log.warning(
+            "created topics without the tuning that Kafka refused", extra={"topics": untuned}
+        )
+    await _until_served(admin, created)
+    return [f"cannot create {', '.join(names)} ({reason})" for reason, names in refused.items()]
+
+
+async def _default_replicas(admin: AIOKafkaAdminClient, broker: int) -> int | None:
+    """Only where an admin has set one: Kafka's own default is a single copy."""
+    settings = await describe_configs(admin, "broker", [str(broker)], stated_only=True)
+    return int(settings.get(str(broker), {}).get("default.replication.factor") or 0) or None
+
+
+async def _create_one(
+    admin: AIOKafkaAdminClient, topic: PlannedTopic, replicas: int, config: dict[str, str]
+) -> tuple[type[Exception], str]:
+    new = NewTopic(topic.name, topic.partitions, replicas, topic_configs=config)
+    response = await patiently(f"create {topic.name}", lambda: admin.create_topics([new]))
+    ((_, code, reason),) = response.topic_errors
+    error = errors.for_code(code)
+    return error, (reason or getattr(error, "message", "")).rstrip(".")
+
+
+async def _until_served(admin: AIOKafkaAdminClient, names: list[str]) -> None:
     """The brokers hear of a new topic a moment after its creation is confirmed."""
-    while {partition.topic for partition in await reader.spans(names)} != names:
+    for _ in range(10 * COMMAND_TIMEOUT_S):
+        _, states = await patiently("describe topics", lambda: describe_topics(admin, names))
+        if all(state.is_served for state in states.values()):
+            return
         await asyncio.sleep(0.1)
-
-
-async def _create(admin: AIOKafkaAdminClient, missing: list[NewTopic]) -> None:
-    response = await admin.create_topics(missing)
-    for name, code, reason in response.topic_errors:
-        # Workers that start together race to create the same topics.
-        if code not in (errors.NoError.errno, errors.TopicAlreadyExistsError.errno):
-            cause = reason or errors.for_code(code).message
-            raise DoorstepError(f"cannot create the topic {name}: {cause}")
+    raise DoorstepError(f"Kafka created {', '.join(names)}, but has no leader for them all")

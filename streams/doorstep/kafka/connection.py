@@ -10,22 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from doorstep.errors import DoorstepError
+from doorstep.kafka.errors import BrokerUnreachableError as BrokerUnreachableError
+from doorstep.kafka.registry import Registry
+from doorstep.kafka.tokens import Issuer, TokenCache
 
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+BEARER = "OAUTHBEARER"
 HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>\d{1,5})")
 
 # In a program with no logging set up, Python would print each of the client's retries.
-logging.getLogger("aiokafka").addHandler(logging.NullHandler())
-
-
-class BrokerUnreachableError(DoorstepError):
-    """No broker answers now. Unlike a refused login, this may pass by itself."""
+for _name in ("aiokafka", "doorstep.kafka.failover"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
 class KafkaConnection:
-    """Without a `security_protocol`, a user name or any TLS file turns TLS on."""
+    """Without a `security_protocol`, a login or any TLS file turns TLS on."""
 
     brokers: str  # host:port, or several with commas between
     security_protocol: str | None = None
@@ -36,11 +37,19 @@ class KafkaConnection:
     sasl_mechanism: str = "PLAIN"
     sasl_username: str | None = None
     sasl_password: str | None = field(default=None, repr=False)
+    issuer: Issuer | None = None  # logs in with OAUTHBEARER, in place of a user name
+    registry: Registry | None = None
 
     def __post_init__(self) -> None:
         for server in self.servers:
             _host_and_port(server)
-        if self.uses_sasl and not (self.sasl_username and self.sasl_password):
+        if self.issuer and (self.sasl_username or self.sasl_password):
+            raise DoorstepError("log in with either a SASL user name or a token, not both")
+        if self.issuer and not self.uses_sasl:
+            raise DoorstepError(f"a token has no effect with {self.protocol}")
+        if self.sasl_mechanism == BEARER and not self.issuer:
+            raise DoorstepError(f"{BEARER} needs --oauth-token-url or --msk-iam-region")
+        if self.uses_sasl and not self.issuer and not (self.sasl_username and self.sasl_password):
             raise DoorstepError("SASL needs both --sasl-username and DOORSTEP_SASL_PASSWORD")
         if self.sasl_username and not self.uses_sasl:
             raise DoorstepError(f"--sasl-username has no effect with {self.protocol}")
@@ -57,7 +66,7 @@ class KafkaConnection:
     def protocol(self) -> str:
         if self.security_protocol:
             return self.security_protocol
-        if self.sasl_username or self.sasl_password:
+        if self.sasl_username or self.sasl_password or self.issuer:
             return "SASL_SSL"
         return "SSL" if self.ca or self.cert else "PLAINTEXT"
 
@@ -78,6 +87,9 @@ class KafkaConnection:
             context = ssl.create_default_context(cafile=self.ca)
         except OSError as error:
             raise DoorstepError(f"cannot read a PEM certificate from {self.ca}: {error}") from error
+        if self.ca:
+            # Python 3.13 began to refuse CAs that Java accepts, such as those made by Strimzi.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.cert:
             try:
                 # Given no password at all, OpenSSL would wait for one at the terminal.
@@ -89,9 +101,17 @@ class KafkaConnection:
                 ) from error
         return context
 
+    @cached_property
+    def tokens(self) -> TokenCache | None:
+        return TokenCache(self.issuer) if self.issuer else None
+
+    @property
+    def mechanism(self) -> str:
+        return BEARER if self.issuer else self.sasl_mechanism
+
     def aiokafka_arguments(self) -> dict[str, Any]:
         """Keyword arguments for aiokafka's consumer, producer and admin client. Never log them."""
-        return {"bootstrap_servers": self.servers, **self._security_arguments()}
+        return {"bootstrap_servers": self.servers, **self.security_arguments()}
 
     async def verify(self, timeout: float = 10) -> None:
         """Returns once any broker has answered a request, or raises with the cause.
@@ -99,6 +119,10 @@ class KafkaConnection:
         aiokafka's own start says "Unable to bootstrap" for a closed port, a distrusted
         certificate and a wrong password alike.
         """
+        if self.registry:
+            self.registry.verify()
+        if self.tokens:
+            await asyncio.to_thread(self.tokens.get)
         attempts = [asyncio.create_task(self._greet(server, timeout)) for server in self.servers]
         failures = []
         try:
@@ -113,22 +137,26 @@ class KafkaConnection:
             await asyncio.gather(*attempts, return_exceptions=True)
         raise min(failures, key=lambda failure: isinstance(failure, BrokerUnreachableError))
 
-    def _security_arguments(self) -> dict[str, Any]:
+    def security_arguments(self) -> dict[str, Any]:
+        # Imported here so that `doorstep --help` can read this module's defaults cheaply.
+        from doorstep.kafka.failover import TokenProvider
+
         return {
             "security_protocol": self.protocol,
             "ssl_context": self.ssl_context,
-            "sasl_mechanism": self.sasl_mechanism,
+            "sasl_mechanism": self.mechanism,
+            "sasl_oauth_token_provider": self.tokens and TokenProvider(self.tokens),
             "sasl_plain_username": self.sasl_username,
             "sasl_plain_password": self.sasl_password,
         }
 
     async def _greet(self, server: str, timeout: float) -> None:
-        # Imported here so that `doorstep --help` can read this module's defaults cheaply.
-        from aiokafka.conn import AIOKafkaConnection
         from aiokafka.errors import KafkaError
         from aiokafka.protocol.metadata import MetadataRequest
 
-        connection = AIOKafkaConnection(*_host_and_port(server), **self._security_arguments())
+        from doorstep.kafka.failover import BrokerConnection
+
+        connection = BrokerConnection(*_host_and_port(server), **self.security_arguments())
         try:
             async with asyncio.timeout(timeout):
                 await connection.connect()
@@ -136,7 +164,7 @@ class KafkaConnection:
         except (OSError, KafkaError) as error:
             raise self._explain(server, error, timeout) from None
         finally:
-            connection.close()
+            connection.abort()
 
     def _explain(self, server: str, error: Exception, timeout: float) -> DoorstepError:
         from aiokafka import errors
@@ -149,12 +177,11 @@ class KafkaConnection:
                     f"({error.verify_message}): check --kafka-ca and the host name"
                 )
             case errors.SaslAuthenticationFailed():
-                return DoorstepError(
-                    f"Kafka at {server} refused the {self.sasl_mechanism} user name or password"
-                )
+                login = "token" if self.issuer else "user name or password"
+                return DoorstepError(f"Kafka at {server} refused the {self.mechanism} {login}")
             case errors.UnsupportedSaslMechanismError():
                 return DoorstepError(
-                    f"Kafka at {server} does not offer {self.sasl_mechanism}: set --sasl-mechanism"
+                    f"Kafka at {server} does not offer {self.mechanism}: set --sasl-mechanism"
                 )
             case errors.IllegalSaslStateError():
                 return DoorstepError(f"Kafka at {server} does not use SASL on this port")

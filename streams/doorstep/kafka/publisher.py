@@ -2,18 +2,25 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from aiokafka.partitioner import murmur2
+from aiokafka.producer.message_accumulator import BatchBuilder
 
-from doorstep.kafka import KafkaConnection
+from doorstep.kafka.clients import new_producer
+from doorstep.kafka.connection import KafkaConnection
 from doorstep.kafka.retries import patiently
 
-# Half of a broker's default limit. A larger record travels in a batch of its own.
+# Half of a broker's default limit. A larger record travels in a batch of its own, compressed, so
+# that one which came in under that limit only by being compressed can go out again.
 BATCH_BYTES = 2**19
+PLAIN, GZIP = 0, 1
+
+# For each topic that is not written as JSON, what turns a JSON value into its format.
+Encoders = Mapping[str, Callable[[bytes], bytes]]
 
 
 class Message(NamedTuple):
@@ -29,7 +36,8 @@ class Message(NamedTuple):
 class Publisher:
     """Serves one caller at a time."""
 
-    def __init__(self, connection: KafkaConnection) -> None:
+    def __init__(self, connection: KafkaConnection, encoders: Encoders | None = None) -> None:
+        self._encoders = encoders
         self._connection = connection
         self._producer: AIOKafkaProducer | None = None
 
@@ -44,6 +52,13 @@ class Publisher:
 
         Each partition gets its messages in order, though an outage may repeat some.
         """
+        if encoders := self._encoders:
+            messages = [
+                each._replace(value=encoders[each.topic](each.value))
+                if each.value is not None and each.topic in encoders
+                else each
+                for each in messages
+            ]
         if messages:
             topics = ", ".join(sorted({message.topic for message in messages}))
             await patiently(f"write to {topics}", lambda: self._attempt(messages))
@@ -53,7 +68,7 @@ class Publisher:
         try:
             producer = await self._started()
             for (topic, partition), share in (await _by_partition(producer, messages)).items():
-                for batch in _batches(producer, share):
+                for batch in _batches(share):
                     deliveries.append(await producer.send_batch(batch, topic, partition=partition))
             await asyncio.gather(*deliveries)
         except KafkaError:
@@ -65,11 +80,10 @@ class Publisher:
 
     async def _started(self) -> AIOKafkaProducer:
         if self._producer is None:
-            producer = AIOKafkaProducer(
-                **self._connection.aiokafka_arguments(),
+            producer = new_producer(
+                self._connection,
                 client_id="doorstep-publisher",
                 enable_idempotence=True,
-                max_batch_size=BATCH_BYTES,
             )
             try:
                 await producer.start()
@@ -100,9 +114,12 @@ async def _by_partition(
     return shares
 
 
-def _batches(producer: AIOKafkaProducer, messages: list[Message]) -> list[Any]:
-    batches = [producer.create_batch()]
+def _batches(messages: list[Message]) -> list[Any]:
+    batches: list[Any] = []
     for _, key, value, headers, _ in messages:
-        while not batches[-1].append(key=key, value=value, timestamp=None, headers=list(headers)):
-            batches.append(producer.create_batch())
+        record = {"key": key, "value": value, "timestamp": None, "headers": list(headers)}
+        if not batches or not batches[-1].append(**record):
+            size = sum(len(part or b"") for part in (key, value, *(each for _, each in headers)))
+            batches.append(BatchBuilder(BATCH_BYTES, GZIP if size > BATCH_BYTES else PLAIN))
+            batches[-1].append(**record)
     return batches

@@ -17,7 +17,9 @@ from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from aiokafka.errors import CoordinatorNotAvailableError, KafkaError, UnknownTopicOrPartitionError
 
 from doorstep.errors import DoorstepError
-from doorstep.kafka.connection import BrokerUnreachableError, KafkaConnection
+from doorstep.kafka.clients import new_admin, new_consumer
+from doorstep.kafka.connection import KafkaConnection
+from doorstep.kafka.errors import BrokerUnreachableError
 from doorstep.kafka.retries import patiently
 
 T = TypeVar("T")
@@ -231,17 +233,10 @@ async def open_reader(connection: KafkaConnection) -> AsyncIterator[Reader]:
 
 @asynccontextmanager
 async def _reader(connection: KafkaConnection, patient: bool) -> AsyncIterator[Reader]:
-    arguments = connection.aiokafka_arguments() | {"client_id": "doorstep-reader"}
     async with AsyncExitStack() as stack:
-        admin = AIOKafkaAdminClient(**arguments)
+        admin = new_admin(connection, client_id="doorstep-reader")
         stack.push_async_callback(admin.close)
-        consumer = AIOKafkaConsumer(
-            **arguments,
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
-            fetch_max_wait_ms=10,
-        )
+        consumer = new_consumer(connection, client_id="doorstep-reader", fetch_max_wait_ms=10)
         stack.push_async_callback(consumer.stop)
         reader = Reader(consumer, admin, patient)
         await reader.start()

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from aiokafka import errors
 
-from doorstep.errors import DoorstepError
+from doorstep.kafka.errors import RefusedError as RefusedError
 
 T = TypeVar("T")
 
@@ -29,19 +31,33 @@ REFUSALS = (
 )
 
 log = logging.getLogger(__name__)
+_started: dict[object, float] = {}
 
 
-class RefusedError(DoorstepError):
-    """Kafka answered no. Its own error is the `__cause__`."""
+@contextmanager
+def in_progress() -> Iterator[None]:
+    """Counts toward `stalled_for` while it lasts."""
+    _started[key := object()] = time.monotonic()
+    try:
+        yield
+    finally:
+        del _started[key]
+
+
+def stalled_for() -> float:
+    """The seconds that this process's oldest unanswered request has taken so far."""
+    now = time.monotonic()
+    return now - min(_started.copy().values(), default=now)
 
 
 async def patiently(purpose: str, attempt: Callable[[], Awaitable[T]]) -> T:
     """Repeats `attempt` for as long as Kafka is away. `purpose` completes "Kafka refused to"."""
-    while True:
-        try:
-            return await attempt()
-        except REFUSALS as error:
-            raise RefusedError(f"Kafka refused to {purpose}: {error}") from error
-        except (errors.KafkaError, TimeoutError) as error:
-            log.warning("waiting for Kafka", extra={"purpose": purpose, "cause": repr(error)})
-            await asyncio.sleep(RETRY_AFTER_S)
+    with in_progress():
+        while True:
+            try:
+                return await attempt()
+            except REFUSALS as error:
+                raise RefusedError(f"Kafka refused to {purpose}: {error}") from error
+            except (errors.KafkaError, TimeoutError) as error:
+                log.warning("waiting for Kafka", extra={"purpose": purpose, "cause": repr(error)})
+                await asyncio.sleep(RETRY_AFTER_S)

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, replace
 from doorstep.errors import DoorstepError
 
 LEGAL_NAME = re.compile(r"(?!\.{1,2}$)[A-Za-z0-9._-]{1,249}")
+# The header of a record that stands in for one too large to carry.
+TRUNCATED = "doorstep.truncated"
 OUTPUTS = ("addresses_enriched", "order_risk", "hotspots", "hotspot_alerts", "dead_letters")
 
 

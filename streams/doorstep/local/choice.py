@@ -10,6 +10,7 @@ from typing import Protocol
 from doorstep.errors import DoorstepError
 from doorstep.kafka import KafkaConnection, Topics
 from doorstep.kafka.admin import create_topics
+from doorstep.kafka.plan import LAYOUTS
 from doorstep.local import containers
 from doorstep.local.in_memory import in_memory_kafka
 from doorstep.local.kafka import kafka_version, start_kafka
@@ -52,8 +53,7 @@ def best_kafka(
     if docker and containers.docker_answers():
         ways.insert(0, (f"{name} in Docker", partial(containers.kafka_container, port)))
     if or_in_memory:
-        internal = (topics.ledger, topics.snapshots, topics.address_book, topics.order_state)
-        wanted = (*inputs, topics.address_overrides, *topics.outputs, *internal)
+        wanted = (*inputs, *(getattr(topics, name) for name in LAYOUTS))
         in_memory = partial(in_memory_kafka, wanted)
         ways.append(("librdkafka's in-memory cluster, in place of Kafka,", in_memory))
     with _first_that_runs(ways) as chosen:

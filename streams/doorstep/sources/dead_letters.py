@@ -5,7 +5,8 @@ from typing import Annotated
 from msgspec import Meta, Struct, field, to_builtins
 
 from doorstep.events import BadEvent
-from doorstep.sources.envelopes import Headers, header_texts
+from doorstep.kafka.topics import TRUNCATED as TRUNCATED
+from doorstep.sources.codecs import Headers, header_texts
 
 CONNECT = "__connect.errors."
 CODE = "doorstep.error.code"
@@ -15,12 +16,16 @@ TIMESTAMP = "doorstep.timestamp"
 # Kafka Connect's names for the steps at which a record can fail.
 STAGES = {
     "invalid_json": "VALUE_CONVERTER",
+    "invalid_avro": "VALUE_CONVERTER",
+    "invalid_protobuf": "VALUE_CONVERTER",
+    "unknown_schema": "VALUE_CONVERTER",
     "too_large": "VALUE_CONVERTER",
     "too_deep": "VALUE_CONVERTER",
     "invalid_key": "KEY_CONVERTER",
     "missing_field": "TRANSFORMATION",
     "invalid_field": "TRANSFORMATION",
     "invalid_time": "TRANSFORMATION",
+    "unavailable_value": "TRANSFORMATION",
     "unmapped_value": "TRANSFORMATION",
     "expression_failed": "TRANSFORMATION",
 }

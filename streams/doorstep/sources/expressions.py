@@ -9,7 +9,7 @@ from jmespath import exceptions, functions
 
 from doorstep.errors import DoorstepError
 from doorstep.events import BadEvent
-from doorstep.sources.envelopes import parse_json
+from doorstep.sources.codecs.json import parse_json
 
 # Double quotes name a field in JMESPath, so `status == "paid"` would silently match nothing.
 DOUBLE_QUOTED_OPERAND = re.compile(r'[=!]=\s*"([^"]*)"(?![.[])')

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from doorstep.kafka.reader import Reader, Record, Spans
 from doorstep.kafka.topics import Topics
-from doorstep.sources.dead_letters import CODE, CONNECT, first_timestamp
-from doorstep.sources.envelopes import header_texts
+from doorstep.sources.codecs import header_texts
+from doorstep.sources.dead_letters import CODE, CONNECT, TRUNCATED, first_timestamp
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Letter:
                 first_timestamp(headers, record.timestamp / 1000),
                 headers[CODE],
                 headers[f"{CONNECT}exception.message"],
-                is_whole="doorstep.truncated" not in headers,
+                is_whole=TRUNCATED not in headers,
             )
         except (KeyError, ValueError):
             return None

@@ -12,7 +12,6 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer, TopicPartition
-from aiokafka.admin import NewTopic
 from aiokafka.errors import IllegalOperation, KafkaError, ProducerFenced
 
 from doorstep.errors import DoorstepError
@@ -26,13 +25,16 @@ from doorstep.events import (
     Role,
     Tombstone,
 )
+from doorstep.kafka.admin import prepare_topics
+from doorstep.kafka.clients import new_producer
 from doorstep.kafka.connection import KafkaConnection
+from doorstep.kafka.plan import READ_WRITE, REDRIVEN, Plan, TopicSettings
 from doorstep.kafka.reader import Reader, open_reader
 from doorstep.kafka.topics import Topics
 from doorstep.orders import rank
+from doorstep.sources.codecs import header_texts
 from doorstep.sources.dead_letters import first_timestamp, without_cause
 from doorstep.sources.decoder import Decoder
-from doorstep.sources.envelopes import header_texts
 from doorstep.sources.letters import Letter, Letters
 
 LETTERS_PER_TRANSACTION = 1000
@@ -87,10 +89,10 @@ async def redrive(
         if dry_run:
             letters = await Letters.open(reader, topics, causes)
             return Counter((await _plan(letters, decoder)).values())
-        await _create_markers(reader, topics)
+        await _create_markers(connection, topics)
         asyncio.get_running_loop().set_exception_handler(_unless_from_kafka)
-        async with AIOKafkaProducer(
-            **connection.aiokafka_arguments(),
+        async with new_producer(
+            connection,
             transactional_id=topics.redriven,
             max_request_size=MAX_REQUEST_BYTES,
             linger_ms=20,
@@ -111,15 +113,9 @@ def _unless_from_kafka(loop: asyncio.AbstractEventLoop, context: dict[str, Any])
         loop.default_exception_handler(context)
 
 
-async def _create_markers(reader: Reader, topics: Topics) -> None:
-    if topics.redriven in await reader.topics():
-        return
-    brokers = len((await reader.admin.describe_cluster())["brokers"])
-    # Compacted, so that a marker outlives its letter whatever the letters' retention.
-    topic = NewTopic(topics.redriven, 1, min(3, brokers), None, {"cleanup.policy": "compact"})
-    ((_, code, message),) = (await reader.admin.create_topics([topic])).topic_errors
-    if code and topics.redriven not in await reader.topics():
-        raise DoorstepError(f"cannot create the topic {topics.redriven}: {message}")
+async def _create_markers(connection: KafkaConnection, topics: Topics) -> None:
+    markers = TopicSettings().plan(topics.redriven, REDRIVEN)
+    await prepare_topics(connection, Plan([markers._replace(operations=READ_WRITE)]))
 
 
 async def _plan(letters: Letters, decoder: Decoder) -> dict[bytes, Outcome]:

@@ -1,4 +1,4 @@
-"""Writes each topic's JSON Schema and the AsyncAPI file: `python -m doorstep.sources.schemas`."""
+"""Writes the files in schemas/ from the types: `python -m doorstep.sources.schemas`."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,10 +7,12 @@ import msgspec
 import orjson
 
 from doorstep.events import AddressMessage, DeliveryMessage, OrderMessage
-from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.hotspots.records import Alert, AlertStatus, Hotspot
 from doorstep.kafka import Topics
 from doorstep.overrides import Override
 from doorstep.records import SCHEMA_VERSION, EnrichedRecord
+from doorstep.sources.codecs import forms
+from doorstep.sources.codecs.outputs import output_types
 from doorstep.sources.dead_letters import DeadLetterHeaders
 
 Schema = dict[str, Any]
@@ -33,6 +35,7 @@ CHANNELS = (
     Channel(Topics.order_risk, "send", EnrichedRecord, "order id", "is an erasure"),
     Channel(Topics.hotspots, "send", Hotspot, "window and cell, as 24h/<cell>", "ends the cell"),
     Channel(Topics.hotspot_alerts, "send", Alert, "alert id", None),
+    Channel(Topics().alert_status, "send", AlertStatus, "alert id", "means that it has cleared"),
     Channel(Topics.dead_letters, "send", DeadLetterHeaders, "original key", None),
 )
 
@@ -119,11 +122,25 @@ def _asyncapi() -> Schema:
     }
 
 
+def _json(document: Any) -> str:
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+
+
+def published(numbers: forms.Numbers) -> dict[str, str]:
+    """The text of every file, by name. New Protobuf fields are added to `numbers`."""
+    texts = {name: _json(document) for name, document in documents().items()}
+    for topic, record_type in output_types(Topics()).items():
+        texts[f"{topic}.avsc"] = _json(forms.avro_schema(record_type))
+        texts[f"{topic}.proto"] = forms.proto_file(record_type, numbers)
+    return texts
+
+
 def write(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, document in documents().items():
-        style = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-        (folder / name).write_bytes(orjson.dumps(document, option=style))
+    numbers = forms.field_numbers()
+    for name, text in published(numbers).items():
+        (folder / name).write_text(text, "utf-8")
+    Path(forms.__file__).with_name(forms.FIELD_NUMBERS).write_text(_json(numbers), "utf-8")
 
 
 if __name__ == "__main__":

@@ -6,9 +6,10 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from doorstep.events import BadEvent, Event
+from doorstep.kafka.admin import Inspection, inspect
 from doorstep.kafka.connection import KafkaConnection
+from doorstep.kafka.plan import Plan
 from doorstep.kafka.reader import Reader, Record, open_reader
-from doorstep.kafka.topics import Topics
 from doorstep.sources.decoder import Decoder
 
 # Transaction markers and aborted records take up offsets too.
@@ -25,21 +26,18 @@ class SourceSurvey:
 
 @dataclass(frozen=True)
 class Survey:
-    brokers: int
-    missing_outputs: list[str]
+    cluster: Inspection
     sources: list[SourceSurvey]
 
 
-async def survey(
-    connection: KafkaConnection, topics: Topics, decoder: Decoder, records: int
-) -> Survey:
+async def survey(connection: KafkaConnection, plan: Plan, decoder: Decoder, records: int) -> Survey:
     async with open_reader(connection) as reader:
-        existing = await reader.topics()
-        committed = await _committed(reader, topics.group)
+        committed = await _committed(reader, plan.group or "")
+        cluster = await inspect(reader.admin, connection, plan)
+        readable = [] if cluster.faults else decoder.topics
         return Survey(
-            len((await reader.admin.describe_cluster())["brokers"]),
-            [topic for topic in topics.outputs if topic not in existing],
-            [await _source(reader, decoder, topic, committed, records) for topic in decoder.topics],
+            cluster,
+            [await _source(reader, decoder, topic, committed, records) for topic in readable],
         )
 
 

@@ -20,7 +20,7 @@ from doorstep.agents.enrich.entries import (
     WaitingOrder,
     decode_entry,
 )
-from doorstep.kafka.admin import ORDER_STATE_DAYS
+from doorstep.kafka.plan import ORDER_STATE_DAYS
 from doorstep.kafka.reader import Offsets, source_of
 
 SCHEMA = """

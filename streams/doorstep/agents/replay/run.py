@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 from tqdm import tqdm
 
@@ -26,8 +27,10 @@ from doorstep.errors import DoorstepError
 from doorstep.hotspots import Tick
 from doorstep.kafka import KafkaConnection, Topics
 from doorstep.kafka.admin import prepare_topics
+from doorstep.kafka.plan import plan_replay
 from doorstep.kafka.publisher import Publisher
 from doorstep.kafka.reader import Reader, following, open_reader, source_of
+from doorstep.sources.codecs.outputs import output_encoders
 from doorstep.times import format_time
 
 SAVE_EVERY_S = 2
@@ -46,7 +49,13 @@ async def replay(
     sources = [name for name in decoder.topics if name in existing]
     if not sources:
         raise DoorstepError(f"nothing to replay: Kafka has none of {', '.join(decoder.topics)}")
-    cluster = await prepare_topics(connection, into, (), settings.partitions)
+    cluster = await prepare_topics(
+        connection, plan_replay(into, decoder.roles, settings.topic_settings)
+    )
+    encoders = await output_encoders(
+        settings.output_format, connection.registry, into, cluster.topics
+    )
+    settings = replace(settings, encoders=encoders)
     tally: Counter[str] = Counter()
     scorer = Scorer(pipeline)
     async with AsyncExitStack() as stack:
@@ -77,7 +86,7 @@ async def replay(
             decoder,
             follower,
             scorer,
-            await enter(Publisher(connection)),
+            await enter(Publisher(connection, encoders)),
             lambda lookups, now: ReplayRouter(into, lookups, now, period, pipeline.bundle, tally),
         )
         counting = await enter(

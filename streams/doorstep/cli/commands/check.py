@@ -8,11 +8,12 @@ import click
 import msgspec
 
 from doorstep.cli.options import option, triton_options
-from doorstep.cli.options.kafka import optional_kafka_options
+from doorstep.cli.options.kafka import optional_kafka_options, topic_settings_options
 from doorstep.cli.terminal import json_line, printable
 from doorstep.errors import DoorstepError
 from doorstep.events import BadEvent, DeliveryEvent, Event, Filtered, OrderEvent, Tombstone
 from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka.plan import Plan, TopicSettings, plan_worker
 from doorstep.settings import settings_path
 from doorstep.sources import Decoder
 from doorstep.times import format_time
@@ -40,11 +41,13 @@ class Report:
 @option("--bundle", type=click.Path(path_type=Path), metavar="DIR", help="The bundle to check.")
 @triton_options
 @option("--records", type=click.IntRange(1, 1000), default=3, help="How many of each source.")
+@topic_settings_options
 @optional_kafka_options
 def command(
     bundle: Path | None,
     triton: "TritonAddress | None",
     records: int,
+    topic_settings: TopicSettings,
     connection: KafkaConnection | None,
     topics: Topics,
 ) -> None:
@@ -52,15 +55,16 @@ def command(
     and the bundle. Writes and commits nothing, and prints addresses.
     """
     report = Report()
-    decoder = Decoder.from_settings(topics)
+    decoder = Decoder.from_settings(topics, registry=connection.registry if connection else None)
     origin = settings_path() if settings_path().exists() else "the defaults"
     report.line("ok", "settings", f"{origin}; reads {', '.join(decoder.topics)}")
     opened = _check_bundle(report, bundle)
     _check_triton(report, triton, opened)
-    for source in _check_kafka(report, connection, topics, decoder, records):
+    plan = plan_worker(topics, decoder.roles, topic_settings)
+    for source in _check_kafka(report, connection, plan, decoder, records):
         _check_source(report, source, decoder, opened)
     if report.failed:
-        raise DoorstepError(f"the check failed for {', '.join(report.failed)}")
+        raise DoorstepError(f"the check failed for {', '.join(dict.fromkeys(report.failed))}")
 
 
 def _check_bundle(report: Report, path: Path | None) -> "Bundle | None":
@@ -98,7 +102,7 @@ def _check_triton(report: Report, server: "TritonAddress | None", bundle: "Bundl
 def _check_kafka(
     report: Report,
     connection: KafkaConnection | None,
-    topics: Topics,
+    plan: Plan,
     decoder: Decoder,
     records: int,
 ) -> list["SourceSurvey"]:
@@ -110,14 +114,21 @@ def _check_kafka(
     from doorstep.sources.survey import survey
 
     try:
-        found = asyncio.run(survey(connection, topics, decoder, records))
+        found = asyncio.run(survey(connection, plan, decoder, records))
     except DoorstepError as error:
         report.line("FAIL", "kafka", str(error))
         return []
-    state = f"{connection.brokers}; {connection.protocol}; {_counted(found.brokers, 'broker')}"
-    if found.missing_outputs:
-        state += f"; a worker will create {', '.join(found.missing_outputs)}"
+    cluster, brokers = found.cluster, _counted(len(found.cluster.brokers), "broker")
+    state = f"{connection.brokers}; {connection.protocol}; {brokers}"
+    missing = ", ".join(topic.name for topic in cluster.missing)
+    if missing and plan.create:
+        state += f"; a worker will create {missing}"
     report.line("ok", "kafka", state)
+    if missing and not plan.create:
+        report.line("FAIL", "topics", f"these do not exist: {missing}")
+    for level, problems in (("FAIL", cluster.faults), ("warn", cluster.warnings)):
+        for problem in problems:
+            report.line(level, "topics", problem)
     return found.sources
 
 

@@ -57,7 +57,8 @@ async def _redrive(
 ) -> None:
     from doorstep.sources.redrive import redrive
 
-    counts = await redrive(connection, topics, Decoder.from_settings(topics), causes, dry_run)
+    decoder = Decoder.from_settings(topics, registry=connection.registry)
+    counts = await redrive(connection, topics, decoder, causes, dry_run)
     for outcome, count in counts.most_common():
         click.echo(f"{count:,} {'would be ' if dry_run else ''}{OUTCOMES[outcome]}")
     if not counts:

@@ -59,7 +59,8 @@ def command(
     )
     if period.start >= period.end:
         raise DoorstepError("--from must be earlier than --to")
-    target, decoder = topics.into(into), Decoder.from_settings(topics)
+    target = topics.into(into)
+    decoder = Decoder.from_settings(topics, registry=flags["connection"].registry)
     if taken := {*target.outputs} & {*topics.outputs, *decoder.topics}:
         raise DoorstepError(f"--into {into} would write to the live topic {min(taken)}")
     settings = StreamSettings(topics=topics, decoder=decoder, hotspots=hotspot_settings, **flags)

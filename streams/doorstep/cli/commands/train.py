@@ -150,5 +150,5 @@ def _from_topics(
     if flags["connection"] is None:
         raise click.UsageError("--from and --to choose orders from Kafka, so they need --broker")
     start, end = (parse_time(flags[name]) if flags[name] else None for name in ("start", "end"))
-    decoder = Decoder.from_settings(flags["topics"])
+    decoder = Decoder.from_settings(flags["topics"], registry=flags["connection"].registry)
     return read_topics(flags["connection"], decoder, start, end, labels, attributes)

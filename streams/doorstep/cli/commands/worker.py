@@ -73,7 +73,7 @@ def command(
 
     settings = StreamSettings(
         topics=topics,
-        decoder=Decoder.from_settings(topics),
+        decoder=Decoder.from_settings(topics, registry=flags["connection"].registry),
         hotspots=hotspot_settings,
         listen=_host_and_port(listen) if listen else None,
         **flags,

@@ -3,13 +3,17 @@
 import functools
 from collections.abc import Callable
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import click
 
 from doorstep.cli.options import FILE, option
 from doorstep.errors import DoorstepError
-from doorstep.kafka.connection import MECHANISMS, PROTOCOLS, KafkaConnection
+from doorstep.kafka.connection import BEARER, MECHANISMS, PROTOCOLS, KafkaConnection
+from doorstep.kafka.plan import DEFAULT_PARTITIONS, TopicSettings
+from doorstep.kafka.registry import Registry
+from doorstep.kafka.tokens import ClientCredentials, Issuer, MskIam
 from doorstep.kafka.topics import Topics
 
 Callback = Callable[..., Any]
@@ -33,14 +37,61 @@ SECURITY_OPTIONS = (
     ),
     option(
         "--sasl-mechanism",
-        type=click.Choice(MECHANISMS, case_sensitive=False),
+        type=click.Choice((*MECHANISMS, BEARER), case_sensitive=False),
         default="PLAIN",
         metavar="NAME",
-        help=f"One of {', '.join(MECHANISMS)}.",
+        help=f"One of {', '.join(MECHANISMS)}. A token's flags imply {BEARER}.",
     ),
     option("--sasl-username", help="The SASL user."),
     option("--sasl-password", show_default=False, help="Safer as DOORSTEP_SASL_PASSWORD."),
     option("--sasl-password-file", type=FILE, help="A file that holds the SASL password."),
+    option("--oauth-token-url", metavar="URL", help="Log in with tokens from this OAuth endpoint."),
+    option("--oauth-client-id", help="The OAuth client."),
+    option(
+        "--oauth-client-secret", show_default=False, help="Safer as DOORSTEP_OAUTH_CLIENT_SECRET."
+    ),
+    option("--oauth-client-secret-file", type=FILE, help="A file that holds that secret."),
+    option("--oauth-scope", help="The scope to ask for."),
+    option(
+        "--oauth-extension",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="A SASL extension, such as logicalCluster=lkc-123. Repeatable.",
+    ),
+    option("--msk-iam-region", metavar="REGION", help="Log in to Amazon MSK with IAM."),
+    option("--schema-registry", metavar="URL", help="For Avro, Protobuf and JSON Schema."),
+    option("--registry-username", help="The registry's user or API key."),
+    option("--registry-password", show_default=False, help="Safer as DOORSTEP_REGISTRY_PASSWORD."),
+    option("--registry-password-file", type=FILE, help="A file that holds that password."),
+    option("--registry-ca", type=FILE, help="CA certificates (PEM) for the registry."),
+    option("--registry-cert", type=FILE, help="A client certificate (PEM) for the registry."),
+    option("--registry-key", type=FILE, help="Its private key (PEM)."),
+)
+TOPIC_SETTINGS = (
+    option(
+        "--partitions",
+        type=click.IntRange(1, 10_000),
+        default=DEFAULT_PARTITIONS,
+        metavar="N",
+        help="For the input and output topics that have to be created.",
+    ),
+    option(
+        "--replication-factor",
+        type=click.IntRange(1, 100),
+        metavar="N",
+        help="For topics that have to be created. By default the cluster's, or else 3.",
+    ),
+    option(
+        "--topic-config",
+        multiple=True,
+        metavar="[TOPIC:]KEY=VALUE",
+        help="A setting for topics that have to be created. No value drops it. Repeatable.",
+    ),
+    option(
+        "--create-topics/--no-create-topics",
+        default=True,
+        help="Whether a worker tries to create the topics that are missing.",
+    ),
 )
 
 
@@ -70,22 +121,70 @@ def topic_options(callback: Callback) -> Callback:
     return _decorated(with_topics, [namespace, *names])
 
 
+def topic_settings_options(callback: Callback) -> Callback:
+    """Adds the flags for topics that have to be created, and passes `topic_settings`."""
+
+    @functools.wraps(callback)
+    def with_settings(*arguments: Any, **flags: Any) -> Any:
+        names = ("partitions", "replication_factor", "topic_config", "create_topics")
+        settings = TopicSettings(*map(flags.pop, names))
+        return callback(*arguments, topic_settings=settings, **flags)
+
+    return _decorated(with_settings, list(TOPIC_SETTINGS))
+
+
+def _taken(flags: dict[str, Any], prefix: str) -> dict[str, Any]:
+    names = [name for name in flags if name.startswith(prefix)]
+    return {name.removeprefix(prefix): flags.pop(name) for name in names}
+
+
+def _secret(given: dict[str, Any], name: str, flag: str) -> str | None:
+    text, file = given.pop(name), given.pop(f"{name}_file")
+    if file and text:
+        raise DoorstepError(f"give either {flag} or {flag}-file, not both")
+    try:
+        return str(file.read_text("utf-8-sig")).rstrip("\r\n") if file else text
+    except UnicodeDecodeError:
+        raise DoorstepError(f"{file} is not UTF-8 text") from None
+
+
+def _issuer(oauth: dict[str, Any], region: str | None, ca: Path | None) -> Issuer | None:
+    if not any(oauth.values()):
+        return MskIam(region) if region else None
+    secret = _secret(oauth, "client_secret", "--oauth-client-secret")
+    if region:
+        raise DoorstepError("log in with either OAuth or --msk-iam-region, not both")
+    if not (oauth["token_url"] and oauth["client_id"] and secret):
+        raise DoorstepError(
+            "OAuth needs --oauth-token-url, --oauth-client-id and DOORSTEP_OAUTH_CLIENT_SECRET"
+        )
+    extensions = dict(each.partition("=")[::2] for each in oauth["extension"])
+    return ClientCredentials(
+        oauth["token_url"], oauth["client_id"], secret, oauth["scope"], extensions, ca
+    )
+
+
 def _connection(flags: dict[str, Any]) -> KafkaConnection | None:
     """Takes the connection's flags out of `flags`."""
-    tls = {name: flags.pop(f"kafka_{name}") for name in ("ca", "cert", "key", "key_password")}
-    names = ("security_protocol", "sasl_mechanism", "sasl_username", "sasl_password")
-    security = {name: flags.pop(name) for name in names}
-    brokers, password_file = flags.pop("broker"), flags.pop("sasl_password_file")
+    tls, sasl, oauth, login = (
+        _taken(flags, prefix) for prefix in ("kafka_", "sasl_", "oauth_", "registry_")
+    )
+    brokers, protocol, region, url = map(
+        flags.pop, ("broker", "security_protocol", "msk_iam_region", "schema_registry")
+    )
     if brokers is None:
         return None
-    if password_file and security["sasl_password"]:
-        raise DoorstepError("give either --sasl-password or --sasl-password-file, not both")
-    if password_file:
-        try:
-            security["sasl_password"] = password_file.read_text("utf-8-sig").rstrip("\r\n")
-        except UnicodeDecodeError:
-            raise DoorstepError(f"{password_file} is not UTF-8 text") from None
-    return KafkaConnection(brokers, **tls, **security)
+    password = _secret(login, "password", "--registry-password")
+    return KafkaConnection(
+        brokers,
+        protocol,
+        **tls,
+        sasl_mechanism=sasl["mechanism"],
+        sasl_username=sasl["username"],
+        sasl_password=_secret(sasl, "password", "--sasl-password"),
+        issuer=_issuer(oauth, region, tls["ca"]),
+        registry=Registry(url, password=password, **login) if url else None,
+    )
 
 
 def _with_connection(callback: Callback, required: bool) -> Callback:

@@ -8,7 +8,7 @@ import click
 
 from doorstep.cli.options import option, pipeline_options
 from doorstep.cli.options.hotspots import hotspot_options
-from doorstep.cli.options.kafka import kafka_options
+from doorstep.cli.options.kafka import kafka_options, topic_settings_options
 
 Callback = Callable[..., Any]
 
@@ -22,12 +22,12 @@ OPTIONS = (
         metavar="DIR",
         help="Where each process keeps a folder of state. By default, ~/.local/state/doorstep.",
     ),
+    topic_settings_options,
     option(
-        "--partitions",
-        type=click.IntRange(1, 10_000),
-        default=6,
-        metavar="N",
-        help="For the input and output topics that have to be created.",
+        "--output-format",
+        type=click.Choice(["json", "avro", "protobuf", "json-schema"], case_sensitive=False),
+        default="json",
+        help="For the output topics. All but json need --schema-registry.",
     ),
     option(
         "--batch-size",

@@ -1,0 +1,121 @@
+"""Describes topics without creating them, with what this login may do with each."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from aiokafka import errors
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin.config_resource import ConfigResource
+from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.protocol.types import Array, Boolean, Int16, Int32, Schema, String
+
+from doorstep.kafka.plan import Operation
+
+TEXT = String("utf-8")
+# DescribeConfigs' code for a value that nobody has set.
+BUILT_IN_DEFAULT = 5
+
+
+class TopicState(NamedTuple):
+    exists: bool  # or is hidden from this login, which then has no operations
+    replicas: int = 0
+    is_served: bool = False
+    operations: frozenset[Operation] | None = None  # None where the broker does not say
+
+
+class _Response(Response):  # type: ignore[misc]
+    API_KEY, API_VERSION = 3, 8
+    SCHEMA = Schema(
+        ("throttle_time_ms", Int32),
+        ("brokers", Array(("node_id", Int32), ("host", TEXT), ("port", Int32), ("rack", TEXT))),
+        ("cluster_id", TEXT),
+        ("controller_id", Int32),
+        (
+            "topics",
+            Array(
+                ("error_code", Int16),
+                ("topic", TEXT),
+                ("is_internal", Boolean),
+                (
+                    "partitions",
+                    Array(
+                        ("error_code", Int16),
+                        *((name, Int32) for name in ("partition", "leader", "leader_epoch")),
+                        *((name, Array(Int32)) for name in ("replicas", "isr", "offline_replicas")),
+                    ),
+                ),
+                ("authorized_operations", Int32),
+            ),
+        ),
+        ("cluster_authorized_operations", Int32),
+    )
+
+
+class _Struct(RequestStruct):  # type: ignore[misc]
+    API_KEY, API_VERSION, RESPONSE_TYPE = 3, 8, _Response
+    SCHEMA = Schema(
+        ("topics", Array(TEXT)),
+        ("allow_auto_topic_creation", Boolean),
+        ("include_cluster_authorized_operations", Boolean),
+        ("include_topic_authorized_operations", Boolean),
+    )
+
+
+class _MetadataV8(Request[_Struct]):  # type: ignore[misc]
+    """The first version that gives the rights. aiokafka stops at version 5."""
+
+    API_KEY = 3
+
+    def __init__(self, topics: list[str]) -> None:
+        self._topics = topics
+
+    def build(self, request_struct_class: type[_Struct]) -> _Struct:
+        return request_struct_class(self._topics, False, False, True)
+
+
+async def describe_topics(
+    admin: AIOKafkaAdminClient, names: Iterable[str]
+) -> tuple[dict[str, Any], dict[str, TopicState]]:
+    """The cluster's `brokers` and `cluster_id`, and the state of each topic."""
+    names = list(names)
+    try:
+        response = await admin._send_request(_MetadataV8(names))
+    except NotImplementedError:
+        response = await admin._send_request(MetadataRequest(names, False))
+    cluster = response.to_object()
+    return cluster, {topic["topic"]: _state(topic) for topic in cluster.pop("topics")}
+
+
+def _state(topic: dict[str, Any]) -> TopicState:
+    if topic["error_code"] == errors.TopicAuthorizationFailedError.errno:
+        return TopicState(True, operations=frozenset())
+    if not (partitions := topic["partitions"]):
+        return TopicState(False)
+    rights = topic.get("authorized_operations", 0)
+    return TopicState(
+        True,
+        min(len(each["replicas"]) for each in partitions),
+        all(each["leader"] >= 0 for each in partitions),
+        frozenset(each for each in Operation if rights >> each & 1) if rights > 0 else None,
+    )
+
+
+async def describe_configs(
+    admin: AIOKafkaAdminClient, kind: str, names: Iterable[str], stated_only: bool = False
+) -> dict[str, dict[str, str]]:
+    """The settings of each topic or broker. It leaves out any that the cluster won't show."""
+    try:
+        responses = await admin.describe_configs([ConfigResource(kind, name) for name in names])
+    except (errors.IncompatibleBrokerVersion, NotImplementedError):
+        return {}
+    return {
+        name: {
+            key: value
+            for key, value, _, source, *_ in entries
+            if not stated_only or source != BUILT_IN_DEFAULT
+        }
+        for response in responses
+        for code, _, _, name, entries in response.resources
+        if not code
+    }
