@@ -40,6 +40,10 @@ def contains(outer: int, inner: int) -> bool:
     return resolution_of(inner) >= resolution and parent(inner, resolution) == outer
 
 
+def overlap(cell: int, other: int) -> bool:
+    return contains(cell, other) or contains(other, cell)
+
+
 def within(cells: Array, area: Sequence[int]) -> Mask:
     """Which of `cells` lie in an area, whose own cells may be of any resolutions."""
     inside, own, outer = np.zeros(len(cells), bool), resolution_of(cells), np.sort(area)

@@ -10,8 +10,8 @@ import msgspec
 from msgspec.structs import replace
 from scipy.special import pdtr
 
-from doorstep.cells import contains, name_of, resolution_of
-from doorstep.hotspots.alerts.describe import centre_of, claims_behind, whereabouts
+from doorstep.cells import contains, name_of, overlap, resolution_of
+from doorstep.hotspots.alerts.describe import centre_of, claims_behind, fine_cells, whereabouts
 from doorstep.hotspots.alerts.status import status_of
 from doorstep.hotspots.counts.expected import Episode, days_remembered
 from doorstep.hotspots.records import Alert, AlertStatus
@@ -30,12 +30,17 @@ CLEARING_P_VALUE = 0.2
 # few claims for a wave of half that strength.
 _FADED_P_VALUE = 0.05
 
+# A cluster that began this long after its neighbour's alert opened is a wave of its own.
+_SPREADS_FOR = WEEK
+
 StatusChange = tuple[str, AlertStatus | None]
 
 
 class _Open(msgspec.Struct):
     record: Alert
     episode: Episode
+    # The area as it opened. Only a cluster beside this extends it, or it would creep over a town.
+    core: tuple[int, ...]
 
 
 class _State(msgspec.Struct):
@@ -156,37 +161,38 @@ class Alerts:
     def _open_or_extend(self, cluster: Cluster, evidence: Evidence) -> None:
         """A cluster beside an open alert is that wave spreading, and pages no one again."""
         label, end = self._outcomes.labels[cluster.label], evidence.end
+        start = end - evidence.window.length
         others = [alert for alert in self._state.open if alert.episode.label == label]
-        if beside := [alert for alert in others if touches(alert.episode.area, cluster.area)]:
-            self._extend(beside[0], cluster.area, others, end)
-            return
-        episode = Episode(label, cluster.area, end - evidence.window.length, end)
-        claims = claims_behind(self._outcomes, episode, episode.start, end)
-        cell = centre_of(cluster.area, claims)
+        taken = [cell for alert in others for cell in alert.episode.area]
+        episode = Episode(label, cluster.area, start, end)
+        claims = claims_behind(self._outcomes, episode, start, end)
+        claims = [each for each in claims if not any(contains(cell, each.cell) for cell in taken)]
+        if any(overlap(cell, other) for cell in cluster.area for other in taken):
+            episode = replace(episode, area=tuple(sorted({claim.cell for claim in claims})))
+        cell = centre_of(episode.area, claims)
+        for alert in others:
+            is_concurrent = start - _SPREADS_FOR < alert.episode.opened
+            surrounds = all(any(contains(each, inner) for each in cluster.area) for inner in alert.core)
+            if is_concurrent and (surrounds or touches(alert.core, [cell])):
+                self._extend(alert, {claim.cell for claim in claims})
+                return
         record: Alert = {
             "alert_id": f"{label}/{name_of(cell)}/{format_time(end)}",
             "cell": name_of(cell),
             "resolution": resolution_of(cell),
             "label": label,
             "opened_at": format_time(end),
-            **_scanned(evidence, "open", evidence.figures(cluster.area, cluster.label)),
-            **whereabouts(cluster.area, claims),
+            **_scanned(evidence, "open", evidence.figures(episode.area, cluster.label)),
+            **whereabouts(episode.area, claims),
         }
-        self._state.open.append(_Open(record, episode))
+        self._state.open.append(_Open(record, episode, episode.area))
         self._state.unsent.append(record)
 
-    def _extend(self, alert: _Open, zone: tuple[int, ...], alerts: list[_Open], end: int) -> None:
-        """Adds the places of the zone that have claims and belong to no alert."""
-        episode, taken = alert.episode, [cell for each in alerts for cell in each.episode.area]
-        claims = claims_behind(self._outcomes, replace(episode, area=zone), episode.start, end)
-        gained = {
-            cell
-            for cell in {claim.cell for claim in claims}
-            if not any(contains(other, cell) for other in taken)
-        }
-        alert.episode = replace(episode, area=tuple(sorted({*episode.area, *gained})))
-        claims = claims_behind(self._outcomes, alert.episode, episode.start, end)
-        alert.record = {**alert.record, "cells": whereabouts(alert.episode.area, claims)["cells"]}
+    def _extend(self, alert: _Open, cells: set[int]) -> None:
+        area = tuple(sorted({*alert.episode.area, *cells}))
+        alert.episode = replace(alert.episode, area=area)
+        listed = sorted({*alert.record["cells"], *fine_cells(area)})
+        alert.record = {**alert.record, "cells": listed}
 
     def _if_over(self, alert: _Open, evidence: Evidence) -> Figures | None:
         """A window under a week is often calm in mid-wave, and a longer one may dilute a wave."""
@@ -249,5 +255,6 @@ def _from_format_1(saved: dict[str, Any]) -> _State:
     for old in saved["open"]:
         record = record_of(old["record"])
         start = old["opened"] - parse_duration(record["window"])
-        alerts.append(_Open(record, Episode(record["label"], (old["cell"],), start, old["opened"])))
+        episode = Episode(record["label"], (old["cell"],), start, old["opened"])
+        alerts.append(_Open(record, episode, episode.area))
     return _State(saved["looked_at"], alerts, unsent=[*map(record_of, saved["unsent"])])

@@ -14,6 +14,8 @@ from doorstep.hotspots.settings import HotspotSettings
 
 # Significance alone would report a rise of a few percent in a very busy zone.
 OPENING_RATIO = 1.5
+# A wide zone has to be much more significant than a small one, or two waves would become one.
+_SIZE_PENALTY = 2
 
 
 class Cluster(NamedTuple):
@@ -50,4 +52,4 @@ def _significant(
         for zone, chance in zip(raised[passing].tolist(), chances[passing].tolist(), strict=True):
             area = zones.area_of(zone)
             # Rounded, since the same cells summed in another order differ in the last digits.
-            yield float(f"{chance:.6g}"), size_of(area), area
+            yield float(f"{chance * size_of(area) ** _SIZE_PENALTY:.6g}"), size_of(area), area
