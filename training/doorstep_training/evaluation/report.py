@@ -3,9 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from doorstep_training.evaluation.geocoding import Figures
 from doorstep_training.evaluation.tables import METHODS, metres, share, summary, tables
@@ -27,14 +26,22 @@ class Chart:
     is_calibration: bool = False
 
 
-def as_html(figures: Figures) -> str:
+def render(template: str, **values: object) -> str:
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("doorstep_training", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"share": share, "metres": metres}
-    template = files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
+    return environment.get_template(template).render(**values)
+
+
+def as_html(figures: Figures) -> str:
     geocoding, risk = figures["geocoding"], figures["risk"]
-    return environment.from_string(template).render(
+    return render(
+        "evaluation/report.html.jinja",
         summary=summary(figures),
         figures=figures,
         tables=list(tables(figures)),
@@ -45,7 +52,7 @@ def as_html(figures: Figures) -> str:
     )
 
 
-def _ticks(values: Sequence[float], place: Callable[[float], float], form: str) -> Ticks:
+def ticks_at(values: Sequence[float], place: Callable[[float], float], form: str) -> Ticks:
     return {place(value): form.format(value) for value in values}
 
 
@@ -59,8 +66,8 @@ def _error_curve(geocoding: Figures) -> Chart:
         "Error curve",
         "distance from the true point",
         "rows within it",
-        _ticks((10, 50, 250, 1000, 5000, 20000), place, "{:,} m"),
-        _ticks((0, 0.25, 0.5, 0.75, 1), float, "{:.0%}"),
+        ticks_at((10, 50, 250, 1000, 5000, 20000), place, "{:,} m"),
+        ticks_at((0, 0.25, 0.5, 0.75, 1), float, "{:.0%}"),
         {
             title: list(zip(map(place, distances), geocoding[key]["curve"], strict=True))
             for key, title in METHODS.items()
@@ -76,7 +83,7 @@ def _calibration(risk: Figures) -> Chart:
     }
     highest = max((max(point) for points in lines.values() for point in points), default=1)
     top = next(top for top in (0.02, 0.04, 0.08, 0.12, 0.2, 0.4, 0.6, 1) if top >= highest)
-    ticks = _ticks([top * step / 4 for step in range(5)], lambda value: value / top, "{:.1%}")
+    ticks = ticks_at([top * step / 4 for step in range(5)], lambda value: value / top, "{:.1%}")
     return Chart(
         "Calibration",
         "mean score, in groups of equal size",

@@ -32,7 +32,7 @@ def _score(value: float | None) -> str:
 
 
 def as_text(figures: Figures) -> str:
-    return "\n\n".join([summary(figures), *map(_aligned, tables(figures))])
+    return "\n\n".join([summary(figures), *map(aligned, tables(figures))])
 
 
 def summary(figures: Figures) -> str:
@@ -42,7 +42,7 @@ def summary(figures: Figures) -> str:
     )
 
 
-def _aligned(table: Table) -> str:
+def aligned(table: Table) -> str:
     rows = [[_printable(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
