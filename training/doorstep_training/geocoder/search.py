@@ -2,22 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import product, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor, nn
 
 from doorstep.arrays import Array, Floats, Ints, Mask
-from doorstep.earth import distance, to_degrees
+from doorstep.earth import closeness, distance, to_degrees
 from doorstep.geocode.network import Networks
 from doorstep.geocode.search import Search
-from doorstep.geocode.search.features import (
-    CANDIDATE_FEATURES,
-    MAX_PHRASES,
-    PHRASE_FEATURES,
-    describe,
-)
+from doorstep.geocode.search.features import SCALES_M, Entries, describe
 from doorstep.geocode.search.index import (
     COSINE_WEIGHT,
     LEXICAL_CANDIDATES,
@@ -25,9 +22,9 @@ from doorstep.geocode.search.index import (
     Fusion,
     Index,
     probabilities,
-    usefulness,
 )
 from doorstep.geocode.search.lexical import LexicalIndex
+from doorstep.geocode.search.mixture import AGREEMENT_M, WIDTHS_M, kernel_logits
 from doorstep.geocode.search.vectors import VectorIndex
 from doorstep_training.geocoder.networks import MIN_EXAMPLES, fit, perceptron
 
@@ -35,7 +32,14 @@ MAX_QUERIES = 10_000
 # Doors on numbered streets seldom come to the ranker, so they get a smaller say in it.
 MAX_NUMBERED_QUERIES = 1000
 MIN_FUSION_QUERIES = 50
-POOLED = 8
+POOLED = 12
+NOTES = 6
+HIDDEN = 32
+BATCH = 32
+EPOCHS = 10
+MAX_STEPS = 2500
+PHRASE_DROPOUT = 0.1
+DENSITY_NEIGHBOURS = 256
 
 
 def build_search(
@@ -53,11 +57,11 @@ def build_search(
     order = np.random.default_rng(seed).permutation(len(doors))
     texts, xyz = [texts[row] for row in order], xyz[order]
     vectors = VectorIndex.build(embed_points(to_degrees(xyz)))
-    index = Index(doors[order], xyz, LexicalIndex.build(texts), vectors)
+    index = Index(doors[order], Entries(LexicalIndex.build(texts), xyz, _density(xyz)), vectors)
     if ranker_from:
         index.networks, index.fusion = ranker_from.index.networks, ranker_from.index.fusion
     else:
-        index.networks = Networks(_train_ranker(index, texts, is_numbered[order], effort))
+        index.networks = Networks(_train_ranker(index.entries, texts, is_numbered[order], effort))
     return Search(index)
 
 
@@ -67,63 +71,96 @@ def tune_search(search: Search, texts: Sequence[str], embeddings: Floats, truth:
         return
     index = search.index
     scored = index.score(texts, embeddings)
-    worth = [
-        usefulness(distance(index.xyz[each.described.entries], true) ** 2)
+    misses = [
+        distance(index.entries.xyz[each.described.entries], true) ** 2
         for each, true in zip(scored, truth, strict=True)
     ]
 
     def likelihood(fusion: Fusion) -> float:
-        pairs = zip(scored, worth, strict=True)
-        return sum(math.log(probabilities(each, fusion) @ value + 0.01) for each, value in pairs)
+        weights = (probabilities(each, fusion) for each in scored)
+        return sum(map(math.log, map(_likelihood, weights, misses, repeat(WIDTHS_M))))
 
-    index.fusion = max(
-        map(Fusion._make, product((0.6, 0.8, 1.0), (0.0, 2.0, 4.0, 8.0))), key=likelihood
-    )
+    choices = product((0.8, 0.9, 1.0), (0.0, 1.0, 2.0, 4.0, 8.0))
+    index.fusion = max(map(Fusion._make, choices), key=likelihood)
 
 
-def _ranker_examples(index: Index, texts: list[str], entries: Ints) -> list[Tensor]:
-    shape = (len(entries), LEXICAL_CANDIDATES)
-    candidates = np.zeros((*shape, CANDIDATE_FEATURES), np.float32)
-    phrases = np.zeros((*shape, MAX_PHRASES, PHRASE_FEATURES), np.float16)
-    has_phrase = np.zeros((len(entries), 1, MAX_PHRASES, 1), np.float32)
-    prior, worth = np.full(shape, -1e4, np.float32), np.zeros(shape, np.float32)
-    lexical, xyz = index.lexical, index.xyz
+def _likelihood(weights: Any, squared_miss_m: Any, widths_m: Any) -> Any:
+    """The mixture's density at the true point. The floor keeps a wild fix from steering the fit."""
+    kernels = closeness(squared_miss_m[..., None], widths_m) / widths_m**2
+    return (weights * kernels).sum((-2, -1)) + 1e-11
+
+
+def _density(xyz: Floats) -> Floats:
+    """Counts the nearest doors only, and as though the rest lay no closer than the last of them."""
+    tree, parts = KDTree(xyz), []
+    for start in range(0, len(xyz), 10_000):
+        metres = tree.query(xyz[start : start + 10_000], DENSITY_NEIGHBOURS)[0]
+        parts.append(np.stack([closeness(metres**2, scale).sum(1) for scale in SCALES_M], 1))
+    return np.concatenate(parts, dtype=np.float32)
+
+
+class Examples(NamedTuple):
+    candidates: Tensor
+    prior: Tensor
+    offsets: Tensor  # of each candidate, from the true point
+    phrases: list[Tensor]
+
+
+def _examples(doors: Entries, texts: list[str], entries: Ints) -> Examples:
+    rows, phrases = [], []
     for start in range(0, len(entries), SEARCH_BATCH):
         batch = entries[start : start + SEARCH_BATCH]
-        queries = [lexical.query(texts[row], is_entry=True) for row in batch]
-        searches = zip(batch, queries, lexical.search(queries, LEXICAL_CANDIDATES + 1), strict=True)
-        for example, (entry, query, found) in enumerate(searches, start):
+        queries = [doors.lexical.query(texts[row], is_entry=True) for row in batch]
+        searches = doors.lexical.search(queries, LEXICAL_CANDIDATES + 1)
+        for entry, query, found in zip(batch, queries, searches, strict=True):
             found = found[found != entry][:LEXICAL_CANDIDATES]
-            if len(found):
-                described = describe(lexical, xyz, query, found, without=entry)
-                count, phrase_count, _ = described.phrases.shape
-                candidates[example, :count] = described.candidates
-                phrases[example, :count, :phrase_count] = described.phrases
-                has_phrase[example, :, :phrase_count] = 1
-                prior[example, :count] = COSINE_WEIGHT * described.cosine
-                worth[example, :count] = usefulness(distance(xyz[found], xyz[entry]) ** 2)
-    return [torch.from_numpy(array) for array in (candidates, phrases, has_phrase, prior, worth)]
+            if len(found) and (seen := describe(doors, query, found, entry)).phrases.size:
+                # A short list is filled up with copies that can't be chosen.
+                full = np.arange(LEXICAL_CANDIDATES) % len(found)
+                prior = COSINE_WEIGHT * seen.cosine[full]
+                prior[len(found) :] = -1e4
+                rows.append(
+                    (seen.candidates[full], prior, doors.xyz[found[full]] - doors.xyz[entry])
+                )
+                phrases.append(torch.from_numpy(seen.phrases[:, full]).half())
+    columns = (torch.from_numpy(np.array([row[at] for row in rows], np.float32)) for at in range(3))
+    return Examples(*columns, phrases)
 
 
 def _train_ranker(
-    index: Index, texts: list[str], is_numbered: Mask, effort: float
+    doors: Entries, texts: list[str], is_numbered: Mask, effort: float
 ) -> dict[str, Array]:
     """Sees no embeddings: GeoGround has memorized these places, and would look infallible."""
     free, numbered = np.flatnonzero(~is_numbered), np.flatnonzero(is_numbered)
     entries = np.concatenate((free[:MAX_QUERIES], numbered[:MAX_NUMBERED_QUERIES]))
-    if len(entries) < MIN_EXAMPLES:
-        return {}
-    entries = entries[: max(MIN_EXAMPLES, math.ceil(effort * MAX_QUERIES))]
-    candidates, phrases, has_phrase, prior, worth = _ranker_examples(index, texts, entries)
-    phrase = perceptron(PHRASE_FEATURES, 24, POOLED, start_at_zero=False)
-    ranker = perceptron(CANDIDATE_FEATURES + POOLED, 32, 1, start_at_zero=True)
+    examples = _examples(
+        doors, texts, entries[: max(2 * MIN_EXAMPLES, math.ceil(effort * MAX_QUERIES))]
+    )
+    return _fit_ranker(examples, effort) if len(examples.prior) >= MIN_EXAMPLES else {}
+
+
+def _fit_ranker(examples: Examples, effort: float) -> dict[str, Array]:
+    candidates, prior, offsets, phrases = examples
+    phrase = perceptron(phrases[0].shape[2], HIDDEN, POOLED, start_at_zero=False)
+    ranker = perceptron(candidates.shape[2] + POOLED, HIDDEN, 1 + NOTES, start_at_zero=True)
+    heard = (len(AGREEMENT_M) + 2) * (1 + NOTES)
+    mixture = perceptron(heard, HIDDEN, len(WIDTHS_M), start_at_zero=False)
+    widths_m = torch.from_numpy(WIDTHS_M)
 
     def loss_of(batch: Tensor) -> Tensor:
-        pooled = (phrase(phrases[batch].float()) * has_phrase[batch]).sum(2)
-        scores = prior[batch] + ranker(torch.cat((candidates[batch], pooled), 2))[..., 0]
-        loss: Tensor = -((scores.softmax(1) * worth[batch]).sum(1) + 0.01).log().mean()
+        chosen = [phrases[row] for row in batch.tolist()]
+        owners = torch.repeat_interleave(torch.tensor([*map(len, chosen)]))
+        kept = torch.rand(len(owners)) > PHRASE_DROPOUT
+        each = phrase(torch.cat(chosen)[kept].float()) / (1 - PHRASE_DROPOUT)
+        pooled = torch.zeros(len(batch), *each.shape[1:]).index_add(0, owners[kept], each)
+        ranked = ranker(torch.cat((candidates[batch], pooled), 2))
+        ranked = ranked + nn.functional.pad(prior[batch, :, None], (0, NOTES))
+        squared_m = torch.cdist(offsets[batch], offsets[batch]).square()
+        logits = kernel_logits(torch, mixture, ranked, squared_m)
+        weights = logits.flatten(1).softmax(1).view_as(logits)
+        loss: Tensor = -_likelihood(weights, offsets[batch].square().sum(2), widths_m).log().mean()
         return loss
 
-    steps = math.ceil(min(effort, 2) * min(1500, 12 * len(entries) / 48))
-    modules = nn.ModuleDict({"ranker": ranker, "phrase": phrase})
-    return fit(modules, loss_of, len(entries), 48, steps)
+    steps = math.ceil(min(effort, 2) * min(MAX_STEPS, EPOCHS * len(prior) / BATCH))
+    modules = nn.ModuleDict({"ranker": ranker, "phrase": phrase, "mixture": mixture})
+    return fit(modules, loss_of, len(prior), BATCH, steps)

@@ -43,4 +43,4 @@ class Search:
 
     def has_rare(self, words: list[str]) -> bool:
         """Whether any of these `words_of` is rare enough to point at a neighbourhood."""
-        return self.index.lexical.has_rare(words)
+        return self.index.entries.lexical.has_rare(words)

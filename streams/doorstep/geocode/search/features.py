@@ -2,6 +2,8 @@
 
 The strongest evidence is spatial. If the other places that mention "Ambience Mall" crowd around a
 candidate, it is likely to be right whether or not its own text mentions the mall.
+
+New features go last. A ranker reads as many as it was trained on, so older bundles keep working.
 """
 
 from typing import NamedTuple
@@ -10,14 +12,22 @@ import numpy as np
 
 from doorstep.arrays import Floats, Ints
 from doorstep.earth import closeness
-from doorstep.geocode.search.lexical import LexicalIndex, Query, phrases_of
+from doorstep.geocode.search.lexical import LexicalIndex, Query
+from doorstep.geocode.search.words import NEXT_NUMBER, STEM
 
 SCALES_M = (120.0, 500.0, 2000.0)
-MAX_PHRASES = 24
+MAX_PHRASES = 48
+FORMAT_1_MAX_PHRASES = 24
 SAMPLE_PER_PHRASE = 96
-PHRASE_FEATURES = 19
-CANDIDATE_FEATURES = 12
 NO_ENTRY = -1
+
+
+class Entries(NamedTuple):
+    """The searchable doors, in random order."""
+
+    lexical: LexicalIndex
+    xyz: Floats
+    density: Floats  # door, scale: how many doors lie around it
 
 
 class Described(NamedTuple):
@@ -25,81 +35,104 @@ class Described(NamedTuple):
     cosine: Floats
     squared_m: Floats  # between each two candidates
     candidates: Floats  # candidate, feature
-    phrases: Floats  # candidate, phrase of the query, feature
+    phrases: Floats  # phrase of the query, candidate, feature
 
 
-def _squared_metres(first: Floats, second: Floats) -> Floats:
-    first, second = first - first[0], second - first[0]
+def squared_metres(first: Floats, second: Floats) -> Floats:
+    first, second = first - second[0], second - second[0]
     squares = (first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * first @ second.T
     return np.asarray(np.abs(squares), np.float32)
 
 
-def describe(
-    index: LexicalIndex, xyz: Floats, query: Query, entries: Ints, without: int = NO_ENTRY
-) -> Described:
+def describe(doors: Entries, query: Query, entries: Ints, without: int = NO_ENTRY) -> Described:
     """`without` is the query's own entry, when training treats a known place as a new one."""
-    cosine, shared = index.compare(query, entries)
-    squared_m = _squared_metres(xyz[entries], xyz[entries])
-    phrases = _phrase_features(index, xyz, query, entries, shared, without)
-
+    cosine, shared = doors.lexical.compare(query, entries)
+    squared_m = squared_metres(doors.xyz[entries], doors.xyz[entries])
+    density = doors.density[entries].T
+    if without != NO_ENTRY:
+        own = squared_metres(doors.xyz[[without]], doors.xyz[entries])[0]
+        density = (density - [closeness(own, scale) for scale in SCALES_M]).clip(1)
     votes = np.exp(10 * (cosine - cosine.max()))
     votes /= votes.sum()
-    agreement = [closeness(squared_m, scale) @ votes - votes for scale in SCALES_M]
+    near = np.array([closeness(squared_m, scale) for scale in SCALES_M])
     columns = (
         3 * cosine,
         5 * (cosine - cosine.max()),
         np.full(len(entries), 3 * cosine.max()),
         (shared > 0) @ query.weights / max(query.weights.sum(), 1e-6),
         3 * votes,
-        *(np.log1p(20 * np.abs(share)) for share in agreement),
-        *(np.log(closeness(squared_m, scale).sum(1)) / 2 for scale in (5.0, *SCALES_M[:2])),
-        np.full(len(entries), len(query.words) / 10),
+        *np.log1p(20 * np.abs(near @ votes - votes)),
+        np.log(closeness(squared_m, 5.0).sum(1)) / 2,
+        *np.log(near[:2].sum(2)) / 2,
+        np.full(len(entries), len(query.phrases.words) / 10),
+        *np.log(density) / 2 - 1,
+        np.log(doors.lexical.norms[entries] + 1) - 3,
     )
-    return Described(entries, cosine, squared_m, np.stack(columns, 1, dtype=np.float32), phrases)
+    phrases = _phrase_features(doors, query, entries, shared, density, without)
+    return Described(entries, cosine, squared_m, np.array(columns, np.float32).T, phrases)
 
 
 def _phrase_features(
-    index: LexicalIndex, xyz: Floats, query: Query, entries: Ints, shared: Floats, without: int
+    doors: Entries, query: Query, entries: Ints, shared: Floats, density: Floats, without: int
 ) -> Floats:
-    count = len(query.words)
-    positions = index.positions(phrases_of(query.words))
+    index, (words, lines, hashes, first, last, kinds) = doors.lexical, query.phrases
+    positions = index.positions(hashes)
+    columns = np.searchsorted(query.terms, positions)
+    is_ours = np.append(query.terms, -2)[columns] == positions
+    frequency = np.where(positions < 0, 0, index.frequency[positions])
+    frequency -= (without != NO_ENTRY) & (is_ours | (kinds != NEXT_NUMBER)) & (positions >= 0)
     _, chosen = np.unique(positions, return_index=True)
-    frequency = index.frequency[positions] - (without != NO_ENTRY)
-    chosen = chosen[(positions[chosen] >= 0) & (frequency[chosen] > 0)]
-    chosen = chosen[np.argsort(frequency[chosen], kind="stable")[:MAX_PHRASES]]
-    terms = positions[chosen]
-    features = np.empty((len(entries), len(terms), PHRASE_FEATURES), np.float32)
-    if not len(terms):
-        return features
+    chosen = chosen[frequency[chosen] > 0]
+    most = MAX_PHRASES if index.by_line else FORMAT_1_MAX_PHRASES
+    chosen = chosen[np.argsort(frequency[chosen], kind="stable")[:most]]
+    if not len(chosen):
+        return np.empty((0, len(entries), 0), np.float32)
 
-    others, owners = index.sample(terms, SAMPLE_PER_PHRASE)
-    belongs = np.zeros((len(others), len(terms)), np.float32)
-    belongs[np.arange(len(others)), owners] = others != without
-    sampled = belongs.sum(0).clip(1)
-    squared_m = _squared_metres(xyz[entries], xyz[others])
-    for column, scale in enumerate(SCALES_M):
-        near = closeness(squared_m, scale) @ belongs
-        features[..., column] = np.log(near / sampled + 0.01) / 2 + 1
-        features[..., 3 + column] = np.log1p(near)
-        features[..., 6 + column] = np.sqrt(near.max(0) / sampled)
+    others, owners = index.sample(positions[chosen], SAMPLE_PER_PHRASE)
+    belongs = np.zeros((len(chosen), len(others)), np.float32)
+    belongs[owners, np.arange(len(others))] = others != without
+    sampled = belongs.sum(1, keepdims=True).clip(1)
+    squared_m = squared_metres(doors.xyz[others], doors.xyz[entries])
+    near = np.array([belongs @ closeness(squared_m, scale) for scale in SCALES_M])
+    # How many of the doors around the candidate use the phrase.
+    local_share = near * (frequency[chosen, None] / sampled) / density[:, None]
 
-    is_pair = chosen >= count
-    first_word = chosen - count * is_pair
-    is_number = np.array([word.isdigit() for word in query.words])
-    columns = np.searchsorted(query.terms, terms)
-    theirs, ours = shared[:, columns], query.counts[columns] - 1
-    features[..., 9] = theirs > 0
-    features[..., 10] = theirs > 1
-    features[..., 11] = theirs * ours / 2
-    features[..., 12:] = np.array(
-        [
-            ours,
-            np.log(frequency[chosen]) / 3,
-            1 / frequency[chosen],
-            is_pair,
-            is_number[first_word] | is_number[first_word + is_pair],
-            first_word / count,
-            np.log1p([len(query.words[word]) for word in first_word]) - 1.5,
-        ]
-    ).T
-    return features
+    theirs = np.vstack((shared.T, np.zeros(len(entries))))[np.where(is_ours, columns, -1)]
+    ours = np.where(is_ours, np.append(query.counts, 0)[columns] - 1, 0)[chosen, None]
+    first, last, kinds = first[chosen, None], last[chosen, None], kinds[chosen, None]
+    is_number = np.array([word.isdigit() for word in words])
+    commonness = np.log1p(frequency) / 3
+    line_start = np.searchsorted(lines, lines[first])
+    line_end = np.searchsorted(lines, lines[last], "right") - 1
+    features = (
+        *np.log(near / sampled + 0.01) / 2 + 1,
+        *np.log1p(near),
+        *np.sqrt(near.max(2, keepdims=True) / sampled),
+        theirs[chosen] > 0,
+        theirs[chosen] > 1,
+        theirs[chosen] * ours / 2,
+        ours,
+        np.log(frequency[chosen, None]) / 3,
+        1 / frequency[chosen, None],
+        last > first,
+        is_number[first] | is_number[last],
+        first / len(words),
+        np.log1p([*map(len, words)])[first] - 1.5,
+        *np.log(local_share + 0.01) / 2 + 1,
+        # A candidate with "Block" but not "5 Block" is in another block.
+        theirs[first[:, 0]] > 0,
+        theirs[last[:, 0]] > 0,
+        *(kinds == kind for kind in (STEM, NEXT_NUMBER)),
+        is_number[first],
+        last > first + 1,
+        lines[first] != lines[last],
+        first == line_start,
+        last == line_end,
+        *(lines[-1] - lines[last] == from_end for from_end in (0, 1, 2)),
+        # A line that opens with a common word, such as "Near", is a landmark.
+        *(commonness[word] for word in (first, last, line_start, line_end)),
+    )
+    table = np.empty((len(features), len(chosen), len(entries)), np.float32)
+    for row, feature in zip(table, features, strict=True):
+        row[:] = feature
+    return table.transpose(1, 2, 0)

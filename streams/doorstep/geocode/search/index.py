@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ from doorstep.arrays import Array, Floats, Ints
 from doorstep.earth import closeness, distance, to_xyz
 from doorstep.geocode.network import Networks
 from doorstep.geocode.search import Found
-from doorstep.geocode.search.features import NO_ENTRY, Described, describe
+from doorstep.geocode.search.features import SCALES_M, Described, Entries, describe
 from doorstep.geocode.search.lexical import LexicalIndex
+from doorstep.geocode.search.mixture import best_point, kernel_logits
 from doorstep.geocode.search.vectors import VectorIndex
 
 LEXICAL_CANDIDATES = 32
@@ -33,17 +35,12 @@ class Fusion(NamedTuple):
 
 class Scored(NamedTuple):
     described: Described
-    ranker: Floats
+    ranker: Floats  # candidate, kernel
     embedding: Floats
 
 
-def usefulness(squared_m: Floats) -> Floats:
-    """What an answer that far from the truth is worth, in training and in aggregation."""
-    return 0.35 * closeness(squared_m, 150.0) + 0.65 * closeness(squared_m, 700.0)
-
-
 def probabilities(scored: Scored, fusion: Fusion) -> Floats:
-    scores = fusion.ranker * scored.ranker + fusion.embedding * scored.embedding
+    scores = fusion.ranker * scored.ranker + fusion.embedding * scored.embedding[:, None]
     odds: Floats = np.exp(scores - scores.max())
     return odds / float(odds.sum())
 
@@ -51,8 +48,7 @@ def probabilities(scored: Scored, fusion: Fusion) -> Floats:
 @dataclass
 class Index:
     doors: Ints  # the id of the door that each entry stands for
-    xyz: Floats
-    lexical: LexicalIndex
+    entries: Entries
     vectors: VectorIndex
     networks: Networks = field(default_factory=lambda: Networks({}))
     fusion: Fusion = field(default_factory=Fusion)
@@ -62,62 +58,77 @@ class Index:
         arrays = load_file(folder / "entries.safetensors")
         if "xyz" not in arrays:
             arrays |= _format_1_arrays(folder, arrays["rows"])
+        lexical = LexicalIndex.load(folder / "lexical.safetensors")
         return cls(
             arrays.pop("rows"),
-            arrays.pop("xyz"),
-            LexicalIndex.load(folder / "lexical.safetensors"),
+            Entries(lexical, arrays.pop("xyz"), arrays.pop("density")),
             VectorIndex.load(folder / "vectors.faiss"),
             fusion=Fusion(*arrays.pop("fusion").tolist()),
             networks=Networks(arrays),
         )
 
     def save(self, folder: Path) -> None:
-        arrays = {"rows": self.doors, "xyz": self.xyz, "fusion": np.array(self.fusion)}
+        lexical, xyz, density = self.entries
+        arrays = {
+            "rows": self.doors,
+            "xyz": xyz,
+            "density": density,
+            "fusion": np.array(self.fusion),
+        }
         save_file(arrays | self.networks.weights, folder / "entries.safetensors")
-        self.lexical.save(folder / "lexical.safetensors")
+        lexical.save(folder / "lexical.safetensors")
         self.vectors.save(folder / "vectors.faiss")
 
     def score(self, texts: Sequence[str], embeddings: Floats) -> list[Scored]:
-        scored = []
+        scored, lexical = [], self.entries.lexical
         for start in range(0, len(texts), SEARCH_BATCH):
-            queries = [self.lexical.query(text) for text in texts[start : start + SEARCH_BATCH]]
+            queries = [lexical.query(text) for text in texts[start : start + SEARCH_BATCH]]
             embedded = embeddings[start : start + SEARCH_BATCH]
-            by_text = self.lexical.search(queries, LEXICAL_CANDIDATES)
+            by_text = lexical.search(queries, LEXICAL_CANDIDATES)
             by_vector = self.vectors.search(embedded, EMBEDDING_CANDIDATES)
             for query, embedding, *found in zip(queries, embedded, by_text, by_vector, strict=True):
                 # Entry 0 stands in where both searches come back empty.
                 entries = np.union1d(*found) if any(map(len, found)) else np.zeros(1, np.int64)
-                described = describe(self.lexical, self.xyz, query, entries, NO_ENTRY)
+                described = describe(self.entries, query, entries)
                 similarity = self.vectors.similarity(embedding, entries)
                 ranked = _rank(described, self.networks)
                 scored.append(Scored(described._replace(phrases=np.empty(0)), ranked, similarity))
         return scored
 
     def aggregate(self, scored: Scored) -> Found:
-        """Climbs from the best-supported candidate to the middle of those that agree with it."""
-        described = scored.described
-        chances = probabilities(scored, self.fusion)
-        support = usefulness(described.squared_m) @ chances
-        points = self.xyz[described.entries]
-        point = points[support.argmax()]
-        for _ in range(3):
-            squared_m = distance(points, point) ** 2
-            pull = chances * closeness(squared_m, 700.0) / np.sqrt(squared_m + 40.0**2)
-            point = pull @ points / pull.sum()
-
-        order = np.argsort(-support * chances**0.25, kind="stable")
+        described, weights = scored.described, probabilities(scored, self.fusion)
+        chances, squared_m = weights.sum(1), described.squared_m
+        support = (
+            0.35 * closeness(squared_m, 150.0) + 0.65 * closeness(squared_m, 700.0)
+        ) @ chances
+        points = self.entries.xyz[described.entries]
+        if "mixture" in self.networks:
+            point, scale_m = best_point(weights, points, squared_m)
+        else:
+            point, scale_m = _consensus(chances, points, points[support.argmax()], described.cosine)
         parts = {
             "lexical": described.cosine,
             "embedding": scored.embedding,
-            "ranker": scored.ranker - scored.ranker.max(),
+            "ranker": scored.ranker.max(1) - scored.ranker.max(),
             "probability": chances,
             "support": support,
         }
-        # Candidates that disagree, and a poor best match, both mean a larger error.
-        scatter = np.sqrt(distance(points, point) + 100) @ chances
-        scale = scatter**2 * (1.3 - min(float(described.cosine @ chances), 1))
+        order = np.argsort(-support * chances**0.25, kind="stable")
         ordered = {name: part[order] for name, part in parts.items()}
-        return Found(point, float(scale), self.doors[described.entries[order]], ordered)
+        return Found(point, scale_m, self.doors[described.entries[order]], ordered)
+
+
+def _consensus(
+    chances: Floats, points: Floats, point: Floats, cosine: Floats
+) -> tuple[Floats, float]:
+    """Climbs to the middle of the candidates that agree: for format 1, and for a tiny history."""
+    for _ in range(3):
+        squared_m = distance(points, point) ** 2
+        pull = chances * closeness(squared_m, 700.0) / np.sqrt(squared_m + 40.0**2)
+        point = pull @ points / pull.sum()
+    # Candidates that disagree, and a poor best match, both mean a larger error.
+    scatter = np.sqrt(distance(points, point) + 100) @ chances
+    return point, float(scatter**2 * (1.3 - min(float(cosine @ chances), 1)))
 
 
 def _format_1_arrays(folder: Path, rows: Ints) -> dict[str, Array]:
@@ -128,16 +139,22 @@ def _format_1_arrays(folder: Path, rows: Ints) -> dict[str, Array]:
     fusion = orjson.loads((folder / "calibration.json").read_bytes())["fusion"]
     return load_file(folder / "networks.safetensors") | {
         "xyz": to_xyz(places["lat"].to_numpy(), places["lon"].to_numpy())[rows],
+        "density": np.ones((len(rows), len(SCALES_M))),
         "fusion": np.array(Fusion(**fusion)),
     }
 
 
 def _rank(described: Described, networks: Networks) -> Floats:
-    scores: Floats = COSINE_WEIGHT * described.cosine
+    scores: Floats = COSINE_WEIGHT * described.cosine[:, None]
     if "ranker" not in networks:
         return scores
+    phrase_width = networks.weights["phrase.0.weight"].shape[1]
     pooled = np.zeros((len(scores), networks.weights["phrase.2.bias"].size), np.float32)
     if described.phrases.size:
-        pooled = networks.run("phrase", described.phrases).sum(1)
-    inputs = np.concatenate((described.candidates, pooled), 1)
-    return scores + networks.run("ranker", inputs)[:, 0]
+        pooled = networks.run("phrase", described.phrases[..., :phrase_width]).sum(0)
+    width = networks.weights["ranker.0.weight"].shape[1] - pooled.shape[1]
+    ranked = networks.run("ranker", np.concatenate((described.candidates[:, :width], pooled), 1))
+    ranked[:, :1] += scores
+    if "mixture" in networks:
+        ranked = kernel_logits(np, partial(networks.run, "mixture"), ranked, described.squared_m)
+    return ranked

@@ -1,53 +1,35 @@
 """An inverted index over the words, word pairs and character n-grams of known places."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
 
 from doorstep.arrays import Array, Floats, Ints
-from doorstep.geocode.search.words import words_of
+from doorstep.geocode.search.words import NEXT_NUMBER, PHRASE_BIT, Phrases, phrase_hash, phrases_of
 
 # A term lists no more places than this, so a query's cost doesn't grow with the history.
 MAX_POSTINGS = 300
 MAX_REPEATS = 3
 RARE_SHARE = 0.05
-# A phrase's hash has the top bit set, and a character n-gram's doesn't.
-PHRASE_BIT = 1 << 31
 GRAM_WEIGHT = 0.5
-_WITHOUT_VOWELS = str.maketrans("", "", "aeiouy")
 
 
-@lru_cache(100_000)
-def _phrase_hash(phrase: str) -> int:
-    # A long name is known by its consonants, since its vowels are spelled in many ways.
-    consonants = phrase[0] + phrase[1:].translate(_WITHOUT_VOWELS)
-    return crc32((consonants if len(consonants) >= 4 else phrase).encode()) | PHRASE_BIT
-
-
-def phrases_of(words: list[str]) -> Array:
-    """The words, then the pairs. A pair is joined, so that "Tubara Halli" meets "Tubarahalli"."""
-    pairs = (f"{a}/{b}" if a.isdigit() and b.isdigit() else a + b for a, b in pairwise(words))
-    return np.array([*map(_phrase_hash, (*words, *pairs))], np.uint32)
-
-
-def terms_of(words: list[str]) -> tuple[Array, Array]:
+def _terms_of(phrases: Phrases) -> tuple[Array, Array]:
     """Sorted hashes, and how often each comes: people repeat the name that matters most."""
-    codes = np.frombuffer(f" {''.join(words)} ".encode("utf-32-le"), np.uint32)
+    codes = np.frombuffer(f" {''.join(phrases.words)} ".encode("utf-32-le"), np.uint32)
     grams = ((codes[:-3] * 1009 + codes[1:-2]) * 1009 + codes[2:-1]) * 1009 + codes[3:]
-    terms = np.concatenate((grams % PHRASE_BIT, phrases_of(words)))
+    terms = np.concatenate((grams % PHRASE_BIT, phrases.hashes[phrases.kinds != NEXT_NUMBER]))
     hashes, counts = np.unique(terms, return_counts=True)
     return hashes, np.minimum(counts, MAX_REPEATS).astype(np.uint8)
 
 
 class Query(NamedTuple):
-    words: list[str]
+    phrases: Phrases
     terms: Ints  # those that the index holds, as sorted positions in it
     counts: Ints
     weights: Floats  # times a place's counts, over its norm, they sum to the cosine
@@ -59,18 +41,21 @@ class LexicalIndex:
     def __init__(self, arrays: dict[str, Array]) -> None:
         self._arrays = arrays
         self._terms, self.frequency = arrays["terms"], arrays["frequency"]
-        self._norms = arrays["norms"]
-        self.size = len(self._norms)
+        self.norms = arrays["norms"]
+        self.by_line = "by_line" in arrays
+        self.size = len(self.norms)
         postings = arrays["postings"]
         self._inverted = csr_array(
-            (arrays["posting_counts"] / self._norms[postings], postings, arrays["posting_starts"]),
+            (arrays["posting_counts"] / self.norms[postings], postings, arrays["posting_starts"]),
             shape=(len(self._terms), self.size),
         )
 
     @classmethod
     def build(cls, texts: Sequence[str]) -> "LexicalIndex":
         """Needs at least one text."""
-        hashes, counts = zip(*(terms_of(words_of(text)) for text in texts), strict=True)
+        hashes, counts = zip(
+            *(_terms_of(phrases_of(text, by_line=True)) for text in texts), strict=True
+        )
         starts = np.cumsum([0, *map(len, hashes)])
         terms, forward = np.unique(np.concatenate(hashes), return_inverse=True)
         forward, forward_counts = forward.astype(np.int32), np.concatenate(counts)
@@ -80,6 +65,7 @@ class LexicalIndex:
         posted = np.arange(by_term.nnz) - np.repeat(by_term.indptr[:-1], frequency) < MAX_POSTINGS
         squared_norms = matrix.power(2) @ _weights(terms, frequency, len(texts)) ** 2
         arrays = {
+            "by_line": np.ones(1, bool),
             "terms": terms,
             "frequency": frequency.astype(np.int32),
             "norms": np.sqrt(squared_norms).clip(1e-6).astype(np.float32),
@@ -106,20 +92,20 @@ class LexicalIndex:
 
     def has_rare(self, words: list[str]) -> bool:
         """Whether any of these words is rare enough to point at a neighbourhood."""
-        positions = self.positions(phrases_of(words)[: len(words)])
+        positions = self.positions(np.array([*map(phrase_hash, words)], np.uint32))
         frequency = self.frequency[positions[positions >= 0]]
         return bool((frequency <= max(3, RARE_SHARE * self.size)).any())
 
     def query(self, text: str, *, is_entry: bool = False) -> Query:
         """`is_entry` scores an indexed text as if the index lacked it, for training."""
-        words = words_of(text)
-        hashes, counts = terms_of(words)
+        phrases = phrases_of(text, by_line=self.by_line)
+        hashes, counts = _terms_of(phrases)
         positions = self.positions(hashes)
         frequency = np.where(positions >= 0, self.frequency[positions] - is_entry, 0)
         rarity = _weights(hashes, frequency, self.size)
         weights = counts * rarity**2 / max(float(np.linalg.norm(counts * rarity)), 1e-6)
         held = frequency > 0
-        return Query(words, positions[held], counts[held], weights[held])
+        return Query(phrases, positions[held], counts[held], weights[held])
 
     def search(self, queries: Sequence[Query], count: int) -> list[Ints]:
         """The best entries for each query, in no order."""
@@ -145,7 +131,7 @@ class LexicalIndex:
             columns = np.searchsorted(query.terms[:-1], theirs)
             same = query.terms[columns] == theirs
             shared[owners[same], columns[same]] = self._arrays["forward_counts"][spots[same]]
-        return shared @ query.weights / self._norms[entries], shared
+        return shared @ query.weights / self.norms[entries], shared
 
     def sample(self, terms: Ints, most: int) -> tuple[Ints, Ints]:
         """Up to `most` entries for each term, and the place in `terms` that each came from."""
