@@ -35,9 +35,9 @@ MIN_FUSION_QUERIES = 50
 POOLED = 12
 NOTES = 6
 HIDDEN = 32
-BATCH = 32
-EPOCHS = 10
-MAX_STEPS = 2500
+BATCH = 16
+EPOCHS = 14
+MAX_STEPS = 4000
 PHRASE_DROPOUT = 0.1
 DENSITY_NEIGHBOURS = 256
 
@@ -142,6 +142,8 @@ def _train_ranker(
 def _fit_ranker(examples: Examples, effort: float) -> dict[str, Array]:
     candidates, prior, offsets, phrases = examples
     phrase = perceptron(phrases[0].shape[2], HIDDEN, POOLED, start_at_zero=False)
+    for weight in phrase[-1].parameters():
+        weight.data *= 0.1  # Dozens of phrases are summed.
     ranker = perceptron(candidates.shape[2] + POOLED, HIDDEN, 1 + NOTES, start_at_zero=True)
     heard = (len(AGREEMENT_M) + 2) * (1 + NOTES)
     mixture = perceptron(heard, HIDDEN, len(WIDTHS_M), start_at_zero=False)

@@ -9,6 +9,7 @@ New features go last. A ranker reads as many as it was trained on, so older bund
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from doorstep.arrays import Floats, Ints
 from doorstep.earth import closeness
@@ -16,9 +17,9 @@ from doorstep.geocode.search.lexical import LexicalIndex, Query
 from doorstep.geocode.search.words import NEXT_NUMBER, STEM
 
 SCALES_M = (120.0, 500.0, 2000.0)
-MAX_PHRASES = 48
-FORMAT_1_MAX_PHRASES = 24
-SAMPLE_PER_PHRASE = 96
+# The most phrases that are read from a query, rarest first, and the doors sampled for each.
+LIMITS, FORMAT_1_LIMITS = (40, 40), (24, 96)
+PHRASE_FEATURES = 38
 NO_ENTRY = -1
 
 
@@ -39,9 +40,7 @@ class Described(NamedTuple):
 
 
 def squared_metres(first: Floats, second: Floats) -> Floats:
-    first, second = first - second[0], second - second[0]
-    squares = (first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * first @ second.T
-    return np.asarray(np.abs(squares), np.float32)
+    return np.asarray(cdist(first, second, "sqeuclidean"), np.float32)
 
 
 def describe(doors: Entries, query: Query, entries: Ints, without: int = NO_ENTRY) -> Described:
@@ -67,6 +66,8 @@ def describe(doors: Entries, query: Query, entries: Ints, without: int = NO_ENTR
         np.full(len(entries), len(query.phrases.words) / 10),
         *np.log(density) / 2 - 1,
         np.log(doors.lexical.norms[entries] + 1) - 3,
+        np.full(len(entries), 3 * query.unknown),
+        (shared > 1) @ query.weights / max(query.weights.sum(), 1e-6) * 3,
     )
     phrases = _phrase_features(doors, query, entries, shared, density, without)
     return Described(entries, cosine, squared_m, np.array(columns, np.float32).T, phrases)
@@ -83,56 +84,53 @@ def _phrase_features(
     frequency -= (without != NO_ENTRY) & (is_ours | (kinds != NEXT_NUMBER)) & (positions >= 0)
     _, chosen = np.unique(positions, return_index=True)
     chosen = chosen[frequency[chosen] > 0]
-    most = MAX_PHRASES if index.by_line else FORMAT_1_MAX_PHRASES
+    most, sample = LIMITS if index.by_line else FORMAT_1_LIMITS
     chosen = chosen[np.argsort(frequency[chosen], kind="stable")[:most]]
     if not len(chosen):
         return np.empty((0, len(entries), 0), np.float32)
 
-    others, owners = index.sample(positions[chosen], SAMPLE_PER_PHRASE)
+    others, owners = index.sample(positions[chosen], sample)
     belongs = np.zeros((len(chosen), len(others)), np.float32)
     belongs[owners, np.arange(len(others))] = others != without
     sampled = belongs.sum(1, keepdims=True).clip(1)
     squared_m = squared_metres(doors.xyz[others], doors.xyz[entries])
     near = np.array([belongs @ closeness(squared_m, scale) for scale in SCALES_M])
-    # How many of the doors around the candidate use the phrase.
-    local_share = near * (frequency[chosen, None] / sampled) / density[:, None]
-
-    theirs = np.vstack((shared.T, np.zeros(len(entries))))[np.where(is_ours, columns, -1)]
-    ours = np.where(is_ours, np.append(query.counts, 0)[columns] - 1, 0)[chosen, None]
-    first, last, kinds = first[chosen, None], last[chosen, None], kinds[chosen, None]
+    share, count = near / sampled, frequency[chosen]
+    theirs = np.vstack((shared.T, np.zeros(len(entries), "f")))[np.where(is_ours, columns, -1)]
+    ours = np.where(is_ours, np.append(query.counts, 0)[columns] - 1, 0)[chosen]
+    first, last, kinds, times = first[chosen], last[chosen], kinds[chosen], theirs[chosen]
     is_number = np.array([word.isdigit() for word in words])
-    commonness = np.log1p(frequency) / 3
-    line_start = np.searchsorted(lines, lines[first])
-    line_end = np.searchsorted(lines, lines[last], "right") - 1
-    features = (
-        *np.log(near / sampled + 0.01) / 2 + 1,
-        *np.log1p(near),
-        *np.sqrt(near.max(2, keepdims=True) / sampled),
-        theirs[chosen] > 0,
-        theirs[chosen] > 1,
-        theirs[chosen] * ours / 2,
-        ours,
-        np.log(frequency[chosen, None]) / 3,
-        1 / frequency[chosen, None],
-        last > first,
-        is_number[first] | is_number[last],
-        first / len(words),
-        np.log1p([*map(len, words)])[first] - 1.5,
-        *np.log(local_share + 0.01) / 2 + 1,
-        # A candidate with "Block" but not "5 Block" is in another block.
-        theirs[first[:, 0]] > 0,
-        theirs[last[:, 0]] > 0,
-        *(kinds == kind for kind in (STEM, NEXT_NUMBER)),
-        is_number[first],
-        last > first + 1,
-        lines[first] != lines[last],
-        first == line_start,
-        last == line_end,
-        *(lines[-1] - lines[last] == from_end for from_end in (0, 1, 2)),
-        # A line that opens with a common word, such as "Near", is a landmark.
-        *(commonness[word] for word in (first, last, line_start, line_end)),
-    )
-    table = np.empty((len(features), len(chosen), len(entries)), np.float32)
-    for row, feature in zip(table, features, strict=True):
-        row[:] = feature
+    start, end = lines.searchsorted(lines[first]), lines.searchsorted(lines[last], "right") - 1
+
+    table = np.empty((PHRASE_FEATURES, len(chosen), len(entries)), np.float32)
+    table[:3] = np.log(share + 0.01) / 2 + 1
+    table[3:6] = np.log1p(near)
+    table[6:9] = np.sqrt(share.max(2, keepdims=True))
+    table[9:12] = times > 0, times > 1, times * ours[:, None] / 2
+    table[12:-5] = np.array(
+        [
+            ours,
+            np.log(count) / 3,
+            1 / count,
+            last > first,
+            is_number[first] | is_number[last],
+            first / len(words),
+            np.log1p([*map(len, words)])[first] - 1.5,
+            kinds == STEM,
+            kinds == NEXT_NUMBER,
+            is_number[first],
+            last > first + 1,
+            lines[first] != lines[last],
+            first == start,
+            last == end,
+            *(lines[-1] - lines[last] == np.arange(3)[:, None]),
+            # A line that opens with a common word, such as "Near", is a landmark.
+            *np.log1p(frequency[np.array((first, last, start, end))]) / 3,
+        ],
+        np.float32,
+    )[..., None]
+    # How many of the doors around the candidate use the phrase.
+    table[-5:-2] = np.log(share * count[:, None].astype("f") / density[:, None] + 0.01) / 2 + 1
+    # A candidate with "Block" but not "5 Block" is in another block.
+    table[-2:] = theirs[np.array((first, last))] > 0
     return table.transpose(1, 2, 0)

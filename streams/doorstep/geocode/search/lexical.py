@@ -32,6 +32,7 @@ class Query(NamedTuple):
     phrases: Phrases
     terms: Ints  # those that the index holds, as sorted positions in it
     counts: Ints
+    unknown: float  # how much of the text no entry has
     weights: Floats  # times a place's counts, over its norm, they sum to the cosine
 
 
@@ -105,7 +106,8 @@ class LexicalIndex:
         rarity = _weights(hashes, frequency, self.size)
         weights = counts * rarity**2 / max(float(np.linalg.norm(counts * rarity)), 1e-6)
         held = frequency > 0
-        return Query(phrases, positions[held], counts[held], weights[held])
+        unknown = float(weights[~held].sum() / max(weights.sum(), 1e-6))
+        return Query(phrases, positions[held], counts[held], unknown, weights[held])
 
     def search(self, queries: Sequence[Query], count: int) -> list[Ints]:
         """The best entries for each query, in no order."""

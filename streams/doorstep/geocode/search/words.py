@@ -11,6 +11,7 @@ import regex
 from doorstep.arrays import Array, Ints
 
 MAX_WORDS = 40
+LONG_WORD = 8
 STEM_LETTERS = 5
 # A phrase's hash has the top bit set, and a character n-gram's doesn't.
 PHRASE_BIT = 1 << 31
@@ -20,6 +21,8 @@ _ORDINAL_ENDING = regex.compile(r"(?<=\d)\p{L}{2}\b")
 # Transliterations differ in doubled letters and aspirates: Marathahalli, Maratahali.
 _VARIABLE = regex.compile(r"(?<=([a-z]))\1|(?<=[bdgjkt])h")
 _WITHOUT_VOWELS = str.maketrans("", "", "aeiouy")
+# Voiced and voiceless consonants stand in for each other: Bagalagunte, Bagalukunte.
+_SOUNDS = str.maketrans("bfwdgcqzj", "ppvtkkkss", "aeiouyh") | {ord("x"): "ks"}
 
 
 class Phrases(NamedTuple):
@@ -59,8 +62,9 @@ def phrases_of(text: str, *, by_line: bool) -> Phrases:
             (f"{a}/{b}" if a.isdigit() and b.isdigit() else a + b, at, at + 1, AS_WRITTEN)
         )
     for at, word in enumerate(words if by_line else ()):
-        if len(word) > STEM_LETTERS + 2:
-            phrases.append((f"{crc32(word[:STEM_LETTERS].encode())}*", at, at, STEM))
+        if len(word) >= LONG_WORD:
+            for stem in (word[:STEM_LETTERS], word.translate(_SOUNDS).upper()):
+                phrases.append((f"{crc32(stem.encode())}*", at, at, STEM))
         if lines[at + 2 : at + 3] == [lines[at]]:
             phrases.append(("".join(words[at : at + 3]), at, at + 2, AS_WRITTEN))
         if word.isdecimal() and len(word) < 4:
