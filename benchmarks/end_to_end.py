@@ -99,6 +99,9 @@ def main(data: Path, name: str, backbone: str, work: Path) -> None:
         from_file = enriched_from_file(orders, bundle, Path(folder))
 
     records = [streamed[order.key] for order in orders]
+    for record in records:
+        # Only a topic has more than one record for an order.
+        del record["version"]
     unequal = {
         record["id"]: fields
         for record in records

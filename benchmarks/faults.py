@@ -14,6 +14,7 @@ import click
 
 from benchmarks.common import print_table, work_option
 from doorstep.bundle import Bundle
+from doorstep.enrich import Pipeline
 from doorstep.local import start_kafka, start_triton
 from doorstep.local.kafka import Kafka
 from doorstep.local.triton import Triton
@@ -49,7 +50,7 @@ class FaultRun:
         self.rng.shuffle(faults)
         self.stream.create_topics(partitions=6)
         self.workers = [self.start_worker() for _ in range(WORKERS)]
-        *shares, last = _shares(records, len(faults) + 1)
+        *shares, last = shop.shares(records, len(faults) + 1)
         for fault, share in zip(faults, shares, strict=True):
             self.wait_until_ready()
             self.start_on(share)
@@ -74,7 +75,8 @@ class FaultRun:
         found: dict[str, int] = eventually(lambda: shop.check_outputs(stream, records), every=3)
         bundles = {each["bundle"] for each in stream.latest(topics.order_risk).values() if each}
         assert len(bundles) == 2, "both bundles should have had their turn"
-        return found
+        since = Pipeline.open(self.bundle).signals.since
+        return found | eventually(lambda: shop.check_signals(stream, since), every=3)
 
     def start_worker(self) -> Worker:
         worker: Worker = self.stream.start_worker(
@@ -149,17 +151,6 @@ def sample_bundle(work: Path, seed: int) -> Path:
 
         train(sample_history(seed=seed), out, TrainSettings(seed=seed, effort=0.1, device="cpu"))
     return out
-
-
-def _shares(records: list[shop.Record], count: int) -> list[list[shop.Record]]:
-    """No cut parts an order from an address that follows it, since a fault can outlast the wait."""
-    cuts = [0]
-    for number in range(1, count):
-        cut = number * len(records) // count
-        while records[cut].at - records[cut - 1].at <= 1:
-            cut += 1
-        cuts.append(cut)
-    return [records[start:end] for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
 
 
 @click.command()

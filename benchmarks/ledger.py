@@ -1,36 +1,30 @@
-"""The counting agent's ceiling, and whether its memory and state level off.
+"""The ceilings of the ledger and of the signals, and whether their state levels off.
 
-    python -m benchmarks.ledger [--events 1000000] [--days 200] [--cells 1000]
+    python -m benchmarks.ledger [--events 240000] [--days 200] [--doors 50000] [--cells 1000]
 
-Simulated facts are decoded, counted, published and checkpointed as a worker does it, with no Kafka.
-Only the agent's own CPU time is counted.
+Simulated facts go through the worker's own fold, with no Kafka, and its signals go on to a
+follower as every worker has. Only their CPU time is counted.
 """
 
 import heapq
 import random
 import resource
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import count, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 import h3
-import orjson
 
-from doorstep.hotspots import (
-    Aggregator,
-    Fact,
-    HotspotSettings,
-    OrderFact,
-    OutcomeFact,
-    Place,
-    Store,
-    Tick,
-    decode_fact,
-    encode_fact,
-)
+from benchmarks.common import print_table
+from doorstep.agents.count.fold import FoldSettings, LedgerFold
+from doorstep.agents.signal_records import door_of_key
 from doorstep.hotspots.settings import DAY, HOUR
+from doorstep.orders import Fact, OrderFact, OutcomeFact, Place, Tick, digest, encode_fact, place_at
+from doorstep.risk.signals import SignalState
 from doorstep.times import parse_time
 
 LABELS = ("lost", "damaged", "fake_return")
@@ -38,107 +32,134 @@ START = parse_time("2026-01-05")
 FACTS_PER_ORDER = 2.12
 BATCH = 1000
 # What a worker that is catching up at this speed would do every two and every ten seconds.
-BATCHES_PER_CHECKPOINT, BATCHES_PER_PUBLICATION = 30, 150
+BATCHES_PER_TICK, BATCHES_PER_CHECKPOINT = 10, 40
+READINGS = 6
+# A dict's slot and a key of the follower's, beside the value itself.
+KEY_BYTES = 36 + 40
 
 
-def simulated_facts(events: int, days: int, cells: int) -> Iterator[Fact]:
-    """Orders with 5% edits and 3% repeats, their deliveries, and claims up to 30 days later."""
+def simulated_facts(events: int, days: int, doors: int, cells: int) -> Iterator[Fact]:
+    """Orders with 5% edits and 3% repeats, their deliveries, and claims up to 30 days later.
+
+    The orders go to each door in turn. Each door has one customer, and each delivery a GPS fix.
+    """
     rng = random.Random(0)
     rings = next(rings for rings in count() if 3 * rings * (rings + 1) + 1 >= cells)
-    area = h3.grid_disk(h3.latlng_to_cell(42.37, -71.11, 9), rings)[:cells]
-    places = [Place(cell, 30, (f"street{at}", f"town{at // 50}")) for at, cell in enumerate(area)]
+    area = [*map(h3.cell_to_latlng, h3.grid_disk(h3.latlng_to_cell(42.37, -71.11, 9), rings))]
     coming: list[tuple[float, int, Fact]] = []
     offsets = count()
     for number in count():
         now = START + number * days * DAY * FACTS_PER_ORDER / events
         while coming and coming[0][0] <= now:
             yield heapq.heappop(coming)[2]
-        order_id, partition = f"order-{number}", number % 6
+        order_id, partition, door = f"order-{number}", number % 6, number % doors
+        at = door * 7919 % cells
+        lat, lon = area[at][0] + door % 23 * 1e-4 - 1e-3, area[at][1] + door % 29 * 1e-4 - 1e-3
+        gps, words = place_at(lat, lon), (f"street{at}", f"town{at // 50}")
+        place = Place(gps.cell, 30, words, lat, lon, "address", ", ".join(words))
         scores = {label: round(rng.random() * 0.03, 5) for label in LABELS}
-        edits = [None, now + HOUR] if rng.random() < 0.05 else [None]
-        for edited in edits:
-            at, offset = edited or now, next(offsets)
+        for edited in [None, now + HOUR] if rng.random() < 0.05 else [None]:
             order = OrderFact(
-                *(order_id, now, at, f"orders/{partition}", offset, edited),
-                place=rng.choice(places),
+                *(order_id, now, edited or now, f"orders/{partition}", next(offsets), edited),
+                place=place,
                 scores=scores,
                 flagged=rng.random() < 0.1,
+                door=digest(f"door {door}"),
+                customer=digest(f"customer {door}"),
+                value=60,
             )
             for _ in range(1 + (rng.random() < 0.03)):
-                heapq.heappush(coming, (at, next(offsets), order))
+                heapq.heappush(coming, (order.received, next(offsets), order))
         delivered = now + rng.uniform(1, 3) * DAY
         reports: list[tuple[float, tuple[str, ...]]] = [(delivered, ())]
         if defects := tuple(label for label in LABELS if rng.random() < 0.015):
             reports.append((delivered + rng.uniform(0, 30) * DAY, defects))
-        for at, defects in reports:
-            offset = next(offsets)
-            outcome = OutcomeFact(order_id, at, at, f"deliveries/{partition}", offset, "", defects)
-            heapq.heappush(coming, (at, offset, outcome))
+        for known, defects in reports:
+            offset, source = next(offsets), f"deliveries/{partition}"
+            outcome = OutcomeFact(order_id, known, known, source, offset, "", defects, gps)
+            heapq.heappush(coming, (known, offset, outcome))
 
 
-def ledger(events: int, days: int, cells: int) -> Iterator[list[bytes]]:
-    facts = islice(simulated_facts(events, days, cells), events)
+def ledger(facts: Iterator[Fact]) -> Iterator[list[tuple[int, bytes]]]:
+    offsets = count()
     for number in count(1):
         batch = list(islice(facts, BATCH))
         if not batch:
             return
-        if number % BATCHES_PER_CHECKPOINT == 0:
-            batch.append(Tick(number / 15))
-        yield [encode_fact(fact) for fact in batch]
+        if number % BATCHES_PER_TICK == 0:
+            batch.append(Tick(number / 5))
+        yield [(next(offsets), encode_fact(fact)) for fact in batch]
 
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def megabytes(signals: SignalState) -> tuple[float, float]:
+    """On the topic once it is compacted, and in a worker's memory."""
+    values = [value for _, value in signals.items()]
+    in_memory = sum(map(sys.getsizeof, values)) + KEY_BYTES * len(values)
+    return (sum(map(len, values)) + 8 * len(values)) / 2**20, in_memory / 2**20
 
 
 @click.command()
-@click.option("--events", default=1_000_000, show_default=True)
+@click.option("--events", default=240_000, show_default=True)
 @click.option("--days", default=200, show_default=True)
+@click.option("--doors", default=50_000, show_default=True)
 @click.option("--cells", default=1000, show_default=True)
-def main(events: int, days: int, cells: int) -> None:
-    settings, spent = HotspotSettings(), 0.0
-    click.echo("| facts | day | orders held | state, MB | peak memory, MB |\n" + "|---" * 5 + "|")
-    with closing(Store(None)) as store:
-        aggregator = Aggregator(settings, store)
-        for number, batch in enumerate(ledger(events, days, cells), 1):
+def main(events: int, days: int, doors: int, cells: int) -> None:
+    fold, follower = LedgerFold(), SignalState()
+    folding = following = 0.0
+    published, rows = 0, []
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "counts.sqlite")
+        fold.open(path)
+        fold.start(FoldSettings())
+        facts = islice(simulated_facts(events, days, doors, cells), events)
+        for number, batch in enumerate(ledger(facts), 1):
+            is_reading = number % max(1, events // BATCH // READINGS) == 0
             started = time.process_time()
-            aggregator.apply(enumerate(map(decode_fact, batch), aggregator.offset + 1))
-            aggregator.take_alerts()
-            if number % BATCHES_PER_PUBLICATION == 0:
-                for _, record in aggregator.take_hotspots():
-                    orjson.dumps(record)
-            if number % BATCHES_PER_CHECKPOINT == 0:
-                aggregator.checkpoint()
-            spent += time.process_time() - started
-            if number % (4 * BATCHES_PER_CHECKPOINT) == 0:
-                day = ((aggregator.now or START) - START) / DAY
-                click.echo(
-                    f"| {number * BATCH:,} | {day:.0f} | {store.orders:,} "
-                    f"| {store.size / 2**20:.0f} | {peak_megabytes():.0f} |"
-                )
-        aggregator.checkpoint()
-        click.echo(f"\n{events / spent:,.0f} facts a second of CPU time")
-        report_recovery(settings, store)
+            watermark = fold.apply(batch).watermark
+            fold.take_alerts()
+            signals = fold.take_signals()
+            if number % BATCHES_PER_CHECKPOINT == 0 or is_reading:
+                fold.begin_totals()
+                fold.next_totals(sys.maxsize)
+                fold.checkpoint()
+            folded = time.process_time()
+            for key, value in signals:
+                if not door_of_key(key):
+                    follower.receive(key, value)
+            folding, following = (
+                folding + folded - started,
+                following + time.process_time() - folded,
+            )
+            published += len(signals)
+            if is_reading:
+                peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+                counts = number * BATCH, (watermark - START) / DAY, fold.count_orders()
+                sizes = path.stat().st_size / 2**20, len(follower), *megabytes(follower), peak
+                rows.append([f"{each:,.0f}" for each in (*counts, *sizes)])
+        header = ["facts", "day", "orders held", "counts on disk, MB", "signal keys"]
+        print_table([*header, "on the topic, MB", "in a worker, MB", "peak memory, MB"], rows)
+        click.echo(f"\nledger: {events / folding:,.0f} facts a second of CPU time")
+        click.echo(f"signals: {published / events:.1f} records a fact")
+        click.echo(f"following them: {events / following:,.0f} facts a second of CPU time")
+        report_recovery(fold, path)
 
 
-def report_recovery(settings: HotspotSettings, store: Store) -> None:
+def report_recovery(fold: LedgerFold, path: Path) -> None:
+    fold.checkpoint()
+    fold.close()
     marks = [time.process_time()]
-    aggregator = Aggregator(settings, store)
+    fold.open(path)
+    fold.start(FoldSettings())
     marks.append(time.process_time())
-    records = list(aggregator.take_hotspots())
+    fold.begin_snapshot()
+    chunks = list(iter(fold.next_chunk, None))
     marks.append(time.process_time())
-    with store.snapshot() as snapshot:
-        chunks = list(snapshot.chunks)
+    fold.close()
+    fold.open(path.with_name("restored.sqlite"))
+    fold.restore(chunks)
     marks.append(time.process_time())
-    with closing(Store(None)) as restored:
-        restored.restore(chunks)
-    marks.append(time.process_time())
-    steps = (
-        "restart",
-        f"publish all {len(records):,} records",
-        f"snapshot of {sum(map(len, chunks)) / 2**20:.0f} MB",
-        "restore",
-    )
+    fold.close()
+    steps = ("restart", f"snapshot of {sum(map(len, chunks)) / 2**20:.0f} MB", "restore")
     for step, start, end in zip(steps, marks, marks[1:], strict=False):
         click.echo(f"{step}: {end - start:.2f} s")
 

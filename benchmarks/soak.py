@@ -46,7 +46,10 @@ def reading(stream: Stream, worker: Worker) -> dict[str, float]:
     eventually(counted, patience=900, every=0.5)
     folder = Path(worker.logged("ready")["state"])
     sizes = {name: bytes_in(folder / f"{name}.sqlite") for name in ("counts", "lookups")}
-    sizes["memory"] = worker.metric("process_resident_memory_bytes")
+    sizes["memory"] = sum(
+        worker.metric(f"{prefix}process_resident_memory_bytes")
+        for prefix in ("", "doorstep_counting_")
+    )
     return {name: size / 2**20 for name, size in sizes.items()}
 
 

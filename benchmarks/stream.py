@@ -1,6 +1,8 @@
-"""One worker's throughput, latency and memory, with Kafka, Triton and the client on this machine.
+"""Workers' throughput, latency and memory, with Kafka, Triton and the client on this machine.
 
-python -m benchmarks.stream DATA_FOLDER [--set simulated-deliveries]
+python -m benchmarks.stream DATA_FOLDER [--set simulated-deliveries] [--workers 1 --workers 2]
+
+Deliveries are sent among the orders, some with a claim, so live signals and re-scoring are at work.
 """
 
 import json
@@ -9,14 +11,18 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from importlib.util import find_spec
 from itertools import count, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import click
 import numpy as np
+import psutil
 from confluent_kafka import OFFSET_END
 
 from benchmarks import remembering
@@ -34,10 +40,11 @@ from doorstep.local.process import Process
 from doorstep_training.noise import add_noise
 from tests.streaming import Stream, Worker, eventually
 
-WARM_UP_EVENTS = 3000
+WARM_UP_ORDERS = 3000
+CLAIM_RATE = 0.02
 STAGES = (
     *("follow", "decode", "clean", "encode", "geocode", "risk", "verdict"),
-    *("route", "publish", "count", "totals"),
+    *("route", "publish", "count", "signals", "totals"),
 )
 ORDER_IDS = count()
 
@@ -54,30 +61,60 @@ def distinct_addresses(history: Path) -> Iterator[str]:
             yield typed
 
 
-def orders(addresses: Iterator[str], events: int) -> list[tuple[str, str]]:
-    keyed = ((str(next(ORDER_IDS)), text) for text in islice(addresses, events))
-    return [(key, json.dumps({"order_id": key, "address": text})) for key, text in keyed]
+class Event(NamedTuple):
+    is_order: bool
+    key: str
+    value: str
 
 
-def throughput(stream: Stream, records: list[tuple[str, str]]) -> float:
-    """Events a second, from the first one sent to the last one on `order-risk`."""
-    topics = stream.topics
-    wanted = stream.length(topics.order_risk) + len(records)
-    started = time.perf_counter()
-    for number, (key, value) in enumerate(records, 1):
-        stream.send(topics.orders, key, value)
+class Traffic:
+    """Orders to distinct addresses, and among them the outcomes of the oldest open ones."""
+
+    def __init__(self, addresses: Iterator[str], deliveries: float) -> None:
+        self._addresses, self._deliveries = addresses, deliveries
+        self._rng = random.Random(0)
+        self._open: deque[str] = deque()
+
+    def take(self, orders: int) -> list[Event]:
+        rng, events = self._rng, []
+        for text in islice(self._addresses, orders):
+            key, customer = str(next(ORDER_IDS)), str(rng.randrange(10**6))
+            order = {"order_id": key, "address": text, "customer_id": customer, "value": 60}
+            events.append(Event(True, key, json.dumps(order)))
+            self._open.append(key)
+            if rng.random() < self._deliveries:
+                key, defects = self._open.popleft(), ["lost"] * (rng.random() < CLAIM_RATE)
+                events.append(Event(False, key, json.dumps({"order_id": key, "defects": defects})))
+        return events
+
+
+def send(stream: Stream, event: Event) -> None:
+    topic = stream.topics.orders if event.is_order else stream.topics.deliveries
+    stream.send(topic, event.key, event.value)
+
+
+def total(workers: Sequence[Worker], name: str, **labels: str) -> float:
+    return float(sum(worker.metric(name, **labels) for worker in workers))
+
+
+def throughput(stream: Stream, events: list[Event], done: Callable[[], float]) -> float:
+    """Orders a second, from the first one sent until `done` has grown by their number."""
+    orders = sum(event.is_order for event in events)
+    wanted, started = done() + orders, time.perf_counter()
+    for number, event in enumerate(events, 1):
+        send(stream, event)
         if number % 50_000 == 0:
             stream.flush()
     stream.flush()
 
     def arrived() -> None:
-        assert stream.length(topics.order_risk) >= wanted
+        assert done() >= wanted
 
     eventually(arrived, patience=3600, every=0.2)
-    return len(records) / (time.perf_counter() - started)
+    return orders / (time.perf_counter() - started)
 
 
-def latencies(stream: Stream, records: list[tuple[str, str]], rate: int) -> list[float]:
+def latencies(stream: Stream, events: list[Event], rate: int) -> list[float]:
     """Milliseconds from when each order was due to be sent until a consumer has its output."""
     consumer = stream.consumer("latency")
     partitions = stream.partitions(stream.topics.order_risk)
@@ -86,70 +123,117 @@ def latencies(stream: Stream, records: list[tuple[str, str]], rate: int) -> list
     consumer.assign(partitions)
     consumer.poll(2)
     started = time.perf_counter() + 0.1
-    due = {key.encode(): started + number / rate for number, (key, _) in enumerate(records)}
+    keys = [event.key.encode() for event in events if event.is_order]
+    due = {key: started + number / rate for number, key in enumerate(keys)}
 
-    def send() -> None:
-        for key, value in records:
-            time.sleep(max(0, due[key.encode()] - time.perf_counter()))
-            stream.send(stream.topics.orders, key, value)
+    def send_on_time() -> None:
+        for event in events:
+            if event.is_order:
+                time.sleep(max(0, due[event.key.encode()] - time.perf_counter()))
+            send(stream, event)
         stream.flush()
 
-    sender = threading.Thread(target=send)
+    sender = threading.Thread(target=send_on_time)
     sender.start()
     taken: dict[bytes, float] = {}
-    while len(taken) < len(records):
+    while len(taken) < len(due):
         record = consumer.poll(120)
         if record is None:
             raise click.ClickException("the outputs stopped coming")
-        taken.setdefault(record.key(), 1000 * (time.perf_counter() - due[record.key()]))
+        if record.key() in due:
+            taken.setdefault(record.key(), 1000 * (time.perf_counter() - due[record.key()]))
     sender.join()
     consumer.close()
     return list(taken.values())
 
 
 def peak_megabytes(worker: Worker) -> float:
-    status = Path(f"/proc/{worker.pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+    """With its counting process, if it has one."""
+    family = [worker.pid, *(child.pid for child in psutil.Process(worker.pid).children())]
+    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in family)
+    return sum(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) / 1024
 
 
-def spent(worker: Worker) -> dict[str, float]:
-    stages = {name: worker.metric("doorstep_stage_seconds_sum", stage=name) for name in STAGES}
-    return stages | {"worker's CPU": worker.metric("process_cpu_seconds_total")}
+def spent(workers: Sequence[Worker], servers: Mapping[str, int]) -> dict[str, float]:
+    """Seconds: on the clock for each stage, and of CPU time for each process."""
+    seconds = {name: total(workers, "doorstep_stage_seconds_sum", stage=name) for name in STAGES}
+    seconds["CPU, workers"] = total(workers, "process_cpu_seconds_total")
+    seconds["CPU, counting"] = total(workers, "doorstep_counting_process_cpu_seconds_total")
+    for name, pid in servers.items():
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+        seconds[f"CPU, {name}"] = sum(sum(each.cpu_times()[:2]) for each in family)
+    return seconds
 
 
-def measure_worker(
-    stream: Stream, worker: Worker, addresses: Iterator[str], events: int, rate: int, seconds: int
+def measure_workers(
+    stream: Stream,
+    servers: Mapping[str, int],
+    traffic: Traffic,
+    orders: int,
+    rate: int,
+    seconds: int,
 ) -> Iterator[tuple[str, str]]:
-    throughput(stream, orders(addresses, WARM_UP_EVENTS))
-    records, before = orders(addresses, events), spent(worker)
-    yield "events a second, hotspots on", f"{throughput(stream, records):,.0f}"
-    for name, total in spent(worker).items():
-        yield f"  {name}, µs an event", f"{1e6 * (total - before[name]) / events:.0f}"
+    workers = stream.workers
+
+    def done() -> float:
+        return total(workers, "doorstep_events_total", topic=stream.topics.orders)
+
+    def shared() -> None:
+        owned = [worker.logged("assigned")["partitions"] for worker in workers]
+        names = [name for each in owned for name in each]
+        assert len(names) == len(set(names))
+
+    def counted() -> None:
+        assert total(workers, "doorstep_ledger_lag") < 100
+
+    eventually(shared)
+    throughput(stream, traffic.take(WARM_UP_ORDERS), done)
     if seconds:
-        taken = latencies(stream, orders(addresses, rate * seconds), rate)
+        taken = latencies(stream, traffic.take(rate * seconds), rate)
         for percentile in (50, 95, 99):
             yield f"p{percentile} at {rate} a second, ms", f"{np.percentile(taken, percentile):.1f}"
-    yield "worker's peak memory, MB", f"{peak_megabytes(worker):.0f}"
+    if orders:
+        events, before = traffic.take(orders), spent(workers, servers)
+        yield "orders a second", f"{throughput(stream, events, done):,.0f}"
+        yield "  facts not yet counted then", f"{total(workers, 'doorstep_ledger_lag'):,.0f}"
+        eventually(counted, every=0.5)
+        for name, after in spent(workers, servers).items():
+            yield f"  {name}, µs an order", f"{1e6 * (after - before[name]) / orders:.0f}"
+    yield "orders scored again and changed", f"{total(workers, 'doorstep_rescored_total'):,.0f}"
+    yield "a worker's peak memory, MB", f"{max(map(peak_megabytes, workers)):.0f}"
 
 
-def measure_transport(stream: Stream, addresses: list[str], events: int) -> str:
-    throughput(stream, orders(cycle(addresses), WARM_UP_EVENTS))
-    return f"{throughput(stream, orders(cycle(addresses), events)):,.0f}"
+def measure_transport(stream: Stream, addresses: list[str], orders: int) -> str:
+    traffic, done = Traffic(cycle(addresses), 0), partial(stream.length, stream.topics.order_risk)
+    throughput(stream, traffic.take(WARM_UP_ORDERS), done)
+    return f"{throughput(stream, traffic.take(orders), done):,.0f}"
 
 
 @click.command()
 @data_argument
 @click.option("--set", "name", default="baltimore", show_default=True)
-@click.option("--events", default=40_000, show_default=True)
-@click.option("--rate", default=500, show_default=True, help="For the latency.")
-@click.option("--seconds", default=40, show_default=True, help="For the latency. 0 skips it.")
-@click.option("--transport/--no-transport", default=True, help="Also time it without the models.")
+@click.option("--bundle", type=click.Path(exists=True, path_type=Path), help="Saves training one.")
+@click.option("--workers", multiple=True, type=int, default=[1], help="Repeat it to compare.")
+@click.option("--events", default=30_000, show_default=True, help="Orders. 0 skips the throughput.")
+@click.option("--deliveries", default=0.2, show_default=True, help="Sent besides, for each order.")
+@click.option("--rate", default=500, show_default=True, help="Orders a second, for the latency.")
+@click.option("--seconds", default=20, show_default=True, help="For the latency. 0 skips it.")
+@click.option("--transport/--no-transport", default=False, help="Also time it without the models.")
 @work_option
 def main(
-    data: Path, name: str, events: int, rate: int, seconds: int, transport: bool, work: Path
+    data: Path,
+    name: str,
+    bundle: Path | None,
+    workers: tuple[int, ...],
+    events: int,
+    deliveries: float,
+    rate: int,
+    seconds: int,
+    transport: bool,
+    work: Path,
 ) -> None:
-    bundle = bundle_for(data, name, work).resolve()
-    addresses = distinct_addresses(data_file(data, name, "history"))
+    bundle = (bundle or bundle_for(data, name, work)).resolve()
+    history = data_file(data, name, "history")
     with (
         TemporaryDirectory() as folder,
         start_kafka() as kafka,
@@ -161,27 +245,32 @@ def main(
             stream.create_topics(partitions=6)
             return stream
 
-        with new_stream() as stream:
-            worker = stream.start_worker(bundle, "--triton", triton.address)
-            rows = list(measure_worker(stream, worker, addresses, events, rate, seconds))
-        few = list(islice(addresses, 200))
-        if transport:
+        servers = {"Kafka": kafka.pid or 0, "Triton": triton.pid or 0}
+        for number in workers:
             with new_stream() as stream:
-                stream.program = remembering.PROGRAM
-                stream.start_worker(bundle, "--triton", triton.address)
-                measured = measure_transport(stream, few, 3 * events)
-                rows.append(("events a second, all but the enrichment", measured))
-        if transport and find_spec("quixstreams"):
+                for _ in range(number):
+                    stream.start_worker(bundle, "--triton", triton.address)
+                traffic = Traffic(distinct_addresses(history), deliveries)
+                rows = list(measure_workers(stream, servers, traffic, events, rate, seconds))
+            print_table([f"{name}, workers: {number}", "measured"], rows)
+        if not transport:
+            return
+        few = list(islice(distinct_addresses(history), 200))
+        with new_stream() as stream:
+            stream.program = remembering.PROGRAM
+            stream.start_worker(bundle, "--triton", triton.address)
+            rows = [("all but the enrichment", measure_transport(stream, few, 2 * events))]
+        if find_spec("quixstreams"):
             with new_stream() as stream:
                 peer = Path(__file__).with_name("quix_pass_through.py")
                 names = (stream.topics.orders, stream.topics.order_risk)
                 command = [sys.executable, "-P", str(peer), kafka.address, *names]
                 with Process("Quix Streams", command, Path(folder, "quix.log")):
                     measured = measure_transport(stream, few, 3 * events)
-                rows.append(("events a second, Quix Streams pass-through", measured))
-        elif transport:
+                rows.append(("Quix Streams pass-through", measured))
+        else:
             click.echo("quixstreams is not installed, so it was left out", err=True)
-    print_table([name, "measured"], rows)
+    print_table(["transport", "orders a second"], rows)
 
 
 if __name__ == "__main__":

@@ -2,16 +2,31 @@
 
 import heapq
 import json
+import math
 import random
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import count, islice
 
-from doorstep.hotspots import Erasure, HotspotSettings, OrderFact, OutcomeFact, Place
+from doorstep.agents.signal_records import door_record
+from doorstep.hotspots import (
+    Aggregator,
+    Erasure,
+    HotspotSettings,
+    OrderFact,
+    OutcomeFact,
+    Place,
+    Store,
+)
+from doorstep.orders import decode_fact
+from doorstep.orders.doors import DoorLearner
+from doorstep.risk.signals import SignalCounter
 from doorstep_training.sample import sample_doors
 from tests.recount import recount, totals
 
 HOUR, DAY = 3600, 86_400
-END = 1_753_600_000  # 27 July 2025
+# 21 September 2026, after the sample history, so that the bundle has seen none of this traffic.
+END = 1_790_000_000
 RECORDS_AN_ORDER = 2
 LABELS = ("lost", "damaged", "fake_return")
 UNREADABLE = (b"\xff\xfe", b"{", b"[]", b'{"order_id": "bad"}', b"[" * 99 + b"]" * 99)
@@ -43,7 +58,7 @@ class Shop:
     def records_of_order(self, number, placed):
         """An order's whole life, with whatever else goes on around it."""
         rng, order_id = self.rng, f"o{number}"
-        order = {"order_id": order_id, "time": placed}
+        order = {"order_id": order_id, "time": placed, "customer_id": f"c{number % self.customers}"}
         chance = rng.random()
         if chance < 0.01:
             yield Record(placed, "orders", f"bad{number}", rng.choice(UNREADABLE), bad=True)
@@ -131,6 +146,17 @@ def traffic(events, seed, days=40):
     return sent
 
 
+def shares(records, count):
+    """No cut parts an order from an address that follows it, since a fault can outlast the wait."""
+    cuts = [0]
+    for number in range(1, count):
+        cut = number * len(records) // count
+        while records[cut].at - records[cut - 1].at <= 1:
+            cut += 1
+        cuts.append(cut)
+    return [records[start:end] for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
+
+
 def topic_of(topics, record):
     names = {"addresses": topics.address_created, "orders": topics.orders}
     return names.get(record.role, topics.deliveries)
@@ -209,6 +235,21 @@ def check_outputs(stream, records):
     published = totals(stream.latest(topics.hotspots).values())
     _same("hotspots", published, expected_totals(records, order_risk))
     return {"orders": len(wanted), "dead letters": len(letters), "totals": len(published)}
+
+
+def check_signals(stream, since=-math.inf):
+    """Raises AssertionError unless the signals topic holds a fresh count of the whole ledger."""
+    topics = stream.topics
+    published = {each.key(): each.value() for each in stream.records(topics.signals)}
+    facts = [(each.offset(), decode_fact(each.value())) for each in stream.records(topics.ledger)]
+    assert facts
+    assert facts[0][0] == 0, "the ledger has been trimmed"
+    with closing(Store(None)) as store:
+        signals, doors = SignalCounter(since), DoorLearner()
+        Aggregator(HotspotSettings(), store, [signals, doors]).apply(facts)
+    wanted = dict([*signals.state.items(), *(door_record(*each) for each in doors.take_changes())])
+    _same("signals", {key: value for key, value in published.items() if value}, wanted)
+    return {"signals": len(wanted)}
 
 
 def _same(topic, found, wanted):

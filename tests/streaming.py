@@ -41,8 +41,8 @@ def unique_topics():
 
 
 class Worker(Process):
-    def __init__(self, command, log):
-        super().__init__("the worker", command, log)
+    def __init__(self, command, log, environment=None):
+        super().__init__("the worker", command, log, environment=environment)
 
     def events(self):
         """Its log, since it was last started."""
@@ -131,7 +131,7 @@ class Stream:
         return [str(part) for pair in pairs for part in pair]
 
     def command(self, name, bundle, *flags):
-        words = [name, "--bundle", bundle, *self.flags(), *flags]
+        words = [name, *(("--bundle", bundle) if bundle else ()), *self.flags(), *flags]
         return [sys.executable, *self.program, *map(str, words)]
 
     def start_worker(self, bundle, *flags):

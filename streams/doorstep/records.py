@@ -60,6 +60,11 @@ class EnrichedRecord(TypedDict):
     address_id: NotRequired[str]
     updated_at: NotRequired[str]
     cancelled: NotRequired[bool]
+    customer_id: NotRequired[str]
+    value: NotRequired[float]
+    attributes: NotRequired[Attributes]
+    version: NotRequired[int]
+    rescored_because: NotRequired[str]
 
 
 class Problem(TypedDict):

@@ -1,3 +1,4 @@
+import os
 import random
 import signal
 import socket
@@ -6,10 +7,11 @@ import pytest
 from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from doorstep.local import start_kafka
 from doorstep.local.process import free_port
 from doorstep_training.sample import sample_doors
 from tests import shop
-from tests.servers import PASSWORD, USER
+from tests.servers import PASSWORD, USER, required
 from tests.streaming import Stream, eventually
 
 
@@ -138,3 +140,31 @@ def test_it_works_over_sasl_and_tls_without_printing_the_password(
         stream.output(stream.topics.hotspots, f"24h/{cell}", orders=1)
         assert worker.terminate() == 0
         assert PASSWORD not in worker.log.read_text()
+
+
+def test_it_needs_no_bundle(stream):
+    worker = stream.start_worker(None)
+    worker.logged("ready")
+    stream.order("bare", address="Hauptstr. 5, 52062 Aachen", country="Germany")
+    record = stream.output(stream.topics.order_risk, "bare", risk=None, verdict="unverified")
+    assert record["geocode"]["lat"] == pytest.approx(50.77, abs=0.1)
+
+
+def test_a_frozen_broker_shows_in_readiness_and_a_metric_until_it_thaws(tmp_path):
+    def answers(status):
+        assert worker.get("/ready")[0] == status
+
+    with required(start_kafka()) as kafka, Stream(kafka.address, tmp_path) as stream:
+        worker = stream.start_worker(None)
+        worker.logged("counting")
+        eventually(lambda: answers(200))
+        os.kill(kafka.pid, signal.SIGSTOP)
+        try:
+            eventually(lambda: answers(503))
+            assert worker.metric("doorstep_stalled_seconds") > 1
+            assert worker.get("/health")[0] == 200
+        finally:
+            os.kill(kafka.pid, signal.SIGCONT)
+        eventually(lambda: answers(200))
+        stream.order("thawed", address=sample_doors()[0].text)
+        stream.output(stream.topics.order_risk, "thawed")

@@ -2,6 +2,7 @@
 
 import json
 import time
+import uuid
 
 import h3
 import pytest
@@ -14,6 +15,7 @@ ADDRESS_WAIT_S = 3
 SOURCES = """
 [[sources.orders]]
 topic = "{topics.orders}"
+pass_attributes = ["warehouse"]
 
 [[sources.orders]]
 topic = "{topics.namespace}-till"
@@ -43,6 +45,12 @@ def door():
     return sample_doors()[0].text
 
 
+def doors_in_unused_cells():
+    by_cell = {h3.latlng_to_cell(d.lat, d.lon, 9): d.text for d in sample_doors()[::-1]}
+    taken = h3.latlng_to_cell(sample_doors()[0].lat, sample_doors()[0].lon, 9)
+    return [text for cell, text in by_cell.items() if cell != taken]
+
+
 def letter(stream, key):
     def find():
         found = [each for each in stream.records(stream.topics.dead_letters) if each.key() == key]
@@ -67,6 +75,7 @@ def test_an_order_comes_out_as_the_enrichment_function_gives_it(stream, pipeline
     record = stream.output(stream.topics.order_risk, "7")
     (expected,) = pipeline.enrich([Request(door.lower(), "7", now, attributes)])
     risk, expected_risk = record.pop("risk"), expected.record.pop("risk")
+    assert record.pop("version") > 0
     assert record == expected.record | {"order_id": "7", "cancelled": False}
     assert risk["scores"] == pytest.approx(expected_risk["scores"], abs=1e-3)
 
@@ -142,10 +151,7 @@ def test_an_order_whose_address_never_comes_is_dead_lettered_after_the_wait(stre
 
 
 def test_the_totals_follow_an_order_through_its_whole_life(stream, pipeline, now):
-    # In cells that no other test orders to.
-    by_cell = {h3.latlng_to_cell(d.lat, d.lon, 9): d.text for d in sample_doors()[::-1]}
-    taken = h3.latlng_to_cell(sample_doors()[0].lat, sample_doors()[0].lon, 9)
-    first, second = [text for cell, text in by_cell.items() if cell != taken][:2]
+    first, second = doors_in_unused_cells()[:2]
     old, new = (
         r.record["geocode"]["h3"] for r in pipeline.enrich([*map(Request, (first, second))])
     )
@@ -304,3 +310,71 @@ def test_it_reports_on_itself_without_addresses(stream, door):
     log = worker.log.read_text()
     assert len(worker.events()) == len(log.splitlines())
     assert "manchester" not in (log + worker.get("/metrics")[1]).lower()
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        ({"address": " "}, "missing_address"),
+        ({"address": None, "cancelled": True}, "missing_address"),
+        ({"address": ["a list"]}, "unreadable_address"),
+        ({"address": "a" * 1001}, "address_too_long"),
+        ({"address_id": "no-such-address"}, "unknown_address"),
+    ],
+)
+def test_an_edit_that_breaks_the_address_replaces_the_old_verdict(stream, door, edit, reason):
+    topic, key = stream.topics.order_risk, f"broken-{uuid.uuid4().hex}"
+    stream.order(key, address=door)
+    first = stream.output(topic, key, verdict="accept")
+    stream.order(key, **edit)
+    record = stream.output(topic, key, verdict="fix", reasons=[reason], geocode=None, risk=None)
+    assert record["version"] > first["version"]
+    assert record.get("cancelled") == edit.get("cancelled")
+    assert record.keys() >= first.keys()
+    assert json.loads(letter(stream, key.encode())[0].value()) == {"order_id": key, **edit}
+    stream.order(key, address=door)
+    stream.output(topic, key, verdict="accept")
+
+
+def test_a_broken_revision_that_is_stale_or_has_no_record_to_replace_is_only_a_letter(
+    stream, door, now
+):
+    stream.order("mended", address=door, time=now, updated_at=now + 2)
+    stream.order("mended", address="", time=now, updated_at=now + 1)
+    stream.order("never-whole", address="")
+    letter(stream, b"mended")
+    letter(stream, b"never-whole")
+    stream.settle()
+    stream.output(stream.topics.order_risk, "mended", verdict="accept")
+    assert "never-whole" not in stream.latest(stream.topics.order_risk)
+
+
+def test_the_customer_the_chosen_attributes_and_the_trace_are_passed_on(stream, door):
+    topics, trace = stream.topics, b"00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+    attributes = {"warehouse": "north", "email": "kept@back.example"}
+    order = {"order_id": "traced", "address": door, "customer_id": 42, "value": 19.5}
+    headers = {"traceparent": trace, "authorization": b"kept back"}
+    stream.send(topics.orders, "traced", order | {"attributes": attributes}, headers=headers)
+    stream.flush()
+    passed = {"customer_id": "42", "value": 19.5, "attributes": {"warehouse": "north"}}
+    stream.output(topics.order_risk, "traced", **passed)
+    (record,) = [each for each in stream.records(topics.order_risk) if each.key() == b"traced"]
+    assert record.headers() == [("traceparent", trace)]
+
+
+def test_a_producer_with_a_wrong_clock_moves_no_window_and_is_named_in_the_log(stream, now):
+    (worker,), topics, door = stream.workers, stream.topics, doors_in_unused_cells()[2]
+    counted = worker.metric("doorstep_future_events_total")
+    stream.order("clock-before", address=door, time=now)
+    key = f"1h/{stream.output(topics.order_risk, 'clock-before')['geocode']['h3']}"
+    stream.output(topics.hotspots, key, orders=1)
+    for number in range(5):
+        ahead = {"order_id": f"clock-{number}", "address": door, "time": now + 20 * 3600}
+        stream.send(topics.orders, ahead["order_id"], ahead, partition=0)
+    stream.flush()
+    stream.output(topics.hotspots, key, orders=6)
+    stream.order("clock-after", address=door, time=now)
+    stream.output(topics.hotspots, key, orders=7)
+    assert worker.metric("doorstep_future_events_total") == counted + 5
+    warnings = [line for line in worker.events() if "clock and time zone" in line["event"]]
+    assert all(name.startswith(topics.orders) for name in warnings[0]["partitions"])

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable, Awaitable, Iterable
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,14 +11,14 @@ from aiokafka import TopicPartition
 from faust.app import BootStrategy
 
 from doorstep.agents import metrics
-from doorstep.agents.assignment import Assignment
-from doorstep.agents.checkpoint.folder import StateFolder
+from doorstep.agents.assignment import Assignment, CheckFence
 from doorstep.agents.count.owner import LedgerOwner
 from doorstep.agents.enrich.batches import Enrichment
 from doorstep.agents.enrich.follower import Follower
 from doorstep.agents.group import GroupConsumer, Membership
 from doorstep.agents.settings import StreamSettings
-from doorstep.kafka.reader import Batch, source_of
+from doorstep.agents.stalls import PROBE_EVERY_S, Stalls
+from doorstep.kafka.reader import Batch
 
 DRAIN_S = 20
 
@@ -27,11 +27,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PendingBatch:
-    """A batch on its way to the agent. The next is not taken until this one is `done`."""
+    """A batch on its way to the agent. The agent takes the next once this one is `routed`."""
 
     assignment: Assignment
     batch: Batch
-    done: asyncio.Event = field(default_factory=asyncio.Event)
+    routed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class AgentsOnly(BootStrategy):
@@ -69,14 +69,17 @@ class Agents:
     def __init__(
         self,
         settings: StreamSettings,
-        folder: StateFolder,
         follower: Follower,
-        enrichment: Enrichment,
+        new_enrichment: Callable[[CheckFence], Enrichment],
+        owner: LedgerOwner,
     ) -> None:
         self._settings = settings
-        self._folder = folder
         self._follower = follower
-        self._enrichment = enrichment
+        self._new_enrichment = new_enrichment
+        self._owner = owner
+        self._in_hand: set[asyncio.Task[None]] = set()
+        self.stalls = Stalls()
+        metrics.stalled.set_function(lambda: self.stalls.seconds)
         self._leaving = asyncio.Event()
         self._enriched_for: Assignment | None = None
         self.joined = asyncio.Event()
@@ -108,6 +111,7 @@ class Agents:
         self._app.flow_control.resume()
         await self._app.consumer.join()
         self._feeding = asyncio.create_task(self._watched(self._feed()))
+        self._probing = asyncio.create_task(self._watched(self._probe()))
 
     async def drain(self) -> None:
         """Finishes the batch in hand, counts and publishes what is in the ledger, and commits."""
@@ -119,55 +123,79 @@ class Agents:
     async def stop(self) -> None:
         """Leaves the group, so that the others take over at once."""
         self._feeding.cancel()
+        self._probing.cancel()
         if assignment := self._app.consumer.assignment:
             await assignment.end(0)
         await self._app.stop()
 
     async def _on_assignment(self, assignment: Assignment) -> None:
-        log.info("assigned", extra={"partitions": sorted(map(source_of, assignment.partitions))})
+        log.info("assigned", extra={"partitions": assignment.sources})
         self.joined.set()
         if self._app.consumer.membership.ledger in assignment.partitions:
             await self._ledgers.put(assignment)
 
     async def _feed(self) -> None:
-        """Holds one batch at a time, so a slow Triton shows as lag and not as memory."""
-        settings = self._settings
+        """Reads at most one batch ahead, so a slow Triton shows as lag and not as memory."""
+        settings, clock = self._settings, asyncio.get_running_loop().time
+        earlier = None
         while not self._leaving.is_set():
             taken = await self._app.consumer.take(settings.batch_size)
+            if earlier:
+                await earlier.routed.wait()
             if taken and not self._leaving.is_set():
-                pending = PendingBatch(*taken)
-                started = asyncio.get_running_loop().time()
-                await self._batches.put(pending)
-                await pending.done.wait()
-                if len(pending.batch.records) < settings.batch_size:
-                    spent = asyncio.get_running_loop().time() - started
-                    await asyncio.sleep(max(0, settings.batch_wait - spent))
+                earlier, started = PendingBatch(*taken), clock()
+                await self._batches.put(earlier)
+                if len(earlier.batch.records) < settings.batch_size:
+                    # With no backlog, reading ahead would make the next records wait twice.
+                    await earlier.routed.wait()
+                    await asyncio.sleep(max(0, settings.batch_wait - (clock() - started)))
+        if earlier:
+            await earlier.routed.wait()
 
     async def _enrich(self, batches: AsyncIterable[PendingBatch]) -> None:
         async for pending in batches:
-            await self._watched(
-                pending.assignment.run(self._enrich_batch(pending.assignment, pending.batch))
-            )
-            if not self.failure.done():
-                pending.done.set()
+            task = asyncio.create_task(self._see_through(pending))
+            self._in_hand.add(task)
+            task.add_done_callback(self._in_hand.discard)
+            await pending.routed.wait()
 
-    async def _enrich_batch(self, assignment: Assignment, batch: Batch) -> None:
-        sources = [source_of(partition) for partition in assignment.partitions]
+    async def _see_through(self, pending: PendingBatch) -> None:
+        await self._watched(pending.assignment.run(self._enrich_batch(pending)))
+        if not self.failure.done():
+            pending.routed.set()
+
+    async def _enrich_batch(self, pending: PendingBatch) -> None:
+        assignment, batch = pending.assignment, pending.batch
         if assignment is not self._enriched_for:
-            lookups = self._follower.lookups
+            lookups, sources = self._follower.lookups, assignment.sources
             metrics.waiting_orders.set_function(lambda: lookups.count_waiting(sources))
-            await self._follower.notice_new_partitions()
+            self._enrichment = self._new_enrichment(assignment.check_fence)
+            await self._enrichment.begin(self._inputs_of(assignment))
             self._enriched_for = assignment
         firsts = {TopicPartition(r.topic, r.partition): r.offset for r in reversed(batch.records)}
         assignment.begin_at(batch.positions | firsts)
-        await self._enrichment.process(batch.records, sources, assignment.check_fence)
+        is_full = len(batch.records) >= self._settings.batch_size
+        await self._enrichment.process(batch, is_full=is_full, on_routed=pending.routed.set)
         assignment.acknowledge(batch.positions)
+        pending.routed.set()
         await assignment.commit_if_due()
 
     async def _count(self, assignments: AsyncIterable[Assignment]) -> None:
         async for assignment in assignments:
-            owner = LedgerOwner(self._settings, self._folder, assignment, self._leaving)
-            await self._watched(assignment.run(owner.run()))
+            await self._watched(assignment.run(self._owner.run(assignment, self._leaving)))
+
+    async def _probe(self) -> None:
+        """A fetch from a frozen broker looks just like one from a quiet topic. This does not."""
+        while True:
+            await asyncio.sleep(PROBE_EVERY_S)
+            assignment = self._app.consumer.assignment
+            inputs = self._inputs_of(assignment) if assignment else []
+            ends = await self._follower.reader.ends(inputs) if inputs else {}
+            positions = assignment.acknowledged if assignment else {}
+            self.stalls.observe({each: positions.get(each, 0) for each in inputs}, ends)
+
+    def _inputs_of(self, assignment: Assignment) -> list[TopicPartition]:
+        return sorted(assignment.partitions - {self._app.consumer.membership.ledger})
 
     async def _watched(self, work: Awaitable[None]) -> None:
         try:

@@ -8,9 +8,11 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
-from doorstep.kafka.reader import Offsets
+from doorstep.kafka.reader import Offsets, source_of
 
 COMMIT_EVERY_S = 1.0
+# Returns only if this process is still the one that should write.
+CheckFence = Callable[[], Awaitable[None]]
 
 
 class FencedError(Exception):
@@ -43,6 +45,14 @@ class Assignment:
         if not task.cancelled():
             with suppress(FencedError):
                 task.result()
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted(map(source_of, self.partitions))
+
+    @property
+    def acknowledged(self) -> Offsets:
+        return dict(self._done)
 
     def acknowledge(self, positions: Offsets) -> None:
         """All that the records before these offsets produced has been confirmed."""

@@ -18,6 +18,7 @@ from faust.transport.drivers import aiokafka as driver
 
 from doorstep.agents.assignment import Assignment, FencedError
 from doorstep.kafka import KafkaConnection
+from doorstep.kafka.clients import new_consumer
 from doorstep.kafka.reader import Batch, Offsets
 from doorstep.kafka.retries import patiently
 
@@ -46,16 +47,13 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         membership = self.consumer.membership
-        return AIOKafkaConsumer(
-            **membership.connection.aiokafka_arguments(),
+        return new_consumer(
+            membership.connection,
             group_id=membership.group,
             # The range assignor gives a one-partition topic to the member whose id sorts first.
             # That is now the oldest worker, so the ledger stays put while others come and go.
             client_id=f"doorstep-{time.time():.3f}-{socket.gethostname()}",
             partition_assignment_strategy=[RangePartitionAssignor],
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
             session_timeout_ms=int(membership.session_timeout * 1000),
             heartbeat_interval_ms=int(min(1, membership.session_timeout / 4) * 1000),
             rebalance_timeout_ms=3 * HANDOVER_S * 1000,

@@ -1,8 +1,12 @@
 """Prometheus metrics. No label ever holds an address, an id or anything else from a record."""
 
-from prometheus_client import Counter, Gauge, Histogram, Info
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Info, ProcessCollector
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+PROBABILITIES = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5)
 
 events = Counter("doorstep_events", "Input records, by what became of them.", ["topic", "outcome"])
 verdicts = Counter("doorstep_verdicts", "Enriched records published.", ["verdict"])
@@ -18,6 +22,20 @@ latency = Histogram(
 )
 waiting_orders = Gauge("doorstep_waiting_orders", "This worker's orders that await an address.")
 models_available = Gauge("doorstep_models_available", "0 while the worker waits for Triton.")
+stalled = Gauge(
+    "doorstep_stalled_seconds", "How long Kafka has not answered, or waiting input has not moved."
+)
+rescored = Counter("doorstep_rescored", "Open orders that were published again.", ["because"])
+rescore_queue = Gauge("doorstep_rescore_queue", "Open orders that wait to be scored again.")
+signal_keys = Gauge("doorstep_signal_keys", "Doors, customers and cells that have live signals.")
+live_doors = Gauge("doorstep_live_doors", "Doors that were learned from deliveries.")
+risk_scores = Histogram(
+    "doorstep_risk_score", "The scores of the orders published.", ["label"], buckets=PROBABILITIES
+)
+base_rate = Gauge("doorstep_base_rate", "The mean score that the bundle expects.", ["label"])
+tier_share = Gauge(
+    "doorstep_expected_tier_share", "The share of orders that the bundle expects.", ["tier"]
+)
 bundle = Info("doorstep_bundle", "The bundle that this worker serves.")
 
 # The rest come from the ledger's owner alone.
@@ -29,4 +47,22 @@ consumer_lag = Gauge(
 watermark = Gauge("doorstep_watermark_seconds", "The event time up to which windows are closed.")
 late_events = Counter("doorstep_late_events", "Events dated before the watermark.")
 future_events = Counter("doorstep_future_events", "Events dated well after they were written.")
+predicted = Gauge(
+    "doorstep_predicted_defects",
+    "Claims that the scores predict by now, for the last 28 days' deliveries.",
+    ["label"],
+)
+observed = Gauge(
+    "doorstep_observed_defects", "Claims that came for the last 28 days' deliveries.", ["label"]
+)
 alerts = Counter("doorstep_alerts", "Hotspot alerts published.", ["state"])
+
+
+@contextmanager
+def watching_process(namespace: str, pid: Callable[[], int | None]) -> Iterator[None]:
+    """Exports a child's `process_*` metrics, for as long as it runs."""
+    collector = ProcessCollector(namespace, pid=lambda: pid() or "none")
+    try:
+        yield
+    finally:
+        REGISTRY.unregister(collector)

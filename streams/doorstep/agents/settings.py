@@ -7,6 +7,7 @@ from doorstep.hotspots import HotspotSettings
 from doorstep.kafka import KafkaConnection, Topics
 from doorstep.kafka.plan import TopicSettings
 from doorstep.kafka.publisher import Encoders
+from doorstep.orders.status import OPEN_FOR
 from doorstep.sources import Decoder
 
 
@@ -26,5 +27,7 @@ class StreamSettings:
     batch_size: int = 1024
     batch_wait: float = 0.01
     address_wait: float = 300
+    rescore: bool = True
+    rescore_for: float = OPEN_FOR
     publish_every: float = 10
     session_timeout: float = 15

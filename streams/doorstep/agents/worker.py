@@ -10,14 +10,18 @@ import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from doorstep.agents import metrics
 from doorstep.agents.app import DRAIN_S, Agents
 from doorstep.agents.checkpoint.folder import claim_folder
+from doorstep.agents.count.hosts import FoldProcess
+from doorstep.agents.count.owner import LedgerOwner
 from doorstep.agents.enrich.batches import Enrichment
 from doorstep.agents.enrich.follower import open_follower
-from doorstep.agents.enrich.routing import Router
+from doorstep.agents.enrich.live import LiveState
+from doorstep.agents.enrich.routing import Routes
 from doorstep.agents.enrich.scoring import RETRY_AFTER_S, Scorer
 from doorstep.agents.logs import describe
 from doorstep.agents.settings import StreamSettings
@@ -32,7 +36,7 @@ from doorstep.sources.codecs.outputs import output_encoders
 
 # Under Kubernetes' default grace period of 30 s.
 STOP_WITHIN_S = DRAIN_S + 7
-# Python's default of 5 ms is paid at each step of a batch while the counting thread is busy.
+# Python's default of 5 ms is paid at each step of a batch while another thread is busy.
 THREAD_SWITCH_S = 0.001
 
 log = logging.getLogger(__name__)
@@ -69,14 +73,14 @@ class Worker:
             return self._starting
         if not self._agents.in_group:
             return "the consumer group"
-        return None if self._scorer.available else "Triton"
+        return self._agents.stalls.obstacle if self._scorer.available else "Triton"
 
     async def _start(self, stack: AsyncExitStack) -> Agents:
         settings = self._settings
         connection, topics, decoder = settings.connection, settings.topics, settings.decoder
         listen = await stack.enter_async_context(serve_status(settings.listen, self._waiting_for))
         pipeline = await self._pipeline(listen)
-        metrics.bundle.info({"bundle": pipeline.bundle.id})
+        _export_expectations(pipeline)
 
         self._starting = "its state"
         self._scorer = Scorer(pipeline)
@@ -93,10 +97,11 @@ class Worker:
                 connection,
                 decoder,
                 topics,
-                live=topics,
+                live_topics=topics,
                 existing=cluster.topics,
                 path=folder.lookups,
-                put_override=self._scorer.put_override,
+                live=LiveState(pipeline, self._scorer),
+                open_for=settings.rescore_for,
             )
         )
 
@@ -106,15 +111,14 @@ class Worker:
 
         self._starting = "the consumer group"
         publisher = await stack.enter_async_context(Publisher(connection, encoders))
-        enrichment = Enrichment(
-            topics,
-            decoder,
-            follower,
-            self._scorer,
-            publisher,
-            lambda lookups, now: Router(topics, lookups, now, settings.address_wait),
+        routes = Routes(
+            topics, decoder, pipeline.bundle.id, settings.address_wait, settings.rescore
         )
-        self._agents = agents = Agents(settings, folder, follower, enrichment)
+        new_enrichment = partial(Enrichment, routes, follower, self._scorer, publisher)
+        fold = stack.enter_context(FoldProcess())
+        stack.enter_context(metrics.watching_process("doorstep_counting", lambda: fold.pid))
+        owner = LedgerOwner(settings, folder, fold, pipeline)
+        self._agents = agents = Agents(settings, follower, new_enrichment, owner)
         # After a crash, the group waits out the session of the worker that this one replaces.
         log.info("joining the group", extra={"group": topics.group})
         await asyncio.shield(agents.start())
@@ -139,6 +143,15 @@ class Worker:
                 self._starting = "Triton"
                 log.warning("waiting for Triton", extra={"cause": str(error), "listen": listen})
                 await asyncio.sleep(4 * RETRY_AFTER_S)
+
+
+def _export_expectations(pipeline: Pipeline) -> None:
+    """What training saw, for a dashboard to hold the live scores and tiers against."""
+    metrics.bundle.info({"bundle": pipeline.bundle.id})
+    for label, rate in getattr(pipeline.risk, "base_rates", {}).items():
+        metrics.base_rate.labels(label).set(rate)
+    for tier, share in getattr(pipeline.risk, "tier_shares", {}).items():
+        metrics.tier_share.labels(tier).set(share)
 
 
 def run_worker(settings: StreamSettings, open_pipeline: Callable[[], Pipeline]) -> None:

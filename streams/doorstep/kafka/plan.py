@@ -70,7 +70,7 @@ LAYOUTS = {
     "snapshots": Layout(KEPT, TRIMMED),
     "address_book": Layout(COMPACTED, READ_WRITE, ("addresses",)),
     "order_state": Layout(_expiring(ORDER_STATE_DAYS), READ_WRITE, ("orders",)),
-    "open_orders": Layout(_expiring(OPEN_ORDER_DAYS), READ_WRITE, ("orders",), in_replay=False),
+    "open_orders": Layout(_expiring(OPEN_ORDER_DAYS), READ_WRITE, ("orders",)),
     "signals": Layout(REWRITTEN | {"segment.bytes": 2**26}, READ_WRITE, in_replay=False),
 }
 SOURCE = Layout({}, READ, partitioned=True)

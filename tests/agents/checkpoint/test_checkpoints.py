@@ -2,7 +2,8 @@
 
 import asyncio
 import shutil
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -10,24 +11,22 @@ from doorstep.agents.checkpoint.folder import claim_folder, discard
 from doorstep.agents.checkpoint.snapshots import MANIFEST_KEY
 from doorstep.agents.count import counting
 from doorstep.agents.count.counting import Counting, open_counting
-from doorstep.agents.enrich.batches import Enrichment
-from doorstep.agents.enrich.follower import Follower, open_follower
-from doorstep.agents.enrich.routing import Router
+from doorstep.agents.count.fold import FoldSettings
+from doorstep.agents.count.hosts import FoldThread
+from doorstep.agents.count.signals import SignalsTopic
+from doorstep.agents.enrich.follower import Follower
 from doorstep.agents.enrich.scoring import Scorer
-from doorstep.hotspots import Aggregator, HotspotSettings, Store
+from doorstep.enrich import Pipeline
+from doorstep.hotspots import Aggregator, Store
 from doorstep.kafka import KafkaConnection
 from doorstep.kafka.publisher import Publisher
-from doorstep.kafka.reader import Reader, following, source_of
-from doorstep.sources import Decoder
+from doorstep.kafka.reader import Reader
 from tests import shop
+from tests.agents.in_process import enrich_agent, never_fenced
 from tests.streaming import Stream, eventually
 
 
 class CrashError(Exception):
-    pass
-
-
-async def never_fenced():
     pass
 
 
@@ -73,6 +72,7 @@ STEPS = {
     "ending the waits": lambda: failing(Publisher, "publish", ends_a_wait),
     "committing the offsets": lambda: failing(Relay, "commit"),
     "counting": lambda: failing(Aggregator, "apply"),
+    "publishing the signals": lambda: failing_halfway("signals"),
     "taking the totals": lambda: failing(Aggregator, "take_hotspots"),
     "publishing the totals": lambda: failing_halfway("hotspots"),
     "saving the fingerprint": lambda: failing(Counting, "_save_fingerprint"),
@@ -89,10 +89,8 @@ class Relay:
     """Each `leg` is a worker that starts, does all that there is to do, and stops."""
 
     def __init__(self, stream, pipeline):
-        self.topics, self.state = stream.topics, stream.folder / "state"
-        self.connection = KafkaConnection(stream.broker)
-        self.decoder = Decoder.from_settings(self.topics, {})
-        self.scorer = Scorer(pipeline)
+        self.stream, self.state = stream, stream.folder / "state"
+        self.pipeline = Pipeline.open(pipeline.bundle)
         self.committed = {}
 
     def commit(self, positions):
@@ -104,43 +102,27 @@ class Relay:
             return asyncio.run(self._count(folder))
 
     async def _enrich(self, folder):
-        connection, topics, decoder = self.connection, self.topics, self.decoder
-        async with AsyncExitStack() as stack:
-            enter = stack.enter_async_context
-            reader = await enter(following(connection, decoder.topics))
-            follower = await enter(
-                open_follower(
-                    connection,
-                    decoder,
-                    topics,
-                    live=topics,
-                    existing=[*decoder.topics, topics.address_book, topics.order_state],
-                    path=folder.lookups,
-                    put_override=self.scorer.put_override,
-                )
-            )
-            enrichment = Enrichment(
-                topics,
-                decoder,
-                follower,
-                self.scorer,
-                await enter(Publisher(connection)),
-                lambda lookups, now: Router(topics, lookups, now, address_wait=999),
-            )
-            sources = [source_of(each) for each in reader.partitions]
-            starts = dict.fromkeys(reader.partitions, 0) | self.committed
-            async for batch in reader.read(starts, await reader.ends(reader.partitions)):
-                await enrichment.process(batch.records, sources, never_fenced)
-                self.commit(batch.positions)
+        async with enrich_agent(self.stream, self.pipeline, path=folder.lookups) as agent:
+            agent.positions |= self.committed
+            await agent.enrichment.process(await agent.fetch())
+            self.commit(agent.positions)
 
     async def _count(self, folder):
-        opened = open_counting(
-            self.connection, self.topics, HotspotSettings(), folder, never_fenced
-        )
-        async with opened as owner:
-            resumed_at = owner.position
-            await owner.catch_up()
-            await owner.checkpoint()
+        topics = self.stream.topics
+        with FoldThread() as fold:
+            async with open_counting(
+                KafkaConnection(self.stream.broker),
+                topics,
+                FoldSettings(),
+                folder,
+                fold,
+                never_fenced,
+                watching=[topics.signals],
+            ) as owner:
+                resumed_at = owner.position
+                await owner.catch_up()
+                await SignalsTopic(topics.signals, owner.reader, fold, owner.publish).verify()
+                await owner.checkpoint()
         return resumed_at
 
 
@@ -176,6 +158,7 @@ def test_a_failed_step_loses_nothing_and_counts_nothing_twice(stream, pipeline, 
         relay.leg()
     relay.leg()
     eventually(lambda: shop.check_outputs(stream, first + second))
+    eventually(lambda: shop.check_signals(stream))
 
 
 def test_an_owner_with_no_disk_starts_from_the_snapshot_and_not_from_the_first_fact(
@@ -218,3 +201,30 @@ def test_damaged_files_are_rebuilt(stream, pipeline):
     shop.send(stream, second)
     relay.leg()
     eventually(lambda: shop.check_outputs(stream, first + second))
+
+
+def test_signals_that_a_frozen_owner_wrote_late_are_put_right(stream, pipeline):
+    first, _ = halves()
+    shop.send(stream, first)
+    relay, topics = Relay(stream, pipeline), stream.topics
+    relay.leg()
+    eventually(lambda: shop.check_signals(stream))
+    known = stream.records(topics.signals)[0].key()
+
+    async def own_the_ledger(folder):
+        opened = partial(open_counting, KafkaConnection(stream.broker), topics, FoldSettings())
+        with FoldThread() as fold:
+            async with opened(folder, fold, never_fenced, watching=[topics.signals]) as owner:
+                signals = SignalsTopic(topics.signals, owner.reader, fold, owner.publish)
+                written = stream.length(topics.signals)
+                await signals.verify()
+                assert stream.length(topics.signals) == written
+                stream.send(topics.signals, known, None)
+                stream.send(topics.signals, b"door/00", b"[1,2,3]")
+                stream.flush()
+                await signals.verify()
+                assert stream.length(topics.signals) == written + 4
+
+    with claim_folder(relay.state, "relay") as folder:
+        asyncio.run(own_the_ledger(folder))
+    eventually(lambda: shop.check_signals(stream))

@@ -39,7 +39,10 @@ def records(topic):
 
 
 def check_lookups(lookups):
-    assert lookups.address("home").for_order(PLACED, PLACED) == "125 Summer Street, Manchester, CT"
+    assert (
+        lookups.address("home").for_order(PLACED, PLACED).text
+        == "125 Summer Street, Manchester, CT"
+    )
     assert lookups.address("home").versions[-1].text == "38 Devon Drive, Manchester, CT"
     assert lookups.revisions(["edited", "plain"]) == {"edited": PLACED + 60}
     (waiting,) = lookups.waiting(["waiting"])
@@ -89,8 +92,8 @@ def test_a_folder_from_another_cluster_is_emptied(folder):
 
 
 def test_a_later_format_is_refused_and_kept(folder):
-    (folder.path / "state.json").write_text('{"format": 2, "cluster": "x"}')
-    with pytest.raises(DoorstepError, match="format 2"):
+    (folder.path / "state.json").write_text('{"format": 3, "cluster": "x"}')
+    with pytest.raises(DoorstepError, match="format 3"):
         folder.adopt("x")
     assert folder.counts.exists()
 

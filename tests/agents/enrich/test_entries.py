@@ -29,13 +29,16 @@ def known(*versions):
     ],
 )
 def test_an_order_gets_the_version_in_force_when_it_was_placed(placed, written, text):
-    assert known(OLD, NEW).for_order(placed, written) == text
-    assert known(NEW, OLD, NEW).for_order(placed, written) == text
+    assert known(OLD, NEW).for_order(placed, written).text == text
+    assert known(NEW, OLD, NEW).for_order(placed, written).text == text
 
 
 def test_versions_with_one_time_go_by_when_they_were_written():
     address = known(OLD, Version(100, 2000, 1, "corrected"))
-    assert [address.for_order(150, written) for written in (1500, 2500)] == ["old", "corrected"]
+    assert [address.for_order(150, written).text for written in (1500, 2500)] == [
+        "old",
+        "corrected",
+    ]
 
 
 def test_only_a_version_that_arrives_after_a_newer_one_is_outdated():

@@ -22,7 +22,7 @@ def remembered(lookups, days_old):
         for days in days_old:
             revision = Revision(time.time() - days * DAY)
             lookups.put_order_state(f"{REVISION}{days}", revision.encode())
-    lookups.tidy()
+    lookups.tidy(open_for=0)
     return sorted(map(int, lookups.revisions([*map(str, days_old)])))
 
 

@@ -6,40 +6,20 @@ import json
 import pytest
 from aiokafka import ConsumerRecord
 
-from doorstep.agents.enrich.batches import Enrichment
-from doorstep.agents.enrich.follower import open_follower
-from doorstep.agents.enrich.routing import Router
-from doorstep.agents.enrich.scoring import Scorer
-from doorstep.kafka import KafkaConnection
-from doorstep.kafka.publisher import Publisher
-from doorstep.sources import Decoder
+from doorstep.kafka.reader import Batch
+from tests.agents.in_process import enrich_agent
 from tests.streaming import Stream, eventually
 
 
 async def process(stream, pipeline, record, before_writing):
-    connection, topics = KafkaConnection(stream.broker), stream.topics
-    decoder, scorer = Decoder.from_settings(topics, {}), Scorer(pipeline)
-    following = open_follower(
-        connection,
-        decoder,
-        topics,
-        live=topics,
-        existing=[topics.address_created, topics.address_overrides, topics.order_state],
-        path=stream.folder / "lookups.sqlite",
-        put_override=scorer.put_override,
-    )
     pending = [before_writing]
 
     async def check_fence():
         while pending:
             pending.pop()()
 
-    def new_router(lookups, now):
-        return Router(topics, lookups, now, address_wait=0)
-
-    async with following as follower, Publisher(connection) as publisher:
-        enrichment = Enrichment(topics, decoder, follower, scorer, publisher, new_router)
-        await enrichment.process([record], (), check_fence)
+    async with enrich_agent(stream, pipeline, check_fence=check_fence) as agent:
+        await agent.enrichment.process(Batch([record], {}))
 
 
 @pytest.mark.parametrize("newer", [None, "2 Oak St, Manchester, CT"], ids=["erased", "replaced"])

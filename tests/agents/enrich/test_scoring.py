@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from doorstep.agents.enrich import scoring
-from doorstep.agents.enrich.routing import Item
+from doorstep.agents.enrich.items import Item
 from doorstep.agents.enrich.scoring import Scorer
 from doorstep.enrich import Request
 from doorstep.inference import ModelsUnavailableError

@@ -9,6 +9,7 @@ from confluent_kafka.admin import AdminClient
 
 from doorstep.suppression import Suppression, address_marks, order_mark
 from doorstep.times import parse_time
+from doorstep_training.sample import sample_doors
 from tests import shop
 from tests.recount import totals
 from tests.streaming import Stream, eventually
@@ -185,3 +186,32 @@ def test_a_backwards_range_is_refused(doorstep):
     flags = ("--bundle", "b", "--broker", "127.0.0.1:1", "--into", "x")
     result = doorstep("replay", *flags, "--from", "2026-02-01", "--to", "2026-01-01")
     assert result.stderr == "doorstep: --from must be earlier than --to\n"
+
+
+def test_each_order_is_scored_on_what_was_known_when_it_was_placed(kafka, bundle_dir, tmp_path):
+    """The topics are in no useful order: all the claims are written before any order."""
+    door, t = next(each.text for each in sample_doors() if not each.trouble), shop.END
+    with Stream(kafka.address, tmp_path) as stream:
+        stream.create_topics(partitions=2)
+        for number in range(12):
+            claim = {"order_id": f"lost-{number}", "time": t + 600 + number, "defects": ["lost"]}
+            stream.send(stream.topics.deliveries, claim["order_id"], claim)
+        stream.order("after", address=door, time=t + 700)
+        stream.order("before", address=door, time=t + 500)
+        for number in range(12):
+            stream.order(f"lost-{number}", address=door, time=t + number)
+
+        def scores(prefix, end):
+            flags = ("--into", prefix, "--from", t - 10, "--to", end)
+            assert (result := stream.run("replay", bundle_dir, *flags)).returncode == 0, (
+                result.stderr
+            )
+            with Stream(kafka.address, tmp_path, stream.topics.into(prefix)) as replayed:
+                topic = replayed.topics.order_risk
+                keys = ("before", "after") if end > t + 700 else ("before",)
+                return [replayed.output(topic, key)["risk"] for key in keys]
+
+        (before, after), (without_the_future,) = scores("all", t + 999), scores("early", t + 550)
+    assert before["signals"] == without_the_future["signals"] != after["signals"]
+    assert before["scores"] == pytest.approx(without_the_future["scores"], rel=1e-3)
+    assert after["scores"]["lost"] > 2 * before["scores"]["lost"]

@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 
 from doorstep.errors import DoorstepError
 
-STATE_FORMAT = 1
+# Format 2 added tables and parts to format 1, which therefore opens as it is.
+STATE_FORMAT = 2
 
 
 class Identity(msgspec.Struct):
@@ -50,6 +51,7 @@ class StateFolder:
             )
         if found is None or found.cluster != cluster:
             self.empty()
+        if found != Identity(STATE_FORMAT, cluster):
             marker.write_bytes(msgspec.json.encode(Identity(STATE_FORMAT, cluster)))
 
     def empty(self) -> None:

@@ -2,20 +2,19 @@
 
 import logging
 import zlib
-from collections.abc import Awaitable, Callable
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 from aiokafka import ConsumerRecord, TopicPartition
 
 from doorstep.agents.checkpoint.folder import StateFolder, discard
 from doorstep.agents.checkpoint.snapshots import Manifest, Snapshots
+from doorstep.agents.count.fold import LedgerFold
+from doorstep.agents.count.hosts import FoldThread
 from doorstep.errors import DoorstepError
-from doorstep.hotspots import Store
 from doorstep.kafka.reader import Reader
 
 log = logging.getLogger(__name__)
-InThread = Callable[..., Awaitable[Any]]
 
 
 class Fingerprint(msgspec.Struct):
@@ -33,43 +32,45 @@ class Fingerprint(msgspec.Struct):
         return cls(record.offset, record.timestamp, zlib.crc32(record.value))
 
 
-async def open_store(folder: StateFolder, ledger: TopicPartition, reader: Reader) -> Store:
-    """The counts on disk if they came from this very ledger, and otherwise an empty store."""
+async def open_counts(
+    fold: FoldThread, folder: StateFolder, ledger: TopicPartition, reader: Reader
+) -> int:
+    """Opens the counts on disk if they came from this very ledger, and gives their offset."""
     if await _matches_ledger(folder, ledger, reader):
         try:
-            return Store(folder.counts)
+            return await fold.call(LedgerFold.open, folder.counts)
         except DoorstepError as error:
             log.warning("rebuilding the counts", extra={"cause": str(error)})
     discard(folder.fingerprint)
     discard(folder.counts)
-    return Store(folder.counts)
+    return await fold.call(LedgerFold.open, folder.counts)
 
 
 async def restore_if_better(
-    store: Store, ledger: TopicPartition, reader: Reader, snapshots: Snapshots, in_thread: InThread
-) -> Manifest | None:
-    """Returns the newest snapshot's manifest, whether or not that was ahead of the store."""
+    fold: FoldThread, offset: int, ledger: TopicPartition, reader: Reader, snapshots: Snapshots
+) -> tuple[int, Manifest | None]:
+    """Gives the counts' new offset, and the newest snapshot whether or not that was used."""
     start, end = (await reader.starts([ledger]))[ledger], (await reader.ends([ledger]))[ledger]
     manifest = await snapshots.newest()
     if manifest and manifest.ledger >= end:
         log.error("the newest snapshot is ahead of the ledger, and is ignored")
         manifest = None
-    if manifest and manifest.ledger > store.offset:
+    if manifest and manifest.ledger > offset:
         log.info("restoring the counts from a snapshot", extra={"ledger_offset": manifest.ledger})
         try:
-            await in_thread(store.restore, await snapshots.chunks(manifest))
+            offset = await fold.call(LedgerFold.restore, await snapshots.chunks(manifest))
         except DoorstepError as error:
             # With the whole ledger still there, a damaged snapshot costs only time.
-            if start > store.offset + 1:
+            if start > offset + 1:
                 raise
             log.error("reading the ledger in place of a snapshot", extra={"cause": str(error)})
             manifest = None
-    if start > store.offset + 1:
-        lost = {"facts_lost": start - store.offset - 1}
+    if start > offset + 1:
+        lost = {"facts_lost": start - offset - 1}
         log.error(
             "the ledger has lost facts that no snapshot holds: totals are too low", extra=lost
         )
-    return manifest
+    return offset, manifest
 
 
 async def _matches_ledger(folder: StateFolder, ledger: TopicPartition, reader: Reader) -> bool:

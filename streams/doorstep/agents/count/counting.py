@@ -1,80 +1,68 @@
-"""The ledger's owner: it counts the facts, publishes totals and alerts, and checkpoints."""
+"""The ledger's owner: it reads the facts, publishes what they add up to, and checkpoints."""
 
-import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
-from itertools import islice
-from typing import Any, TypeVar
 
 import msgspec
-import orjson
 from aiokafka import ConsumerRecord, TopicPartition
 
 from doorstep.agents import metrics
+from doorstep.agents.assignment import CheckFence
 from doorstep.agents.checkpoint.folder import StateFolder
-from doorstep.agents.checkpoint.recovery import Fingerprint, open_store, restore_if_better
+from doorstep.agents.checkpoint.recovery import Fingerprint, open_counts, restore_if_better
 from doorstep.agents.checkpoint.snapshots import Manifest, Snapshots
-from doorstep.agents.enrich.batches import CheckFence
-from doorstep.hotspots import Aggregator, HotspotSettings, Store, Tick, decode_fact, encode_fact
+from doorstep.agents.count.fold import FoldSettings, LedgerFold
+from doorstep.agents.count.hosts import FoldThread
+from doorstep.agents.signal_records import Record
 from doorstep.kafka import KafkaConnection, Topics
-from doorstep.kafka.publisher import Message, Publisher
+from doorstep.kafka.publisher import Encoders, Message, Publisher
 from doorstep.kafka.reader import Reader, following
 from doorstep.kafka.retries import RefusedError
-from doorstep.times import parse_time
-
-T = TypeVar("T")
+from doorstep.orders import Tick, encode_fact
 
 DAY_S = 86_400
 # A larger state waits for as many facts as it has orders, which keeps the cost per fact level.
 SNAPSHOT_AFTER_FACTS = 50_000
 FACTS_AT_ONCE = 5000
-TOTALS_AT_ONCE = 200
+RECORDS_AT_ONCE = 200
 
 log = logging.getLogger(__name__)
 
 
 class Counting:
-    """`reader` follows the ledger and the snapshots. Alerts before `alerts_from` are withheld."""
+    """`reader` follows the ledger and the snapshots."""
 
     def __init__(
         self,
         topics: Topics,
         folder: StateFolder,
+        fold: FoldThread,
         reader: Reader,
         publisher: Publisher,
         check_fence: CheckFence,
-        alerts_from: float,
     ) -> None:
         self.ledger = TopicPartition(topics.ledger, 0)
         self.reader = reader
+        self.fold = fold
         self._topics = topics
         self._folder = folder
         self._publisher = publisher
         self._check_fence = check_fence
-        self._alerts_from = alerts_from
         self._snapshots = Snapshots(topics.snapshots, reader, publisher)
-        # One thread, so that even a call whose caller was cancelled ends before the store closes.
-        self._thread = ThreadPoolExecutor(1, "count")
-        self._store: Store | None = None
         self._fingerprint: Fingerprint | None = None
 
-    async def recover(self, settings: HotspotSettings) -> None:
-        self._store = store = await open_store(self._folder, self.ledger, self.reader)
-        manifest = await restore_if_better(
-            store, self.ledger, self.reader, self._snapshots, self._in_thread
+    async def recover(self, settings: FoldSettings) -> None:
+        fold = self.fold
+        offset = await open_counts(fold, self._folder, self.ledger, self.reader)
+        offset, manifest = await restore_if_better(
+            fold, offset, self.ledger, self.reader, self._snapshots
         )
-        self._aggregator = await self._in_thread(Aggregator, settings, store)
+        await fold.call(LedgerFold.start, settings)
         await self._plan_snapshot(manifest or Manifest("", 0, -1, time.time()))
-        self.position = self._aggregator.offset + 1
-
-    async def close(self) -> None:
-        if self._store:
-            await self._in_thread(self._store.close)
-        self._thread.shutdown()
+        self.position = offset + 1
 
     async def tick(self, tick: Tick) -> None:
         """The clock goes through the ledger too, so that any owner reaches the same result."""
@@ -88,10 +76,10 @@ class Counting:
         stop = int(min(end, self.position + at_most))
         async for batch in self.reader.read({ledger: self.position}, {ledger: stop}, FACTS_AT_ONCE):
             if batch.records:
-                await self._in_thread(self._apply, batch.records)
+                await self._apply(batch.records)
             self.position = batch.positions[ledger]
             metrics.ledger_lag.set(end - self.position)
-            await self._publish(await self._in_thread(self._take_alerts))
+            await self._publish_alerts()
         return stop == end
 
     async def checkpoint(self, *, totals: bool = True) -> None:
@@ -102,47 +90,46 @@ class Counting:
         """
         if totals:
             await self._publish_totals()
-        await self._in_thread(self._save_fingerprint)
-        await self._in_thread(self._aggregator.checkpoint)
+        self._save_fingerprint()
+        await self.fold.call(LedgerFold.checkpoint)
         if totals and self._is_snapshot_due():
             manifest = await self._write_snapshot()
             await self._trim(manifest)
             await self._plan_snapshot(manifest)
 
-    def _apply(self, records: list[ConsumerRecord]) -> None:
-        aggregator = self._aggregator
-        with metrics.stage_seconds.labels("count").time():
-            aggregator.apply([(record.offset, decode_fact(record.value)) for record in records])
-        self._fingerprint = Fingerprint.of(records[-1])
-        metrics.late_events.inc(aggregator.counters.pop("late", 0))
-        metrics.future_events.inc(aggregator.counters.pop("future", 0))
-        metrics.watermark.set(aggregator.watermark or 0)
+    async def publish(self, topic: str, records: list[Record]) -> None:
+        """In parts, so that orders get the processor too. They grow, so a long list ends soon."""
+        sent = 0
+        while part := records[sent : sent + _part_size(sent)]:
+            await self._check_fence()
+            await self._publisher.publish([Message(topic, *record) for record in part])
+            sent += len(part)
 
-    def _take_alerts(self) -> list[Message]:
-        messages = []
-        for alert in self._aggregator.take_alerts():
-            if parse_time(alert["time"]) >= self._alerts_from:
-                key = alert["alert_id"].encode()
-                messages.append(Message(self._topics.hotspot_alerts, key, orjson.dumps(alert)))
-                metrics.alerts.labels(alert["state"]).inc()
-        return messages
+    async def _apply(self, records: list[ConsumerRecord]) -> None:
+        facts = [(record.offset, record.value) for record in records]
+        with metrics.stage_seconds.labels("count").time():
+            applied = await self.fold.call(LedgerFold.apply, facts)
+        self._fingerprint = Fingerprint.of(records[-1])
+        metrics.late_events.inc(applied.late)
+        metrics.future_events.inc(applied.misdated)
+        metrics.watermark.set(applied.watermark)
+
+    async def _publish_alerts(self) -> None:
+        alerts = await self.fold.call(LedgerFold.take_alerts)
+        await self.publish(self._topics.hotspot_alerts, [(each.key, each.value) for each in alerts])
+        for alert in alerts:
+            metrics.alerts.labels(alert.state).inc()
 
     async def _publish_totals(self) -> None:
-        """In parts, so that orders get the processor too. They grow, so a large map ends soon."""
+        fold, topics, sent = self.fold, self._topics, 0
         with metrics.stage_seconds.labels("totals").time():
-            await self._publish(await self._in_thread(self._take_alerts))
-            changes, sent = await self._in_thread(self._aggregator.take_hotspots), 0
-            while part := [
-                Message(self._topics.hotspots, key.encode(), total and orjson.dumps(total))
-                for key, total in islice(changes, max(TOTALS_AT_ONCE, sent // 32))
-            ]:
-                await self._publish(part)
+            await self._publish_alerts()
+            await self.publish(topics.alert_status, await fold.call(LedgerFold.take_alert_statuses))
+            await fold.call(LedgerFold.begin_totals)
+            while part := await fold.call(LedgerFold.next_totals, _part_size(sent)):
+                await self._check_fence()
+                await self._publisher.publish([Message(topics.hotspots, *each) for each in part])
                 sent += len(part)
-
-    async def _publish(self, messages: list[Message]) -> None:
-        if messages:
-            await self._check_fence()
-            await self._publisher.publish(messages)
 
     def _save_fingerprint(self) -> None:
         if self._fingerprint:
@@ -151,7 +138,7 @@ class Counting:
             unfinished.replace(self._folder.fingerprint)
 
     async def _plan_snapshot(self, last: Manifest) -> None:
-        orders = await self._in_thread(getattr, self._store, "orders")
+        orders = await self.fold.call(LedgerFold.count_orders)
         self._snapshot_at = last.ledger + max(SNAPSHOT_AFTER_FACTS, orders)
         self._snapshot_by = last.time + DAY_S
 
@@ -159,19 +146,13 @@ class Counting:
         return self.position > self._snapshot_at or time.time() > self._snapshot_by
 
     async def _write_snapshot(self) -> Manifest:
-        assert self._store
-        await self._check_fence()
-        opened = self._store.snapshot()
-        snapshot = await self._in_thread(opened.__enter__)
-
         async def chunks() -> AsyncIterator[bytes]:
-            while chunk := await self._in_thread(next, snapshot.chunks, None):
+            while chunk := await self.fold.call(LedgerFold.next_chunk):
                 yield chunk
 
-        try:
-            manifest = await self._snapshots.write(chunks(), snapshot.offset, time.time())
-        finally:
-            await self._in_thread(opened.__exit__, None, None, None)
+        await self._check_fence()
+        offset = await self.fold.call(LedgerFold.begin_snapshot)
+        manifest = await self._snapshots.write(chunks(), offset, time.time())
         log.info("wrote a snapshot", extra={"ledger_offset": manifest.ledger})
         return manifest
 
@@ -185,27 +166,29 @@ class Counting:
         except RefusedError as error:
             log.error("the internal topics will grow", extra={"cause": str(error)})
 
-    async def _in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+def _part_size(sent: int) -> int:
+    return max(RECORDS_AT_ONCE, sent // 8)
 
 
 @asynccontextmanager
 async def open_counting(
     connection: KafkaConnection,
     topics: Topics,
-    settings: HotspotSettings,
+    settings: FoldSettings,
     folder: StateFolder,
+    fold: FoldThread,
     check_fence: CheckFence,
     *,
     watching: Iterable[str] = (),
-    alerts_from: float = 0,
+    encoders: Encoders | None = None,
 ) -> AsyncIterator[Counting]:
-    """`watching` names more topics whose offsets the caller will ask the reader for."""
+    """`watching` names more topics that the caller will ask the reader about."""
     async with AsyncExitStack() as stack:
         followed = [topics.ledger, topics.snapshots, *watching]
         reader = await stack.enter_async_context(following(connection, followed))
-        publisher = await stack.enter_async_context(Publisher(connection))
-        counting = Counting(topics, folder, reader, publisher, check_fence, alerts_from)
-        stack.push_async_callback(counting.close)
+        publisher = await stack.enter_async_context(Publisher(connection, encoders))
+        counting = Counting(topics, folder, fold, reader, publisher, check_fence)
+        stack.push_async_callback(fold.call, LedgerFold.close)
         await counting.recover(settings)
         yield counting

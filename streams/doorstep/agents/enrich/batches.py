@@ -1,103 +1,225 @@
 """Takes a batch of input records all the way to outputs that the broker has confirmed."""
 
+import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 import msgspec
-from aiokafka import ConsumerRecord
+from aiokafka import ConsumerRecord, TopicPartition
 
 from doorstep.agents import metrics
+from doorstep.agents.assignment import CheckFence
 from doorstep.agents.enrich.follower import Follower, decode
-from doorstep.agents.enrich.lookups import Lookups
-from doorstep.agents.enrich.routing import Item, Outbox, OverrideChanged, Router
+from doorstep.agents.enrich.items import Item, Outbox, OverrideChanged
+from doorstep.agents.enrich.routing import Router, Routes
 from doorstep.agents.enrich.scoring import Scorer
-from doorstep.kafka import Topics
+from doorstep.agents.rescore.rescorer import Rescorer
 from doorstep.kafka.publisher import Message, Publisher
+from doorstep.kafka.reader import Batch, Offsets, source_of
 from doorstep.kafka.retries import TOO_LARGE, RefusedError
+from doorstep.kafka.topics import TRUNCATED
 from doorstep.overrides import Override
-from doorstep.sources import Decoder
 from doorstep.sources.dead_letters import without_cause
 
-BATCH_RECORDS = 1024
+RELEASED_AT_ONCE = 1024
+# How often a busy worker reads the signals and the orders that it and the others have published.
+FOLLOW_EVERY_S = 0.1
 # Kafka's default limit, less room for a batch's own header.
 LETTER_BYTES = 1_000_000
 
 log = logging.getLogger(__name__)
-NewRouter = Callable[[Lookups, float], Router]
-# Returns only if this process is still the one that should write.
-CheckFence = Callable[[], Awaitable[None]]
+
+
+class Unread(NamedTuple):
+    """A batch whose writes have not been read back into the lookups."""
+
+    outbox: Outbox
+    confirmed: asyncio.Future[None]
 
 
 class Enrichment:
+    """Serves one assignment. A batch is enriched while the one before it is being published."""
+
     def __init__(
         self,
-        topics: Topics,
-        decoder: Decoder,
+        routes: Routes,
         follower: Follower,
         scorer: Scorer,
         publisher: Publisher,
-        new_router: NewRouter,
+        check_fence: CheckFence,
     ) -> None:
-        self._topics = topics
-        self._decoder = decoder
+        self._routes = routes
+        self._topics = routes.topics
         self._follower = follower
         self._scorer = scorer
         self._publisher = publisher
-        self._new_router = new_router
+        self._check_fence = check_fence
+        self._sources: Collection[str] = ()
+        self._lookup_topics = {
+            *routes.decoder.topics_of("addresses"),
+            self._topics.address_overrides,
+        }
+        self._rescorer: Rescorer | None = None
+        # Where the inputs ended at the start. Up to there, an erasure may have been left half done.
+        self._inherited: Offsets = {}
+        self._last_confirmed: asyncio.Future[None] | None = None
+        self._unread: list[Unread] = []
+        # Where the followed topics last ended, and how many unread batches lie before that.
+        self._ends: Offsets = {}
+        self._unread_before_ends = 0
+        self._must_catch_up = True
+        self._next_follow = 0.0
+
+    async def begin(self, partitions: Collection[TopicPartition]) -> None:
+        """Takes on the waiting and open orders of these input partitions."""
+        follower, self._sources = self._follower, [*map(source_of, partitions)]
+        await follower.notice_new_partitions()
+        await follower.catch_up()
+        if self._routes.rescore:
+            self._inherited = await follower.reader.ends(list(partitions)) if partitions else {}
+            orders, open_for = follower.lookups.orders, follower.open_for
+            self._rescorer = Rescorer(self._scorer.pipeline, orders, self._sources, open_for)
+            follower.live.changed = set()
 
     async def process(
-        self, records: Sequence[ConsumerRecord], sources: Collection[str], check_fence: CheckFence
+        self, batch: Batch, *, is_full: bool = False, on_routed: Callable[[], None] = lambda: None
     ) -> None:
-        """The records' offsets may be committed once this returns, and no sooner.
+        """The batch's offsets may be committed once this returns, and no sooner.
 
-        Orders from `sources` whose wait for an address is over go along with the batch.
+        The next batch may start once `on_routed` is called. If this one fails, it is cancelled.
         """
-        with metrics.stage_seconds.labels("follow").time():
-            await self._follower.catch_up()
-        router = self._new_router(self._follower.lookups, time.time())
-        items = self._released(sources)
-        if not items and not records:
-            return
-        with metrics.stage_seconds.labels("decode").time():
-            items += map(self._item, records)
-            for item in items:
-                item.request = router.request(item)
-        await self._scorer.score(items)
-        with metrics.stage_seconds.labels("route").time():
-            outbox = router.route(items)
-        await check_fence()
-        with metrics.stage_seconds.labels("publish").time():
-            await self._publish(outbox.messages)
-            await self._publish(outbox.afterwards)
-        await self._mend(items, check_fence)
-        _report(outbox, records)
+        earlier, confirmed = self._last_confirmed, asyncio.get_running_loop().create_future()
+        self._last_confirmed = confirmed
+        try:
+            await self._follow(batch.records, earlier)
+            items = await self._items(batch, is_full)
+            outbox = await self._enrich(items) if items else None
+            await _after(earlier)
+            if outbox:
+                self._unread.append(Unread(outbox, confirmed))
+                self._must_catch_up = outbox.changes_waits
+                if not any(item.republished_id for item in items):
+                    on_routed()
+                await self._publish(outbox)
+                await self._mend(items)
+                _report(outbox, batch.records)
+            confirmed.set_result(None)
+        finally:
+            confirmed.cancel()
 
-    async def _mend(self, items: list[Item], check_fence: CheckFence) -> None:
+    async def _follow(
+        self, records: Sequence[ConsumerRecord], earlier: asyncio.Future[None] | None
+    ) -> None:
+        rescorer, changed = self._rescorer, self._follower.live.changed
+        has_changes = rescorer and changed and rescorer.may_match
+        feeds_lookups = not self._lookup_topics.isdisjoint(record.topic for record in records)
+        with metrics.stage_seconds.labels("follow").time():
+            if self._must_catch_up or has_changes or not records:
+                await _after(earlier)
+                await self._ask_ends()
+                await self._read_to_ends()
+                self._must_catch_up = False
+                if rescorer and changed and rescorer.may_match:
+                    rescorer.match(changed)
+            elif feeds_lookups:
+                await self._ask_ends()
+                await self._read_to_ends()
+            elif time.monotonic() >= self._next_follow:
+                await self._read_to_ends()
+
+    async def _ask_ends(self) -> None:
+        confirmed = sum(each.confirmed.done() for each in self._unread)
+        self._ends = await self._follower.ends()
+        self._unread_before_ends = confirmed
+
+    async def _read_to_ends(self) -> None:
+        await self._follower.read_to(self._ends)
+        del self._unread[: self._unread_before_ends]
+        self._unread_before_ends = 0
+        self._next_follow = time.monotonic() + FOLLOW_EVERY_S
+
+    async def _items(self, batch: Batch, is_full: bool) -> list[Item]:
+        """Orders whose wait for an address is over come before the records, and re-scores after."""
+        decoder = self._routes.decoder
+        due = self._follower.lookups.due(self._sources, time.time(), RELEASED_AT_ONCE)
+        await decoder.prepare([*(order.record for order in due), *batch.records])
+        with metrics.stage_seconds.labels("decode").time():
+            items = [Item(order.record, decode(decoder, order.record), order) for order in due]
+            items += map(self._item, batch.records)
+        self._inherited = {
+            each: end for each, end in self._inherited.items() if batch.positions.get(each, 0) < end
+        }
+        if self._rescorer and not self._inherited:
+            in_batch = {item.order_id for item in items}
+
+            def is_busy(order_id: str) -> bool:
+                return order_id in in_batch or any(
+                    order_id in outbox.published or order_id in outbox.delivered
+                    for outbox, _ in self._unread
+                )
+
+            items += self._rescorer.take(len(items), is_full, is_busy)
+        return items
+
+    def _item(self, record: ConsumerRecord) -> Item:
+        if record.topic != self._topics.address_overrides:
+            return Item(record, decode(self._routes.decoder, record))
+        if failure := self._follower.bad_overrides.get((record.partition, record.offset)):
+            return Item(record, failure)
+        return Item(record, OverrideChanged(_overridden_id(record)))
+
+    async def _enrich(self, items: list[Item]) -> Outbox:
+        """An address or override that was written before a record must apply to it.
+
+        Whether there is a new one is asked while the batch is enriched. There seldom is.
+        """
+        follower, router = self._follower, self._router()
+        for item in items:
+            item.request = router.request(item)
+        scoring = asyncio.ensure_future(self._scorer.score(items))
+        try:
+            await self._ask_ends()
+            await scoring
+        finally:
+            scoring.cancel()
+        if follower.is_behind(self._ends, self._lookup_topics):
+            overrides = follower.live.overrides_applied
+            await self._read_to_ends()
+            outdated = []
+            for item in items:
+                before, item.request = item.request, router.request(item)
+                if item.request != before or overrides != follower.live.overrides_applied:
+                    outdated.append(item)
+            await self._scorer.score(outdated)
+        await self._scorer.score(await follower.live.name_doors(items))
+        with metrics.stage_seconds.labels("route").time():
+            return router.route(items, [each.outbox for each in self._unread])
+
+    async def _mend(self, items: list[Item]) -> None:
         """An address that an override republished may have landed after its owner's newer word.
 
         Without this, an erased address would stay in the compacted topic for good.
         """
         while any(item.republished_id for item in items):
             await self._follower.catch_up()
-            router = self._new_router(self._follower.lookups, time.time())
+            router = self._router()
             items = router.overtaken(items)
             await self._scorer.score(items)
-            await check_fence()
-            await self._publish(router.route(items).messages)
+            await self._publish(router.route(items))
 
-    def _released(self, sources: Collection[str]) -> list[Item]:
-        due = self._follower.lookups.due(sources, time.time(), BATCH_RECORDS)
-        return [Item(order.record, decode(self._decoder, order.record), order) for order in due]
+    def _router(self) -> Router:
+        return self._routes.router(self._follower.lookups, time.time())
 
-    def _item(self, record: ConsumerRecord) -> Item:
-        if record.topic != self._topics.address_overrides:
-            return Item(record, decode(self._decoder, record))
-        if failure := self._follower.bad_overrides.get((record.partition, record.offset)):
-            return Item(record, failure)
-        return Item(record, OverrideChanged(_overridden_id(record)))
+    async def _publish(self, outbox: Outbox) -> None:
+        with metrics.stage_seconds.labels("publish").time():
+            for messages in filter(None, (outbox.beforehand, outbox.messages, outbox.afterwards)):
+                await self._check_fence()
+                await self._send(messages)
+                messages.clear()
 
-    async def _publish(self, messages: list[Message]) -> None:
+    async def _send(self, messages: list[Message]) -> None:
         try:
             await self._publisher.publish(messages)
         except RefusedError as error:
@@ -115,7 +237,7 @@ class Enrichment:
         own = without_cause(message.headers)
         cause = [header for header in message.headers if header not in own]
         key = message.key and message.key[:1000]
-        return Message(message.topic, key, b"", [*cause, ("doorstep.truncated", b"true")])
+        return Message(message.topic, key, b"", [*cause, (TRUNCATED, b"true")])
 
 
 def _overridden_id(record: ConsumerRecord) -> str:
@@ -136,10 +258,27 @@ def _report(outbox: Outbox, records: Sequence[ConsumerRecord]) -> None:
         (metrics.verdicts, outbox.verdicts),
         (metrics.risk_tiers, outbox.tiers),
         (metrics.dead_letters, outbox.causes),
+        (metrics.rescored, outbox.rescored),
     ):
         for label, count in counts.items():
             metric.labels(label).inc(count)
+    for label in outbox.scores[0] if outbox.scores else ():
+        histogram = metrics.risk_scores.labels(label)
+        for scores in outbox.scores:
+            if 0 <= scores.get(label, -1) <= 1:
+                histogram.observe(scores[label])
     if outbox.causes:
         log.warning("sent records to the dead letters", extra={"causes": dict(outbox.causes)})
+    if outbox.misdated:
+        log.warning(
+            "events are dated after their own records, and count at the record's timestamp: "
+            "check the producer's clock and time zone",
+            extra={"partitions": dict(outbox.misdated)},
+        )
     if records:
         metrics.latency.observe(max(0, time.time() - min(r.timestamp for r in records) / 1000))
+
+
+async def _after(earlier: asyncio.Future[None] | None) -> None:
+    if earlier:
+        await asyncio.shield(earlier)

@@ -1,21 +1,25 @@
-"""What the address book and the order state hold, on their topics and on disk."""
+"""What the address book, the order state and the open orders hold, on their topics and on disk."""
 
+from functools import cache
+from types import UnionType
 from typing import Self, TypeVar
 
 import msgspec
 from aiokafka import ConsumerRecord
 
-from doorstep.agents.checkpoint.folder import STATE_FORMAT
 from doorstep.errors import DoorstepError
 from doorstep.events import OrderEvent
 from doorstep.kafka.reader import source_of
+from doorstep.orders import digest
 
+# Fields may be added without a new format. Workers of two releases share topics in an upgrade.
+ENTRY_FORMAT = 1
 VERSIONS_KEPT = 8
 REVISION, WAITING = "revision/", "waiting/"
 
 
 class Entry(msgspec.Struct, kw_only=True):
-    format: int = STATE_FORMAT
+    format: int = ENTRY_FORMAT
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)
@@ -28,6 +32,7 @@ class Version(msgspec.Struct, order=True, array_like=True, frozen=True):
     written: float
     offset: int
     text: str
+    country: str = ""
 
 
 class KnownAddress(Entry):
@@ -38,7 +43,7 @@ class KnownAddress(Entry):
     def with_version(self, version: Version) -> "KnownAddress":
         return KnownAddress(sorted({*self.versions, version})[-VERSIONS_KEPT:])
 
-    def for_order(self, placed: float, written: float) -> str:
+    def for_order(self, placed: float, written: float) -> Version:
         """The version in force when an order was placed, whenever the worker gets to it.
 
         Where event times don't settle that, the order in which the records were written does.
@@ -48,7 +53,7 @@ class KnownAddress(Entry):
             [each for each in self.versions if each.time == times[-1]] if times else self.versions
         )
         earlier = [version for version in pool if version.written <= written]
-        return (earlier[-1] if earlier else pool[0]).text
+        return earlier[-1] if earlier else pool[0]
 
     def outdates(self, version: Version) -> bool:
         """Whether a newer version had already been written when this one was."""
@@ -90,11 +95,76 @@ class WaitingOrder(Entry):
 
     @property
     def record(self) -> ConsumerRecord:
-        return ConsumerRecord(
-            self.topic, self.partition, self.offset, self.timestamp, timestamp_type=0,
-            key=self.key, value=self.value, headers=self.headers,
-            checksum=None, serialized_key_size=-1, serialized_value_size=-1,
-        )  # fmt: skip
+        place = self.topic, self.partition, self.offset, self.timestamp
+        return _record(*place, self.headers, self.key, self.value)
+
+
+class Assessment(msgspec.Struct, array_like=True):
+    """As much of an order's last record as shows whether a new one differs."""
+
+    bundle: str
+    tier: str | None
+    verdict: str
+    standardized: str
+    overridden: bool
+    precision: str | None
+    # Latitude, longitude and radius.
+    point: tuple[float, float, float] | None
+
+
+class OpenOrder(msgspec.Struct, array_like=True):
+    """All that it takes to score an order again. `door` and `customer` are digests."""
+
+    order: OrderEvent
+    source: str
+    offset: int
+    timestamp: int
+    headers: list[tuple[str, bytes | None]]
+    door: str
+    customer: str
+    address_tag: int
+    last: Assessment
+    # The reason for a re-score that was begun, and may not have been published whole.
+    unconfirmed: str = ""
+
+    @property
+    def record(self) -> ConsumerRecord:
+        topic, _, partition = self.source.rpartition("/")
+        return _record(topic, int(partition), self.offset, self.timestamp, self.headers)
+
+
+class RecentOrder(Entry, tag="order"):
+    """An order that was published. `open` is None if it is never to be scored again."""
+
+    version: int
+    time: float
+    open: OpenOrder | None = None
+
+
+class Delivered(Entry, tag="delivered"):
+    """It has a key of its own, as an outcome may come to another worker than its order."""
+
+    time: float
+
+
+def delivered_key(order_id: str) -> str:
+    """A digest, so that there is nothing in it to erase."""
+    return f"delivered/{digest(order_id)}"
+
+
+def _record(
+    topic: str,
+    partition: int,
+    offset: int,
+    timestamp: int,
+    headers: list[tuple[str, bytes | None]],
+    key: bytes | None = None,
+    value: bytes | None = None,
+) -> ConsumerRecord:
+    return ConsumerRecord(
+        topic, partition, offset, timestamp, timestamp_type=0, key=key, value=value,
+        headers=headers, checksum=None, serialized_key_size=-1, serialized_value_size=-1,
+    )  # fmt: skip
 
 
 def waiting_key(record: ConsumerRecord | WaitingOrder) -> str:
@@ -105,14 +175,17 @@ def waiting_key(record: ConsumerRecord | WaitingOrder) -> str:
 E = TypeVar("E", bound=Entry)
 
 
-def decode_entry(value: bytes, kind: type[E]) -> E:
+_decoder_of = cache(msgspec.json.Decoder)
+
+
+def decode_entry(value: bytes, kind: type[E] | UnionType) -> E:
     try:
-        entry = msgspec.json.decode(value, type=kind)
+        entry: E | None = _decoder_of(kind).decode(value)
     except msgspec.DecodeError:
         entry = None
-    if entry is None or entry.format > STATE_FORMAT:
+    if entry is None or entry.format > ENTRY_FORMAT:
         raise DoorstepError(
-            f"an internal topic holds a record that is not of format {STATE_FORMAT}: "
+            f"an internal topic holds a record that is not of format {ENTRY_FORMAT}: "
             "was it written by a later release, or by another program?"
         )
     return entry

@@ -1,4 +1,4 @@
-"""Keeps a worker's lookups and overrides level with Kafka.
+"""Keeps a worker's lookups, overrides and signals level with Kafka.
 
 Every worker reads all addresses, whichever partitions it owns, so the join needs no
 co-partitioning. It reads them from their source topics, and so has an address as soon as it is
@@ -9,7 +9,7 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -18,11 +18,13 @@ from aiokafka import ConsumerRecord
 from doorstep.address import MAX_LENGTH
 from doorstep.agents.checkpoint.folder import discard
 from doorstep.agents.enrich.entries import Version
+from doorstep.agents.enrich.live import LiveState
 from doorstep.agents.enrich.lookups import Lookups
 from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, BadEvent, Event, Tombstone
 from doorstep.kafka import KafkaConnection, Topics
 from doorstep.kafka.reader import Batch, Offsets, Reader, following
+from doorstep.orders.status import OPEN_FOR
 from doorstep.sources import Decoder
 
 # Kafka keeps a tombstone for a day by default. A copy that is older may have missed one.
@@ -32,7 +34,6 @@ TIDY_EVERY_S = 5
 REST_PER_SCRUB = 50
 
 log = logging.getLogger(__name__)
-PutOverride = Callable[[str, bytes | None], Awaitable[None]]
 
 
 def decode(decoder: Decoder, record: ConsumerRecord) -> Event | BadEvent:
@@ -45,14 +46,16 @@ def decode(decoder: Decoder, record: ConsumerRecord) -> Event | BadEvent:
 def version_of(event: AddressEvent, record: ConsumerRecord) -> Version:
     # One character too many is enough to have it refused for its length.
     text = event.address.strip()[: MAX_LENGTH + 1]
-    return Version(event.time, record.timestamp / 1000, record.offset, text)
+    return Version(event.time, record.timestamp / 1000, record.offset, text, event.country or "")
 
 
 def apply_record(
     lookups: Lookups, decoder: Decoder, topics: Topics, record: ConsumerRecord
 ) -> None:
-    """Takes in a record of the order state, the address book or a source of addresses."""
-    if record.topic == topics.order_state:
+    """Takes in a record of an internal topic, or of a source of addresses."""
+    if record.topic == topics.open_orders:
+        lookups.put_recent_order(record.key.decode(), record.value, record.timestamp / 1000)
+    elif record.topic == topics.order_state:
         lookups.put_order_state(record.key.decode(), record.value)
     elif record.topic not in decoder.sources:
         lookups.put_address(record.key.decode(), record.value)
@@ -66,20 +69,23 @@ class Follower:
     lookups: Lookups
 
     def __init__(
-        self, reader: Reader, decoder: Decoder, topics: Topics, put_override: PutOverride
+        self, reader: Reader, decoder: Decoder, topics: Topics, live: LiveState, open_for: float
     ) -> None:
-        self._reader = reader
+        self.reader = reader
+        self.live = live
+        self.open_for = open_for
         self._decoder = decoder
         self._topics = topics
-        self._put_override = put_override
+        # These live in memory, and are read from their start at every launch.
+        self._in_memory = (topics.address_overrides, topics.signals)
         self._address_topics = decoder.topics_of("addresses")
         self._positions: Offsets = {}
         self._next_tidy = self._next_scrub = 0.0
         # By partition and offset. Every worker finds the same ones, and one dead-letters each.
         self.bad_overrides: dict[tuple[int, int], BadEvent] = {}
 
-    async def load(self, path: Path, live: Topics) -> None:
-        """Goes on from the copy on disk, or from `live`'s address book if that can't be trusted."""
+    async def load(self, path: Path, live_topics: Topics) -> None:
+        """Goes on from the copy on disk, or from the live address book if that can't be trusted."""
         try:
             self.lookups = Lookups(path)
             usable = await self._is_usable()
@@ -91,61 +97,75 @@ class Follower:
         self.lookups = Lookups(path)
         if not usable:
             log.info("loading the addresses from Kafka")
-            await self._load_book(live)
+            await self._load_book(live_topics)
         self._positions = self.lookups.positions()
         await self.catch_up()
 
     async def notice_new_partitions(self) -> None:
-        await self._reader.follow({partition.topic for partition in self._reader.partitions})
+        await self.reader.follow({partition.topic for partition in self.reader.partitions})
 
     async def catch_up(self) -> None:
         """Afterwards, whatever was written before the call is in force."""
+        await self.read_to(await self.ends())
+
+    async def ends(self) -> Offsets:
         topics = self._topics
-        partitions = self._reader.of(
-            *self._address_topics, topics.order_state, topics.address_overrides
+        partitions = self.reader.of(
+            *self._address_topics, topics.order_state, topics.open_orders, *self._in_memory
         )
         if new := [partition for partition in partitions if partition not in self._positions]:
-            self._positions |= await self._reader.starts(new)
-        async for batch in self._reader.read(self._positions, await self._reader.ends(partitions)):
+            self._positions |= await self.reader.starts(new)
+        return await self.reader.ends(partitions)
+
+    def is_behind(self, ends: Offsets, topics: Collection[str]) -> bool:
+        return any(
+            self._positions[each] < end for each, end in ends.items() if each.topic in topics
+        )
+
+    async def read_to(self, ends: Offsets) -> None:
+        async for batch in self.reader.read(self._positions, ends):
             await self._apply(batch)
+        await self.live.place_doors(self.lookups.orders)
         await self._keep_house()
 
     async def _is_usable(self) -> bool:
         if time.time() - self.lookups.current_at > USABLE_FOR_S:
             return False
         stored = self.lookups.positions()
-        partitions = [partition for partition in self._reader.partitions if partition in stored]
-        starts, ends = await self._reader.starts(partitions), await self._reader.ends(partitions)
+        partitions = [partition for partition in self.reader.partitions if partition in stored]
+        starts, ends = await self.reader.starts(partitions), await self.reader.ends(partitions)
         return all(starts[each] <= stored[each] <= ends[each] for each in partitions)
 
-    async def _load_book(self, live: Topics) -> None:
-        reader = self._reader
-        book = reader.of(live.address_book)
+    async def _load_book(self, live_topics: Topics) -> None:
+        reader = self.reader
+        book = reader.of(live_topics.address_book)
         if not book:
             return
         # Asked first: an address is in the book before its offset is committed.
-        covered = await reader.committed(live.group, reader.of(*self._address_topics))
+        covered = await reader.committed(live_topics.group, reader.of(*self._address_topics))
         async for batch in reader.read(await reader.starts(book), await reader.ends(book)):
             await self._apply(Batch(batch.records, {}))
         await self._apply(Batch([], covered))
 
     async def _apply(self, batch: Batch) -> None:
-        # Overrides live in memory, and are read from their start at every launch.
-        overrides = self._topics.address_overrides
-        lasting = {each: at for each, at in batch.positions.items() if each.topic != overrides}
+        topics, in_memory = self._topics, self._in_memory
+        await self._decoder.prepare(batch.records)
+        lasting = {each: at for each, at in batch.positions.items() if each.topic not in in_memory}
         with self.lookups.changing(lasting):
             for record in batch.records:
-                if record.topic != overrides:
-                    apply_record(self.lookups, self._decoder, self._topics, record)
+                if record.topic not in in_memory:
+                    apply_record(self.lookups, self._decoder, topics, record)
         self._positions |= lasting
         for record in batch.records:
-            if record.topic == overrides:
+            if record.topic == topics.signals:
+                self.live.put_signal(record.key or b"", record.value)
+            elif record.topic == topics.address_overrides:
                 await self._override(record)
         self._positions |= batch.positions
 
     async def _override(self, record: ConsumerRecord) -> None:
         try:
-            await self._put_override((record.key or b"").decode(), record.value)
+            await self.live.put_override((record.key or b"").decode(), record.value)
         except (DoorstepError, UnicodeDecodeError) as error:
             cause = str(error) if isinstance(error, DoorstepError) else "the key is not UTF-8"
             self.bad_overrides[record.partition, record.offset] = BadEvent(
@@ -155,7 +175,7 @@ class Follower:
     async def _keep_house(self) -> None:
         now = time.monotonic()
         if now >= self._next_tidy:
-            self.lookups.tidy()
+            self.lookups.tidy(self.open_for)
             self._next_tidy = now + TIDY_EVERY_S
         if now >= self._next_scrub and self.lookups.holds_erased_bytes:
             await asyncio.to_thread(self.lookups.scrub)
@@ -168,21 +188,24 @@ async def open_follower(
     decoder: Decoder,
     topics: Topics,
     *,
-    live: Topics,
+    live_topics: Topics,
     existing: Collection[str],
     path: Path,
-    put_override: PutOverride,
+    live: LiveState,
+    open_for: float = OPEN_FOR,
 ) -> AsyncIterator[Follower]:
-    """`live` differs from `topics` in a replay, which reads the live address book, if any."""
+    """`live_topics` differs from `topics` in a replay, which reads the live address book."""
     wanted = [
         *decoder.topics_of("addresses"),
-        live.address_book,
+        live_topics.address_book,
         topics.address_overrides,
         topics.order_state,
+        topics.open_orders,
+        topics.signals,
     ]
     async with following(connection, [name for name in wanted if name in existing]) as reader:
-        follower = Follower(reader, decoder, topics, put_override)
-        await follower.load(path, live)
+        follower = Follower(reader, decoder, topics, live, open_for)
+        await follower.load(path, live_topics)
         try:
             yield follower
             if follower.lookups.holds_erased_bytes:

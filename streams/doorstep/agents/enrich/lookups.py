@@ -1,4 +1,4 @@
-"""What a worker looks up while enriching: addresses by id, revisions, and waiting orders.
+"""What a worker looks up while enriching: addresses by id, revisions, and recent orders.
 
 It is a copy of what Kafka holds, written only by reading that back, together with the offsets.
 """
@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import orjson
 from aiokafka import TopicPartition
 
+from doorstep.agents.enrich import recent_orders
 from doorstep.agents.enrich.entries import (
     REVISION,
     KnownAddress,
@@ -20,6 +20,7 @@ from doorstep.agents.enrich.entries import (
     WaitingOrder,
     decode_entry,
 )
+from doorstep.agents.enrich.recent_orders import AMONG, RecentOrders, as_json
 from doorstep.kafka.plan import ORDER_STATE_DAYS
 from doorstep.kafka.reader import Offsets, source_of
 
@@ -41,7 +42,6 @@ CREATE TABLE IF NOT EXISTS positions (
 );
 CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, value REAL);
 """
-AMONG = "IN (SELECT value FROM json_each(?))"
 # Whatever their age. In a backfill, one partition can be read months ahead of another.
 REVISIONS_KEPT = 10_000
 
@@ -51,7 +51,8 @@ class Lookups:
         self._path = path
         self._database = sqlite3.connect(path, check_same_thread=False)
         try:
-            self._database.executescript(SCHEMA)
+            self._database.executescript(SCHEMA + recent_orders.SCHEMA)
+            self.orders = RecentOrders(self._database, self._mark("newest_order"))
         except sqlite3.DatabaseError:
             self.close()
             raise
@@ -66,17 +67,17 @@ class Lookups:
 
     def revisions(self, order_ids: Collection[str]) -> dict[str, float]:
         query = f"SELECT id, updated_at FROM revisions WHERE id {AMONG}"
-        return dict(self._database.execute(query, (_json(order_ids),)))
+        return dict(self._database.execute(query, (as_json(order_ids),)))
 
     def waiting(self, order_ids: Collection[str]) -> list[WaitingOrder]:
         query = f"SELECT entry FROM waiting WHERE order_id {AMONG}"
-        rows = self._database.execute(query, (_json(order_ids),))
+        rows = self._database.execute(query, (as_json(order_ids),))
         return [decode_entry(entry, WaitingOrder) for (entry,) in rows]
 
     def due(self, sources: Collection[str], now: float, limit: int) -> list[WaitingOrder]:
         """Waiting orders whose address has come or whose time is up, in their first order."""
         query = f"SELECT entry FROM waiting WHERE due <= ? AND source {AMONG} LIMIT ?"
-        rows = self._database.execute(query, (now, _json(sources), limit))
+        rows = self._database.execute(query, (now, as_json(sources), limit))
         orders = [decode_entry(entry, WaitingOrder) for (entry,) in rows]
         return sorted(orders, key=lambda order: order.offset)
 
@@ -84,7 +85,7 @@ class Lookups:
         """On its own connection: a scrape can come during a scrub, and would make that fail."""
         query = f"SELECT count(*) FROM waiting WHERE source {AMONG}"
         with closing(sqlite3.connect(self._path)) as database:
-            return int(database.execute(query, (_json(sources),)).fetchone()[0])
+            return int(database.execute(query, (as_json(sources),)).fetchone()[0])
 
     def positions(self) -> Offsets:
         rows = self._database.execute("SELECT topic, partition, next FROM positions")
@@ -103,7 +104,10 @@ class Lookups:
     def changing(self, positions: Offsets) -> Iterator[None]:
         """The changes made inside are kept together with the offsets that they lead to, or not."""
         with self._database:
+            newest = self.orders.newest
             yield
+            if self.orders.newest != newest:
+                self._set_mark("newest_order", self.orders.newest)
             self._database.executemany(
                 "REPLACE INTO positions VALUES (?, ?, ?)",
                 [(*partition, offset) for partition, offset in positions.items()],
@@ -131,10 +135,17 @@ class Lookups:
             row = (key, source_of(order), order.order_id, order.address_id, due, entry)
             self._database.execute("REPLACE INTO waiting VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def tidy(self) -> None:
-        """Notes that the copy is current, and drops revisions that are past the horizon."""
+    def put_recent_order(self, key: str, entry: bytes | None, written: float) -> None:
+        if entry is None:
+            self._erase("DELETE FROM orders WHERE key = ?", key)
+        else:
+            self.orders.put(key, entry, written)
+
+    def tidy(self, open_for: float) -> None:
+        """Notes that the copy is current, and drops the orders and revisions that are too old."""
         now = time.time()
         with self._database:
+            self.orders.expire(now - open_for, self.orders.newest - ORDER_STATE_DAYS * 86_400)
             self._set_mark("current_at", now)
             self._database.execute(
                 "DELETE FROM revisions WHERE updated_at < "
@@ -167,7 +178,3 @@ class Lookups:
 
     def _set_mark(self, name: str, value: float) -> None:
         self._database.execute("REPLACE INTO marks VALUES (?, ?)", (name, value))
-
-
-def _json(values: Collection[str]) -> str:
-    return orjson.dumps(list(values)).decode()

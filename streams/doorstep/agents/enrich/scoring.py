@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from doorstep.agents import metrics
-from doorstep.agents.enrich.routing import Item
+from doorstep.agents.enrich.items import Item
 from doorstep.agents.logs import describe
 from doorstep.enrich import Pipeline, Request, Result
 from doorstep.events import BadEvent
 from doorstep.inference import ModelsUnavailableError
+from doorstep.risk import door_of
 
 T = TypeVar("T")
 
@@ -26,12 +27,14 @@ log = logging.getLogger(__name__)
 
 class Scorer:
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+        self.pipeline = pipeline
         self._threads = ThreadPoolExecutor(THREADS, "enrich")
         self._note_available(True)
 
     async def score(self, items: Sequence[Item]) -> None:
         """Gives each item that has a request either its enriched record or its failure."""
+        for item in items:
+            item.enriched = item.failure = None
         wanted = [item for item in items if item.request]
         size = max(SMALLEST_SHARE, -(-len(wanted) // THREADS))
         shares = [wanted[start : start + size] for start in range(0, len(wanted), size)]
@@ -40,10 +43,6 @@ class Scorer:
     async def warm_up(self) -> None:
         """Loads what is loaded on first use, so that no order has to wait for it."""
         await self._enrich([HARMLESS])
-
-    async def put_override(self, key: str, value: bytes | None) -> None:
-        """It cleans the address that it pins, and so needs the models too."""
-        await self._with_models(lambda: self._pipeline.overrides.put(key, value))
 
     async def _score(self, items: Sequence[Item]) -> None:
         try:
@@ -57,6 +56,8 @@ class Scorer:
                 item.failure = BadEvent(**result.record["error"])  # type: ignore[typeddict-item]
             else:
                 item.enriched, item.words = result.record, result.words
+                if address := result.address:
+                    item.address_key, item.door_key = address.key, door_of(address)
 
     async def _find_culprits(self, items: Sequence[Item], error: Exception) -> None:
         """Otherwise one record that trips a bug would stop every worker in turn, for good."""
@@ -70,9 +71,10 @@ class Scorer:
         items[0].failure = BadEvent("enrichment_failed", describe(error))
 
     async def _enrich(self, requests: list[Request]) -> list[Result]:
-        return await self._with_models(lambda: self._pipeline.enrich(requests, time_stage))
+        return await self.with_models(lambda: self.pipeline.enrich(requests, time_stage))
 
-    async def _with_models(self, call: Callable[[], T]) -> T:
+    async def with_models(self, call: Callable[[], T]) -> T:
+        """Makes a call that may need Triton, and waits for as long as that is away."""
         while True:
             try:
                 results = await asyncio.get_running_loop().run_in_executor(self._threads, call)

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from doorstep.agents.enrich.items import Item, Outbox
 from doorstep.agents.enrich.lookups import Lookups
-from doorstep.agents.enrich.routing import Item, Outbox, Router
+from doorstep.agents.enrich.routing import Router, Routes
 from doorstep.bundle import Bundle
-from doorstep.enrich import Request
-from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Filtered, OrderEvent
+from doorstep.events import AddressEvent, BadEvent, DeliveryEvent, Event, Filtered, OrderEvent
 from doorstep.hotspots.clock import LIVE
-from doorstep.kafka import Topics
 
 
 @dataclass(frozen=True)
@@ -28,40 +27,54 @@ class Period:
         return now if now - self.end > LIVE else min(now, self.end - 0.001)
 
 
+class Selection:
+    """Decides by time, and by the suppression list, what a replay makes of a record."""
+
+    def __init__(self, period: Period, bundle: Bundle) -> None:
+        self.period = period
+        self._bundle = bundle
+
+    def leaves_out(self, event: Event | BadEvent, written: float) -> str | None:
+        """The outcome of a record that is not to be played, as the summary names it."""
+        period = self.period
+        match event:
+            case OrderEvent() | DeliveryEvent():
+                if not period.start - period.warm_up <= event.time < period.end:
+                    return "filtered"
+                return "suppressed" if self._bundle.suppresses_order(event.order_id) else None
+            case AddressEvent():
+                return None if period.start <= event.time < period.end else "filtered"
+            case BadEvent(order=OrderEvent() as order) if self.leaves_out(order, written):
+                return self.leaves_out(order, written)
+            case BadEvent():
+                # It has no time, but nothing written before the range is likely to be in it.
+                return "filtered" if written < period.start else None
+            case Filtered():
+                return "filtered"
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayRoutes(Routes):
+    """`tally` gathers what became of the records."""
+
+    period: Period
+    tally: Counter[str]
+
+    def router(self, lookups: Lookups, now: float) -> Router:
+        return ReplayRouter(self, lookups, now)
+
+
 class ReplayRouter(Router):
     """No order waits, because every address was loaded first."""
 
-    def __init__(
-        self,
-        topics: Topics,
-        lookups: Lookups,
-        now: float,
-        period: Period,
-        bundle: Bundle,
-        tally: Counter[str],
-    ) -> None:
-        super().__init__(topics, lookups, now, address_wait=0)
-        self._period = period
-        self._bundle = bundle
-        self._tally = tally
+    def __init__(self, routes: ReplayRoutes, lookups: Lookups, now: float) -> None:
+        super().__init__(routes, lookups, now)
+        self._period = routes.period
+        self._tally = routes.tally
 
-    def request(self, item: Item) -> Request | None:
-        event, period = item.event, self._period
-        if isinstance(event, OrderEvent | DeliveryEvent):
-            if not period.start - period.warm_up <= event.time < period.end:
-                item.event = Filtered("orders")
-            elif self._bundle.suppresses_order(event.order_id):
-                item.suppressed = True
-                return None
-        elif isinstance(event, AddressEvent) and not period.start <= event.time < period.end:
-            item.event = Filtered("addresses")
-        elif isinstance(event, BadEvent) and item.record.timestamp / 1000 < period.start:
-            # It has no time of its own, but nothing written before the range is likely to be in it.
-            item.event = Filtered("orders")
-        return super().request(item)
-
-    def route(self, items: Sequence[Item]) -> Outbox:
-        outbox = super().route(items)
+    def route(self, items: Sequence[Item], unread: Sequence[Outbox] = ()) -> Outbox:
+        outbox = super().route(items, unread)
         for (_, outcome), count in outbox.outcomes.items():
             self._tally[outcome] += count
         return outbox
@@ -72,9 +85,9 @@ class ReplayRouter(Router):
         messages = self._outbox.messages
         before = len(messages)
         outcome = super()._route(item)
-        event = item.event
+        event = item.event.order if isinstance(item.event, BadEvent) else item.event
         if isinstance(event, OrderEvent | DeliveryEvent) and event.time < self._period.start:
-            internal = (self._topics.ledger, self._topics.order_state)
+            internal = (self._topics.ledger, self._topics.order_state, self._topics.open_orders)
             messages[before:] = [each for each in messages[before:] if each.topic in internal]
             return "warm_up"
         return outcome

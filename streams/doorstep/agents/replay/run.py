@@ -1,7 +1,7 @@
 """Backfills a range of event time into topics of its own, with the worker's own two stages.
 
-It joins no group. Its progress is kept as the offsets of its own namespace's group, so a second
-run goes on from there, on any host.
+The records are sorted by event time first, so each order is scored on what was known when it was
+placed. It joins no group, but keeps its progress in Kafka, so a second run goes on from there.
 """
 
 import math
@@ -9,27 +9,33 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from dataclasses import replace
+from typing import NoReturn
 
 from tqdm import tqdm
 
 from doorstep.agents.checkpoint.folder import claim_folder
 from doorstep.agents.count.counting import Counting, open_counting
+from doorstep.agents.count.fold import FoldSettings, LedgerFold
+from doorstep.agents.count.hosts import FoldThread
 from doorstep.agents.enrich.batches import Enrichment
-from doorstep.agents.enrich.follower import open_follower
+from doorstep.agents.enrich.follower import Follower, decode, open_follower
+from doorstep.agents.enrich.live import LiveState
 from doorstep.agents.enrich.scoring import Scorer
 from doorstep.agents.replay.progress import Progress, open_progress
-from doorstep.agents.replay.routing import Period, ReplayRouter
+from doorstep.agents.replay.routing import Period, ReplayRoutes, Selection
+from doorstep.agents.replay.timeline import DAY_S, Timeline
 from doorstep.agents.settings import StreamSettings
 from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
-from doorstep.hotspots import Tick
 from doorstep.kafka import KafkaConnection, Topics
 from doorstep.kafka.admin import prepare_topics
 from doorstep.kafka.plan import plan_replay
 from doorstep.kafka.publisher import Publisher
-from doorstep.kafka.reader import Reader, following, open_reader, source_of
+from doorstep.kafka.reader import Batch, Reader, following, open_reader
+from doorstep.orders import Tick
+from doorstep.sources import Decoder
 from doorstep.sources.codecs.outputs import output_encoders
 from doorstep.times import format_time
 
@@ -70,63 +76,104 @@ async def replay(
         folder.adopt(cluster.id)
         # Its copy of the addresses would outlive any erasure, and a second run can rebuild it.
         stack.callback(shutil.rmtree, folder.path)
+        live = LiveState(pipeline, scorer)
         follower = await enter(
             open_follower(
                 connection,
                 decoder,
                 into,
-                live=settings.topics,
+                live_topics=settings.topics,
                 existing=cluster.topics,
                 path=folder.lookups,
-                put_override=scorer.put_override,
+                live=live,
             )
         )
-        enrichment = Enrichment(
-            into,
-            decoder,
-            follower,
-            scorer,
-            await enter(Publisher(connection, encoders)),
-            lambda lookups, now: ReplayRouter(into, lookups, now, period, pipeline.bundle, tally),
-        )
+        routes = ReplayRoutes(into, decoder, pipeline.bundle.id, period=period, tally=tally)
+        publisher = await enter(Publisher(connection, encoders))
+        enrichment = Enrichment(routes, follower, scorer, publisher, _never_fenced)
+        since = pipeline.signals.since
+        fold_settings = FoldSettings(settings.hotspots, pipeline.bundle.path, since, period.start)
+        fold = stack.enter_context(FoldThread())
         counting = await enter(
             open_counting(
-                connection, into, settings.hotspots, folder, _never_fenced, alerts_from=period.start
+                connection, into, fold_settings, folder, fold, _never_fenced, encoders=encoders
             )
         )
-        await _run(settings, period, reader, progress, enrichment, counting)
+        timeline = stack.enter_context(closing(Timeline(folder.path / "timeline.sqlite")))
+        left_out = await _gather(
+            reader, progress, decoder, Selection(period, pipeline.bundle), timeline
+        )
+        if progress.played is None:
+            tally.update(left_out)
+        if pipeline.bundle.labels and timeline.first_time < since and period.start < since:
+            warn(
+                f"the bundle has seen events up to {format_time(since)}, "
+                "so the scores of earlier orders use what was not yet known"
+            )
+        await _play(settings, period, timeline, progress, enrichment, counting, follower)
     return tally
 
 
-async def _run(
+async def _gather(
+    reader: Reader, progress: Progress, decoder: Decoder, selection: Selection, timeline: Timeline
+) -> Counter[str]:
+    """Fills the timeline, and gives the outcomes of the records that it leaves out."""
+    left_out: Counter[str] = Counter()
+    with _progress_bar("read", progress.unread) as bar:
+        async for batch in reader.read(progress.positions, progress.ends):
+            await decoder.prepare(batch.records)
+            for record in batch.records:
+                event = decode(decoder, record)
+                if outcome := selection.leaves_out(event, record.timestamp / 1000):
+                    left_out[outcome] += 1
+                else:
+                    timeline.add(record, event)
+            bar.update(len(batch.records))
+        bar.update(bar.total - bar.n)
+    return left_out
+
+
+async def _play(
     settings: StreamSettings,
     period: Period,
-    reader: Reader,
+    timeline: Timeline,
     progress: Progress,
     enrichment: Enrichment,
     counting: Counting,
+    follower: Follower,
 ) -> None:
-    async def count(*, final: bool) -> None:
-        await progress.save()
-        timed = (
-            each for each in progress.left if settings.decoder.role_of(each.topic) != "addresses"
-        )
-        await counting.tick(Tick(period.clock(), tuple(map(source_of, timed)), final))
+    async def learn(*, tick: bool) -> None:
+        """The next batch is scored on all the facts before it."""
+        if tick:
+            await counting.tick(Tick(period.clock()))
         await counting.catch_up()
-        # Totals from part of the range would only mislead, so they come once, at the end.
-        await counting.checkpoint(totals=final)
+        for key, value in await counting.fold.call(LedgerFold.take_signals):
+            follower.live.put_signal(key, value)
+        await follower.live.place_doors(follower.lookups.orders)
 
-    next_save = time.monotonic() + SAVE_EVERY_S
-    total = sum(progress.left.values())
-    with tqdm(total=total, desc="replay", unit=" records", mininterval=1, disable=not total) as bar:
-        async for batch in reader.read(progress.positions, progress.ends, settings.batch_size):
-            await enrichment.process(batch.records, (), _never_fenced)
-            progress.positions |= batch.positions
-            bar.update(total - sum(progress.left.values()) - bar.n)
+    await learn(tick=False)
+    next_save, day = time.monotonic() + SAVE_EVERY_S, None
+    with _progress_bar("replay", timeline.count(after=progress.played)) as bar:
+        for records, last in timeline.batches(settings.batch_size, after=progress.played):
+            await enrichment.process(Batch(records, {}))
+            progress.played = last
+            await progress.save()
+            await learn(tick=last.time // DAY_S != day)
+            day = last.time // DAY_S
+            bar.update(len(records))
             if time.monotonic() >= next_save:
-                await count(final=False)
+                # Totals from part of the range would only mislead, so they come once, at the end.
+                await counting.checkpoint(totals=False)
                 next_save = time.monotonic() + SAVE_EVERY_S
-    await count(final=True)
+    progress.positions = dict(progress.ends)
+    await progress.save()
+    await counting.tick(Tick(period.clock(), final=True))
+    await counting.catch_up()
+    await counting.checkpoint()
+
+
+def _progress_bar(name: str, total: int) -> "tqdm[NoReturn]":
+    return tqdm(total=total, desc=name, unit=" records", mininterval=1, disable=not total)
 
 
 async def _never_fenced() -> None:

@@ -10,6 +10,7 @@ from doorstep.cli.options import option
 from doorstep.cli.options.stream import stream_options
 from doorstep.errors import DoorstepError
 from doorstep.kafka import Topics
+from doorstep.orders.status import OPEN_FOR
 from doorstep.sources import Decoder
 
 if TYPE_CHECKING:
@@ -39,6 +40,17 @@ if TYPE_CHECKING:
     help="How long an order waits for its address_id before it goes to the dead letters.",
 )
 @option(
+    "--rescore/--no-rescore",
+    default=True,
+    help="Publish an open order again when its tier or its address changes.",
+)
+@option(
+    "--rescore-for",
+    default=f"{OPEN_FOR // 86_400}d",
+    metavar="DURATION",
+    help="How long an order with no outcome stays open.",
+)
+@option(
     "--publish-every",
     type=click.FloatRange(0.1, 3600),
     default=10,
@@ -57,6 +69,7 @@ def command(
     topics: Topics,
     hotspot_settings: "HotspotSettings",
     listen: str | None,
+    rescore_for: str,
     **flags: Any,
 ) -> None:
     """Enrich addresses and orders from Kafka, and count hotspots, until stopped.
@@ -70,12 +83,14 @@ def command(
     from doorstep.agents.logs import log_as_json
     from doorstep.agents.settings import StreamSettings
     from doorstep.agents.worker import run_worker
+    from doorstep.hotspots.settings import parse_duration
 
     settings = StreamSettings(
         topics=topics,
         decoder=Decoder.from_settings(topics, registry=flags["connection"].registry),
         hotspots=hotspot_settings,
         listen=_host_and_port(listen) if listen else None,
+        rescore_for=parse_duration(rescore_for),
         **flags,
     )
     log_as_json()

@@ -1,0 +1,89 @@
+"""What a batch is made of on its way in, and on its way out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from aiokafka import ConsumerRecord
+
+from doorstep.agents.enrich.entries import RecentOrder, WaitingOrder
+from doorstep.enrich import Request
+from doorstep.events import BadEvent, DeliveryEvent, Event, OrderEvent, Tombstone
+from doorstep.kafka.publisher import Message
+from doorstep.records import EnrichedRecord
+
+
+@dataclass(frozen=True)
+class OverrideChanged:
+    """A record of `address-overrides`. If it names a known address, that is published again."""
+
+    address_id: str
+    # Whether this worker has published it already, and has since seen it replaced or erased.
+    overtaken: bool = False
+
+
+@dataclass(slots=True)
+class Item:
+    """A record on its way. Enrichment fills in `enriched` and what follows, or else `failure`."""
+
+    record: ConsumerRecord
+    event: Event | BadEvent | OverrideChanged
+    waited: WaitingOrder | None = None
+    # Set where this is no new record, but an open order that is scored again.
+    rescoring: RecentOrder | None = None
+    request: Request | None = None
+    failure: BadEvent | None = None
+    enriched: EnrichedRecord | None = None
+    words: Sequence[str] = ()
+    address_key: str = ""
+    # Empty where the address names no single door.
+    door_key: str = ""
+    suppressed: bool = False
+
+    @property
+    def order_id(self) -> str | None:
+        match self.event:
+            case OrderEvent(order_id) | DeliveryEvent(order_id):
+                return order_id
+            case BadEvent(order=OrderEvent(order_id)):
+                return order_id
+            case Tombstone(role, order_id) if role != "addresses":
+                return order_id
+        return None
+
+    @property
+    def republished_id(self) -> str | None:
+        """The address that an override had published again, whichever worker owns it."""
+        event = self.event
+        if isinstance(event, OverrideChanged) and (self.enriched or event.overtaken):
+            return event.address_id
+        return None
+
+
+class Published(NamedTuple):
+    """An order's newest record on `order-risk`: its revision's rank, and its `version`."""
+
+    rank: float
+    version: int
+
+
+@dataclass
+class Outbox:
+    """Each list of messages may be sent only once the one before it is confirmed."""
+
+    beforehand: list[Message] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
+    afterwards: list[Message] = field(default_factory=list)
+    # By order id, with None for an order that was erased.
+    published: dict[str, Published | None] = field(default_factory=dict)
+    delivered: set[str] = field(default_factory=set)
+    changes_waits: bool = False
+
+    outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    verdicts: Counter[str] = field(default_factory=Counter)
+    tiers: Counter[str] = field(default_factory=Counter)
+    scores: list[dict[str, float]] = field(default_factory=list)
+    causes: Counter[str] = field(default_factory=Counter)
+    rescored: Counter[str] = field(default_factory=Counter)
+    misdated: Counter[str] = field(default_factory=Counter)

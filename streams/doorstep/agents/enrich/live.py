@@ -1,0 +1,101 @@
+"""Puts what the stream has learned into the pipeline: signals, new doors and overrides."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from doorstep.agents import metrics
+from doorstep.agents.enrich.items import Item
+from doorstep.agents.enrich.recent_orders import RecentOrders
+from doorstep.agents.enrich.scoring import Scorer
+from doorstep.agents.rescore.changes import (
+    OVERRIDDEN,
+    address_id_tag,
+    address_tag,
+    door_tag,
+    order_tag,
+)
+from doorstep.agents.signal_records import decode_point, door_of_key
+from doorstep.enrich import Pipeline
+from doorstep.orders import digest
+from doorstep.orders.doors import DoorPoint
+from doorstep.overrides import Override
+
+
+class LiveState:
+    """`changed` gathers the keys and tags under which open orders should be scored again.
+
+    The ledger holds no address, so a learned door arrives as a digest and a point. Its text comes
+    from a recent order, or else from the next order that is sent there.
+    """
+
+    def __init__(self, pipeline: Pipeline, scorer: Scorer) -> None:
+        self._pipeline = pipeline
+        self._scorer = scorer
+        self.changed: set[int] | None = None
+        self.overrides_applied = 0
+        self._new_points: dict[str, DoorPoint | None] = {}
+        self._unnamed: dict[str, DoorPoint] = {}
+        self._texts: dict[str, str] = {}
+        metrics.signal_keys.set_function(lambda: len(pipeline.signals.live))
+        metrics.live_doors.set_function(lambda: len(self._texts) + len(self._unnamed))
+
+    def put_signal(self, key: bytes, value: bytes | None) -> None:
+        """Takes a record of the signals topic. Call `place_doors` after the last."""
+        if door := door_of_key(key):
+            if hasattr(self._pipeline, "live_doors"):
+                self._new_points[door] = decode_point(value)
+        elif with_claims := self._pipeline.signals.live.receive(key, value):
+            self._note([with_claims])
+
+    async def put_override(self, key: str, value: bytes | None) -> None:
+        """It cleans the address that it pins, and so needs the models."""
+        await self._scorer.with_models(lambda: self._pipeline.overrides.put(key, value))
+        self.overrides_applied += 1
+        if self.changed is not None:
+            self._note(await self._scorer.with_models(lambda: self._override_tags(key, value)))
+
+    async def place_doors(self, orders: RecentOrders) -> None:
+        points, self._new_points = self._new_points, {}
+        for door, point in points.items():
+            self._unnamed.pop(door, None)
+            if point is None:
+                if self._texts.pop(door, None):
+                    self._pipeline.live_doors.remove(door)
+            elif text := self._texts.get(door) or orders.address_at(door):
+                await self._place(door, text, point)
+            else:
+                self._unnamed[door] = point
+        self._note(map(door_tag, points))
+
+    async def name_doors(self, items: Iterable[Item]) -> list[Item]:
+        """Gives the items that were enriched without a learned door, which they now have named."""
+        if not self._unnamed:
+            return []
+        found = [(digest(item.door_key), item) for item in items]
+        naming = [(door, item) for door, item in found if door in self._unnamed]
+        for door, item in naming:
+            if item.enriched and door in self._unnamed:
+                await self._place(door, item.enriched["standardized"], self._unnamed[door])
+                del self._unnamed[door]
+        return [item for _, item in naming]
+
+    async def _place(self, door: str, text: str, point: DoorPoint) -> None:
+        await self._scorer.with_models(lambda: self._pipeline.live_doors.put(door, text, *point))
+        self._texts[door] = text
+
+    def _override_tags(self, key: str, value: bytes | None) -> list[int]:
+        """Whatever this key pinned before is among the overridden orders."""
+        if value is None:
+            return [OVERRIDDEN]
+        override = msgspec.json.decode(value, type=Override)
+        if override.order_id is not None:
+            return [OVERRIDDEN, order_tag(str(override.order_id))]
+        if override.address_id is not None:
+            return [OVERRIDDEN, address_id_tag(str(override.address_id))]
+        (address,) = self._pipeline.clean([override.address or key])
+        return [OVERRIDDEN, address_tag(address.key)]
+
+    def _note(self, keys: Iterable[int]) -> None:
+        if self.changed is not None:
+            self.changed.update(keys)

@@ -1,0 +1,1 @@
+"""Scores open orders again when what is known about them has changed."""

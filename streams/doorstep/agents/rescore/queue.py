@@ -1,0 +1,97 @@
+"""Finds the open orders that a change can reach, and hands them out, the nearest first."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from doorstep.arrays import Array, Ints
+
+SWEPT = 1
+# Keys are hashed to this many bits. A collision only has an order scored again for nothing.
+_BITS = 22
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+class RescoreQueue:
+    """Holds a row of keys for each order. Scanning them all is cheaper than indexing each key."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._rows = np.empty(0, np.int64)
+        self._keys = np.empty((0, 0), np.uint32)
+        self._is_raised = np.empty(0, bool)
+        # 0 for an order that is not queued.
+        self._priority = np.empty(0, np.uint8)
+        self._queue: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self._queued())
+
+    def add(
+        self, rows: Ints, keys: Ints, is_raised: Array, priority: Array, first_row: int
+    ) -> None:
+        """Rows ascend. Those before `first_row` have expired, and are dropped to make room."""
+        if self._size + len(rows) > len(self._rows):
+            self._make_room(len(rows), keys.shape[1], first_row)
+        span = slice(self._size, self._size + len(rows))
+        self._rows[span], self._keys[span] = rows, _hashed(keys)
+        self._is_raised[span], self._priority[span] = is_raised, priority
+        self._size = span.stop
+        if priority.any():
+            self._queue = None
+
+    def touch(self, keys: Collection[int]) -> None:
+        """An order at the very door shares the most keys with a claim, and so goes first."""
+        is_changed = np.zeros(2**_BITS, bool)
+        is_changed[_hashed(np.fromiter(keys, np.int64, len(keys)))] = True
+        is_changed[0] = False
+        shared = is_changed[self._keys[: self._size]].sum(axis=1, dtype=np.uint8)
+        self._raise_to(np.where(shared, shared + SWEPT, 0))
+
+    def sweep_raised(self) -> None:
+        self._raise_to(self._is_raised[: self._size] * SWEPT)
+
+    def take(self, count: int, *, swept_too: bool) -> list[int]:
+        head = self._queued()[:count]
+        if not swept_too:
+            head = head[self._priority[head] > SWEPT]
+        self._queue = self._queued()[len(head) :]
+        self._priority[head] = 0
+        rows: list[int] = self._rows[head].tolist()
+        return rows
+
+    def retire(self, rows: list[int]) -> None:
+        """For orders that are no longer open."""
+        at = np.searchsorted(self._rows[: self._size], rows).clip(max=self._size - 1)
+        at = at[self._rows[at] == rows]
+        self._keys[at], self._is_raised[at] = 0, False
+
+    def _raise_to(self, priority: Array) -> None:
+        held = self._priority[: self._size]
+        np.maximum(held, priority.astype(np.uint8), out=held)
+        self._queue = None
+
+    def _queued(self) -> Ints:
+        if self._queue is None:
+            queued = np.flatnonzero(self._priority[: self._size])
+            self._queue = queued[np.argsort(255 - self._priority[queued], kind="stable")]
+        return self._queue
+
+    def _make_room(self, more: int, width: int, first_row: int) -> None:
+        kept = slice(np.searchsorted(self._rows[: self._size], first_row), self._size)
+        self._size = int(kept.stop - kept.start)
+        capacity = 3 * (self._size + more) // 2
+
+        def moved(column: Array, *shape: int) -> Array:
+            wider = np.zeros((capacity, *shape), column.dtype)
+            wider[: self._size] = column[kept].reshape(-1, *shape)
+            return wider
+
+        self._rows, self._keys = moved(self._rows), moved(self._keys, width)
+        self._is_raised, self._priority = moved(self._is_raised), moved(self._priority)
+        self._queue = None
+
+
+def _hashed(keys: Ints) -> Array:
+    """A key of 0 stays 0."""
+    return (keys.astype(np.uint64) * _SPREAD >> np.uint64(64 - _BITS)).astype(np.uint32)

@@ -1,0 +1,138 @@
+"""Chooses which of this worker's open orders go along with its next batch.
+
+They travel in the same batches as their partitions' own records, so a re-score can't pass an
+edit or an erasure.
+"""
+
+import time
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from doorstep.agents import metrics
+from doorstep.agents.enrich.entries import OpenOrder, RecentOrder
+from doorstep.agents.enrich.items import Item
+from doorstep.agents.enrich.recent_orders import RecentOrders
+from doorstep.agents.rescore.changes import tags_of
+from doorstep.agents.rescore.queue import SWEPT, RescoreQueue
+from doorstep.enrich import Pipeline
+from doorstep.orders import status
+from doorstep.risk.signals import Site, Sites
+
+MATCH_EVERY_S = 1
+INDEX_EVERY_S = 0.25
+# Clean deliveries lower scores too slowly to be worth following one by one.
+SWEEP_EVERY_S = 900
+ROWS_AT_ONCE = 4000
+# New orders come first: re-scores add at most about a quarter to a batch.
+IN_AN_EMPTY_BATCH = 512
+IN_A_SMALL_BATCH = 8
+RECORDS_FOR_EACH = 4
+
+
+class Rescorer:
+    """Serves one assignment. It starts with all open orders, as changes may have been missed."""
+
+    def __init__(
+        self, pipeline: Pipeline, orders: RecentOrders, sources: Collection[str], open_for: float
+    ) -> None:
+        self._pipeline = pipeline
+        self._orders = orders
+        self._sources = sources
+        self._open_for = open_for
+        self._queue = RescoreQueue()
+        self._inherited = orders.rows()
+        self._next_row = self._inherited.start
+        self._deferred: list[int] = []
+        self._next_match = self._next_index = 0.0
+        self._note_sweep()
+
+    @property
+    def may_match(self) -> bool:
+        return time.monotonic() >= self._next_match
+
+    def match(self, changed: set[int]) -> None:
+        """Empties `changed` into the queue. The lookups must hold all that was published."""
+        if self._index_more():
+            self._queue.touch(changed)
+            changed.clear()
+            self._next_match = time.monotonic() + MATCH_EVERY_S
+
+    def take(self, beside: int, is_full: bool, is_busy: Callable[[str], bool]) -> list[Item]:
+        """For a batch of so many records. A busy order has news that the lookups don't hold yet."""
+        if time.monotonic() >= self._next_index and self._index_more():
+            self._next_index = time.monotonic() + INDEX_EVERY_S
+            self._sweep_if_due()
+        count = max(IN_A_SMALL_BATCH, beside // RECORDS_FOR_EACH) if beside else IN_AN_EMPTY_BATCH
+        rows = self._deferred + self._queue.take(count, swept_too=not is_full)
+        metrics.rescore_queue.set(len(self._queue))
+        self._deferred, items = [], []
+        for row, (recent, kept) in self._still_open(rows).items() if rows else ():
+            if is_busy(kept.order.order_id):
+                self._deferred.append(row)
+            else:
+                items.append(Item(kept.record, kept.order, rescoring=recent))
+        return items
+
+    def _still_open(self, rows: list[int]) -> dict[int, tuple[RecentOrder, OpenOrder]]:
+        found = {row: (each, each.open) for row, each in self._orders.at(rows).items() if each.open}
+        delivered = self._orders.delivered([kept.order.order_id for _, kept in found.values()])
+        still_open = {
+            row: (recent, kept)
+            for row, (recent, kept) in found.items()
+            if kept.unconfirmed or self._is_open(recent, kept.order.order_id in delivered)
+        }
+        if closed := [row for row in rows if row not in still_open]:
+            self._queue.retire(closed)
+        return still_open
+
+    def _is_open(self, recent: RecentOrder, has_outcome: bool = False) -> bool:
+        return "open" == status(  # noqa: SIM300
+            placed=recent.time,
+            now=self._orders.newest,
+            open_for=self._open_for,
+            cancelled=False,
+            has_outcome=has_outcome,
+        )
+
+    def _index_more(self) -> bool:
+        """Says whether the queue now knows of every order."""
+        held = self._orders.rows()
+        start = max(self._next_row, held.start)
+        rows = range(start, max(start, min(start + ROWS_AT_ONCE, held.stop)))
+        self._next_row = rows.stop
+        found = {
+            row: recent.open
+            for row, recent in sorted(self._orders.between(rows, self._sources).items())
+            if recent.open and (recent.open.unconfirmed or self._is_open(recent))
+        }
+        if found:
+            orders = found.values()
+            sites = [Site(each.door, each.customer, *(each.last.point or ())) for each in orders]
+            self._queue.add(
+                np.array(list(found)),
+                np.hstack([Sites.of(sites).watched_keys(), [*map(tags_of, orders)]]),
+                np.array([each.last.tier not in (None, "low") for each in orders]),
+                np.array([self._first_priority(*each) for each in found.items()]),
+                first_row=held.start,
+            )
+        return rows.stop >= held.stop
+
+    def _first_priority(self, row: int, kept: OpenOrder) -> int:
+        if row not in self._inherited:
+            return 0
+        if kept.unconfirmed:
+            return SWEPT + 1
+        # A new bundle alone is no reason to publish every open order again.
+        return SWEPT if kept.last.bundle == self._pipeline.bundle.id else 0
+
+    def _sweep_if_due(self) -> None:
+        signals = self._pipeline.signals
+        is_late = time.monotonic() >= self._next_sweep and signals.name != self._swept_name
+        if is_late or signals.day != self._swept_day:
+            self._queue.sweep_raised()
+            self._note_sweep()
+
+    def _note_sweep(self) -> None:
+        self._swept_day, self._swept_name = self._pipeline.signals.day, self._pipeline.signals.name
+        self._next_sweep = time.monotonic() + SWEEP_EVERY_S

@@ -1,0 +1,273 @@
+"""Re-scores on real Kafka, batch by batch, with edits, erasures and crashes at the worst moment.
+
+An override is the cause throughout, as it moves an order whatever the bundle has learned.
+"""
+
+import asyncio
+import json
+import time
+
+import pytest
+
+from doorstep.agents.assignment import FencedError
+from doorstep.agents.rescore import rescorer
+from doorstep.enrich import Pipeline
+from doorstep.kafka.publisher import Publisher
+from doorstep.orders import OrderFact, decode_fact
+from doorstep_training.sample import sample_doors
+from tests.agents.in_process import enrich_agent
+from tests.streaming import Stream, eventually
+
+HOME, ELSEWHERE = (door.text for door in sample_doors()[:2])
+PINNED = 41.5
+DAY = 86_400
+
+
+class CrashError(Exception):
+    pass
+
+
+@pytest.fixture
+def stream(kafka, tmp_path, monkeypatch):
+    monkeypatch.setattr(rescorer, "MATCH_EVERY_S", 0)
+    with Stream(kafka.address, tmp_path) as stream:
+        stream.create_topics(partitions=2)
+        yield stream
+
+
+@pytest.fixture
+def agent(stream, bundle_dir):
+    """Each has a pipeline of its own, as each worker does."""
+    return lambda **options: enrich_agent(stream, Pipeline.open(bundle_dir), **options)
+
+
+def order(stream, key, **fields):
+    value = {"order_id": key, "address": HOME} | fields
+    stream.send(stream.topics.orders, key, value, partition=0)
+    stream.flush()
+
+
+def erase(stream, key):
+    stream.send(stream.topics.orders, key, None, partition=0)
+    stream.flush()
+
+
+def pin(stream, **override):
+    value = {"address": HOME, "lat": PINNED, "lon": -72.5} | override
+    stream.send(stream.topics.address_overrides, "ticket", value)
+    stream.flush()
+
+
+def whole(stream, topic):
+    def read():
+        records = stream.records(topic)
+        assert len(records) == stream.length(topic)
+        return records
+
+    return eventually(read)
+
+
+def story(stream, key):
+    """The order's records, which must come in the order of their versions."""
+    found = whole(stream, stream.topics.order_risk)
+    records = [json.loads(each.value() or "null") for each in found if each.key() == key.encode()]
+    versions = [each["version"] for each in records if each]
+    assert versions == sorted(set(versions))
+    return records
+
+
+def causes(stream, key):
+    return [each and each.get("rescored_because") for each in story(stream, key)]
+
+
+def test_only_open_orders_are_scored_again_and_only_when_they_change(stream, agent):
+    async def run():
+        order(stream, "expired", time=time.time() - 8 * DAY)
+        order(stream, "open", customer_id="c1", value=20)
+        order(stream, "cancelled", cancelled=True)
+        order(stream, "delivered")
+        order(stream, "unmoved", address=ELSEWHERE)
+        outcome = {"order_id": "delivered", "defects": []}
+        stream.send(stream.topics.deliveries, "delivered", outcome, partition=1)
+        stream.flush()
+        async with agent(partition=0) as owner, agent(partition=1) as other:
+            await owner.step()
+            await other.step()
+            pin(stream)
+            await other.step()
+            assert causes(stream, "open") == [None]
+            await owner.step()
+            await owner.step()
+            stream.send(stream.topics.address_overrides, "ticket", None)
+            stream.flush()
+            await owner.step()
+
+    asyncio.run(run())
+    first, pinned, unpinned = story(stream, "open")
+    assert causes(stream, "open") == [None, "override", "override"]
+    assert (pinned["geocode"]["lat"], unpinned["geocode"]) == (PINNED, first["geocode"])
+    assert (pinned["customer_id"], pinned["value"], pinned["time"]) == ("c1", 20, first["time"])
+    for key in ("expired", "cancelled", "delivered", "unmoved"):
+        assert causes(stream, key) == [None]
+
+
+def test_an_order_by_address_id_keeps_the_address_that_it_was_joined_to(stream, agent):
+    async def run():
+        stream.address("home", address=HOME)
+        order(stream, "joined", address=None, address_id="home")
+        async with agent() as owner:
+            await owner.step()
+            stream.send(stream.topics.address_created, "home", None)
+            pin(stream, address=None, address_id="home")
+            await owner.step()
+            await owner.step()
+
+    asyncio.run(run())
+    _, again = story(stream, "joined")
+    assert (again["input"], again["geocode"]["lat"]) == (HOME, PINNED)
+
+
+def test_it_can_be_turned_off_and_then_no_address_is_kept(stream, agent):
+    async def run():
+        order(stream, "open")
+        async with agent(rescore=False) as owner:
+            await owner.step()
+            pin(stream)
+            await owner.step()
+
+    asyncio.run(run())
+    assert causes(stream, "open") == [None]
+    (entry,) = whole(stream, stream.topics.open_orders)
+    assert b"Manchester" in HOME.encode()
+    assert b"Manchester" not in entry.value()
+
+
+@pytest.mark.parametrize("news", ["edit", "erasure"])
+@pytest.mark.parametrize("when", ["in the same batch", "still unconfirmed", "in the next batch"])
+def test_a_rescore_neither_overwrites_an_edit_nor_brings_back_an_erased_order(
+    stream, agent, news, when
+):
+    def send_news():
+        order(stream, "raced", address=ELSEWHERE) if news == "edit" else erase(stream, "raced")
+
+    async def run():
+        gate = asyncio.Event()
+        gate.set()
+        order(stream, "raced")
+        async with agent(check_fence=gate.wait) as owner:
+            await owner.step()
+            if when == "in the same batch":
+                pin(stream)
+                await owner.enrichment._follower.catch_up()
+                send_news()
+                await owner.step()
+            else:
+                # The first batch is held just before its write, while the second is enriched.
+                first, second = (send_news, lambda: pin(stream))[:: 1 if "unconf" in when else -1]
+                gate.clear()
+                first()
+                routed = asyncio.Event()
+                held = owner.enrichment.process(await owner.fetch(), on_routed=routed.set)
+                held = asyncio.create_task(held)
+                await routed.wait()
+                second()
+                order(stream, "bystander", address=ELSEWHERE)
+                following = asyncio.create_task(owner.step())
+                await asyncio.sleep(0.5)
+                gate.set()
+                await asyncio.gather(held, following)
+            for _ in range(3):
+                await owner.step()
+
+    asyncio.run(run())
+    *earlier, last = story(stream, "raced")
+    assert (last and last["input"]) == (ELSEWHERE if news == "edit" else None)
+    assert not (last and last.get("rescored_because"))
+    assert len(earlier) == (2 if when == "in the next batch" else 1)
+
+
+def crash_after(monkeypatch, topic):
+    """The next write to a topic is the only part of its batch that reaches the broker."""
+    publish = Publisher.publish
+
+    async def half(self, messages):
+        if not any(message.topic == topic for message in messages):
+            return await publish(self, messages)
+        monkeypatch.setattr(Publisher, "publish", publish)
+        await publish(self, [message for message in messages if message.topic == topic])
+        raise CrashError
+
+    monkeypatch.setattr(Publisher, "publish", half)
+
+
+def test_the_next_owner_finishes_a_rescore_that_a_crash_cut_short(stream, agent, monkeypatch):
+    async def run():
+        order(stream, "open")
+        async with agent() as owner:
+            await owner.step()
+            pin(stream)
+            crash_after(monkeypatch, stream.topics.order_risk)
+            with pytest.raises(CrashError):
+                await owner.step()
+        # So the order is as it first was, and only the mark says that a record has gone out.
+        stream.send(stream.topics.address_overrides, "ticket", None)
+        stream.flush()
+        async with agent() as heir:
+            heir.positions = owner.positions
+            await heir.step()
+            await heir.step()
+
+    asyncio.run(run())
+    first, pinned, last = story(stream, "open")
+    assert (pinned["geocode"]["lat"], last["geocode"]) == (PINNED, first["geocode"])
+    fact = decode_fact(whole(stream, stream.topics.ledger)[-1].value())
+    assert isinstance(fact, OrderFact)
+    assert fact.place.cell == last["geocode"]["h3"]
+
+
+def test_the_next_owner_does_not_bring_back_an_order_that_was_half_erased(
+    stream, agent, monkeypatch
+):
+    async def run():
+        order(stream, "erased")
+        async with agent() as owner:
+            await owner.step()
+            committed = dict(owner.positions)
+            erase(stream, "erased")
+            crash_after(monkeypatch, stream.topics.order_risk)
+            with pytest.raises(CrashError):
+                await owner.step()
+        pin(stream)
+        async with agent() as heir:
+            heir.positions = committed
+            redelivered = await heir.fetch()
+            await heir.enrichment.process(type(redelivered)([], committed))
+            await heir.enrichment.process(redelivered)
+            await heir.step()
+
+    asyncio.run(run())
+    assert story(stream, "erased")[1:] == [None, None]
+
+
+def test_a_worker_that_has_lost_the_partition_writes_no_rescore(stream, agent):
+    async def run():
+        is_owner = True
+
+        async def check_fence():
+            if not is_owner:
+                raise FencedError
+
+        order(stream, "open")
+        async with agent(check_fence=check_fence) as frozen:
+            await frozen.step()
+            pin(stream)
+            is_owner = False
+            with pytest.raises(FencedError):
+                await frozen.step()
+        assert causes(stream, "open") == [None]
+        async with agent() as heir:
+            heir.positions = frozen.positions
+            await heir.step()
+
+    asyncio.run(run())
+    assert causes(stream, "open") == [None, "override"]
