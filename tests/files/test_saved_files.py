@@ -58,6 +58,10 @@ SAME_FILE = {
     "synonyms": " Delivery Address ,LATITUDE,lng,Lost?\n" + BODY,
     "title and empty rows": "Orders, March\nAddress\n,,,\n\n" + CLEAN + ",,,\n\n",
     "exports pasted together": CLEAN.replace(",1\n", ",1\n\ufeffaddress,lat,lon,lost\n"),
+    "a row of totals": CLEAN + "Total,81.62,-177.19,1\n",
+    "thousands separators": in_parts(
+        "Street;City;State;ZIP", "16 Pine St;Manchester;CT;6.042", "154 Peña Blvd;Denver;CO;80.249"
+    ).replace(",", ";"),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "tabs": f"address\tlat\tlon\tlost\n{FIRST}\t41.78\t-72.52\t1\n{SECOND}\t39.84\t-104.67\t0",
     "semicolons, decimal commas and words": (
@@ -119,6 +123,7 @@ REFUSED = {
     "add a header line": BODY,
     "--encoding": CLEAN.encode("utf-16"),
     "damaged or cut short": b"PK\x03\x04....",
+    "line 1 is '// March'": "// March\n" + json.dumps(OBJECTS[0]),
     "cut short": gzip.compress(CLEAN.encode(), mtime=0)[:-12],
     "damaged Parquet": parquet(pa.Table.from_pylist(OBJECTS))[:-9],
     "columns 1 .* and 2 .* could both be the address": "Address,address\na,b\n",

@@ -18,6 +18,7 @@ ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "t"), 1.0) | dict.fromkeys(
 )
 _DASHES = str.maketrans("−–", "--")
 _WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]0+")
+_THOUSANDS = re.compile("([1-9][0-9]{0,2})[,.'’\u00a0\u202f]([0-9]{3})(?:[.,]00?)?")
 _COORDINATE = re.compile(r"([NSEW])?([+-]?[0-9]+(?:[.,][0-9]+)?)°?([NSEW])?", re.IGNORECASE)
 _CURRENCY = r"(?:(?:US|AU?|CA?|NZ)?\$|[€£₹]|Rs\.?|USD|EUR|GBP|INR|CAD|AUD)?"
 _AMOUNT = re.compile(rf"([+-]?){_CURRENCY}([+-]?[0-9.,'’]*[0-9])([eE][+-]?[0-9]+)?{_CURRENCY}")
@@ -50,6 +51,13 @@ def tidy_number(cell: str) -> str:
         return cell
     cell = _unguarded(cell)
     return match[1] if cell.endswith("0") and (match := _WHOLE_NUMBER.fullmatch(cell)) else cell
+
+
+def whole_number(cell: str) -> str:
+    """Also undoes the thousands separator that a spreadsheet gives a house number or a postcode."""
+    if cell.isalnum():
+        return cell
+    return match[1] + match[2] if (match := _THOUSANDS.fullmatch(cell)) else tidy_number(cell)
 
 
 def plain(cell: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from doorstep.files.values import tidy_number
+from doorstep.files.values import tidy_number, whole_number
 from doorstep.files.vocabulary import header_key
 
 _DATA = tomllib.loads(Path(__file__).with_name("forms.toml").read_text(encoding="utf-8"))
@@ -34,7 +34,7 @@ class AddressForm:
         part = parts.get
         between = [part(role, "") for role in _BETWEEN_STREET_AND_TOWN]
         lines = _street_lines(parts)
-        number = tidy_number(part("number", ""))
+        number = whole_number(part("number", ""))
         # Where the number comes last, customers often type it into the second line.
         if self.number_after_street and not number and _is_the_number(between[0], lines[-1]):
             number, between[0] = between[0], ""
@@ -51,7 +51,7 @@ class AddressForm:
 
     def postcode(self, cell: str) -> str:
         """One that was stored as a number gets its leading zeros back."""
-        cell = tidy_number(cell)
+        cell = whole_number(cell)
         match = _SHORT_POSTCODE.fullmatch(cell) if self.postcode_digits else None
         if match is None or (match[3] and self.postcode_digits != 5):
             return cell

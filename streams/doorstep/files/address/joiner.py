@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from rapidfuzz.fuzz import partial_ratio
 
 from doorstep.files.address.forms import AddressForm, form_of, form_without_country
-from doorstep.files.values import BLANKS, tidy_number
+from doorstep.files.values import BLANKS, whole_number
 
 _TOWN_ROLES = ("locality", "city", "district", "state", "postcode")
 # What an address that already names its town may still lack.
@@ -32,7 +32,7 @@ class AddressJoiner:
         self.left_out: list[str] = []  # columns that say something that no address will
         self._added_if_missing: list[str] = []
         self._country = country
-        postcodes = map(tidy_number, sample.get("postcode", ()))
+        postcodes = map(whole_number, sample.get("postcode", ()))
         self._has_zip_codes = says_zip or any(map(_ZIP_CODE.fullmatch, postcodes))
         whole = sample.get("address", [])
         if not any(whole):
@@ -97,7 +97,7 @@ def _repeats(addresses: list[str], cells: list[str], role: str) -> bool | None:
         if role in _TOWN_ROLES:
             address = _after_street(address)
         if role == "postcode":
-            code = tidy_number(cell).split("-")[0].lstrip("0")
+            code = whole_number(cell).split("-")[0].lstrip("0")
             held += code.replace(" ", "").upper() in address.replace(" ", "").upper()
         else:
             held += f" {_words(cell)} " in f" {_words(address)} "

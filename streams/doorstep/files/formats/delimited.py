@@ -53,6 +53,8 @@ def _find_header(
     """How many lines stand above the header, and the separator that makes most sense of it."""
     best, found = 0, None
     for number, line in enumerate(top):
+        if line.lstrip("[ ").startswith('{"'):
+            continue  # JSON under a title, whose keys would pass for a header
         for separator in [mark for mark in _SEPARATORS if mark in line] or [_NO_SEPARATOR]:
             cells = _split(line, separator) if line.strip() else []
             if len(cells) > MAX_COLUMNS and not found:

@@ -13,6 +13,7 @@ MAX_COLUMNS = 16_384  # as in Excel
 MAX_BATCH_SIZE = 32_000_000
 CELL_SIZE = 16  # what a cell counts for beside its characters
 ROWS_SEARCHED_FOR_HEADER = 50
+_TOTALS = {"total", "total:", "totals", "grand total", "subtotal", "sum", "summe", "totaal"}
 
 # How many of a row's cells are headers that the caller knows. Zero means "not a header".
 HeaderScore = Callable[[list[str]], int]
@@ -66,7 +67,7 @@ def as_header(cells: Sequence[str]) -> list[str]:
 
 
 def under_header(header: list[str], rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:
-    """Leaves out empty rows and repeats of the header, and gives the rest its width."""
+    """Leaves out empty rows, totals and repeats of the header, and gives the rest its width."""
     width = len(header)
     for line, cells, problem in rows:
         first = cells[0].strip() if cells else ""
@@ -74,9 +75,15 @@ def under_header(header: list[str], rows: Iterable[NumberedRow]) -> Iterator[Num
             continue
         if first == header[0] and [cell.strip() for cell in cells[:width]] == header:
             continue  # Exports that were pasted together repeat their header.
+        if len(first) < 13 and first.lower() in _TOTALS and _are_sums(cells[1:]):
+            continue
         if len(cells) != width:
             cells = cells[:width] + [""] * (width - len(cells))
         yield line, cells, problem
+
+
+def _are_sums(cells: list[str]) -> bool:
+    return any(cells) and not any(map(str.isalpha, "".join(cells)))
 
 
 def too_many_columns(count: int) -> str:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from doorstep.errors import DoorstepError
 from doorstep.files import Notes, Orders
 from doorstep.files.columns import STREET_ROLES
-from doorstep.files.values import BLANKS, tidy_number
+from doorstep.files.values import BLANKS, whole_number
 from doorstep_training.reading.deliveries import read_points, usable_rows
 from doorstep_training.reading.references.points import (
     DOOR_ACCURACY_M,
@@ -33,7 +33,7 @@ def from_orders(orders: Orders, notes: Notes) -> pa.RecordBatch:
     has_street = np.any([filled(parts[role]) for role in STREET_ROLES if role in parts], axis=0)
     accuracy = np.full(len(orders), DOOR_ACCURACY_M)
     if "number" in parts:
-        parts["number"] = known_numbers([*map(tidy_number, parts["number"])])
+        parts["number"] = known_numbers([*map(whole_number, parts["number"])])
         accuracy[~filled(parts["number"])] = STREET_ACCURACY_M
     stated = np.array(orders.numbers("accuracy_m"), float)
     accuracy = np.where(stated >= 0, stated, np.where(has_street, accuracy, np.nan))
