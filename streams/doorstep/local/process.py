@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -28,13 +28,19 @@ class CannotRunHereError(DoorstepError):
 
 def free_port(wanted: int = 0) -> int:
     """The wanted loopback port if it is free, or any free one for 0."""
+    return free_ports(1, wanted)[0]
+
+
+def free_ports(count: int, first: int = 0) -> list[int]:
+    """They are held until all are found, so that no two are the same."""
     try:
-        with socket.create_server((LOOPBACK, wanted)) as probe:
-            port: int = probe.getsockname()[1]
-            return port
+        with ExitStack() as stack:
+            wanted = [first, *[0] * (count - 1)]
+            probes = [stack.enter_context(socket.create_server((LOOPBACK, n))) for n in wanted]
+            return [probe.getsockname()[1] for probe in probes]
     except OSError as error:
         cause = os.strerror(error.errno or 0)
-        raise DoorstepError(f"cannot listen on {LOOPBACK}:{wanted}: {cause}") from error
+        raise DoorstepError(f"cannot listen on {LOOPBACK}:{first}: {cause}") from error
 
 
 def wait_until(ready: Callable[[], bool], what: str, timeout_s: float = START_TIMEOUT_S) -> None:
@@ -98,6 +104,10 @@ class Process:
         return self._child.pid if self._child else None
 
     def start(self) -> None:
+        self.launch()
+        self.wait_until_ready()
+
+    def launch(self) -> None:
         # In a session of its own, Ctrl-C reaches only the parent, which stops things in order.
         with self.log.open("ab") as log:
             self._log_start = log.tell()
@@ -115,11 +125,23 @@ class Process:
             stdin=subprocess.PIPE,
             start_new_session=True,
         )
+
+    def wait_until_ready(self) -> None:
         try:
             wait_until(self._is_ready, f"{self.name} to start")
         except BaseException:
             self.kill()
             raise
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Its sockets stay open and nothing answers, as in a long pause or a lost network."""
+        assert self._child
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
 
     def check(self) -> None:
         """Raises, with the cause, if the process has ended by itself."""

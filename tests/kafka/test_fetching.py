@@ -1,0 +1,75 @@
+import asyncio
+import tracemalloc
+
+import pytest
+from aiokafka import TopicPartition
+from confluent_kafka import Producer
+
+from doorstep.kafka import KafkaConnection, fetching
+from doorstep.kafka.clients import new_consumer
+from doorstep.kafka.topics import TRUNCATED
+from tests.shop_records import consume, create
+from tests.streaming import unique_topics
+
+MB = 2**20
+
+
+def fill(broker, codec, records, partitions=1):
+    """As few batches as librdkafka can make of them."""
+    topic = unique_topics().orders
+    create(broker, topic, partitions=partitions)
+    huge = {"message.max.bytes": 900 * MB, "batch.size": 900 * MB, "linger.ms": 60_000}
+    producer = Producer({"bootstrap.servers": broker, "compression.type": codec, **huge})
+    producer.list_topics(topic)
+    for number, (partition, value) in enumerate(records):
+        producer.produce(
+            topic, value, str(number), partition, timestamp=1000 + number, headers={"a": "b"}
+        )
+    assert producer.flush(120) == 0
+    return topic
+
+
+@pytest.mark.parametrize("codec", ["none", "gzip", "snappy", "lz4", "zstd"])
+@pytest.mark.parametrize("size", [10, 200_000])
+def test_every_codec_gives_the_same_records_whole_or_one_at_a_time(kafka, codec, size):
+    values = [bytes([number]) * size for number in range(4 if codec == "none" else 12)] + [None]
+    records = consume(kafka.address, fill(kafka.address, codec, [(0, each) for each in values]))
+    assert [(r.offset, r.key, r.value, r.timestamp, r.headers) for r in records] == [
+        (number, b"%d" % number, value, 1000 + number, (("a", b"b"),))
+        for number, value in enumerate(values)
+    ]
+
+
+def test_a_record_too_large_to_hold_is_cut_and_its_neighbours_are_not(kafka):
+    values = [b"before", b"x" * (fetching.RECORD_BYTES + 1), b"after"]
+    records = consume(kafka.address, fill(kafka.address, "zstd", [(0, each) for each in values]))
+    assert [record.value for record in records] == [b"before", b"", b"after"]
+    cut = records[1]
+    assert (cut.offset, cut.key, cut.timestamp, cut.headers) == (
+        1,
+        b"1",
+        1001,
+        ((TRUNCATED, b"true"),),
+    )
+
+
+def test_a_small_batch_that_expands_hugely_is_held_in_parts_and_starves_no_other(kafka):
+    large = b"x" * 2 * MB
+    topic = fill(kafka.address, "zstd", [*[(0, large)] * 100, (1, b"good")], partitions=2)
+
+    async def polls():
+        async with new_consumer(KafkaConnection(kafka.address)) as consumer:
+            consumer.assign([TopicPartition(topic, 0), TopicPartition(topic, 1)])
+            seen = []
+            while len(seen) < 101:
+                fetched = await consumer.getmany(timeout_ms=1000, max_records=1000)
+                seen += [record.partition for records in fetched.values() for record in records]
+                await asyncio.sleep(0.2)
+            return seen
+
+    tracemalloc.start()
+    seen = asyncio.run(polls())
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 5 * fetching.POLL_BYTES < 100 * len(large)
+    assert seen.index(1) < 90

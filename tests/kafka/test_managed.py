@@ -1,0 +1,175 @@
+"""One broker that lets a login do only what it was granted, and takes no message over 1 MiB."""
+
+import asyncio
+import gzip
+import random
+import time
+
+import pytest
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.record.memory_records import MemoryRecords
+from confluent_kafka.admin import ConfigResource
+
+from doorstep.errors import DoorstepError
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.admin import prepare_topics
+from doorstep.kafka.plan import DAY_MS, TopicSettings, plan_worker
+from doorstep.kafka.reader import open_reader
+from doorstep.kafka.tokens import ClientCredentials
+from doorstep_training.sample import sample_doors
+from tests import managed
+from tests.kafka.issuer import CLIENT, SECRET, start_issuer
+from tests.servers import required
+from tests.shop_records import consume, plain, produce
+from tests.streaming import Stream, eventually, unique_topics
+
+pytestmark = pytest.mark.slow
+DOOR = sample_doors()[0].text
+
+
+@pytest.fixture(scope="module")
+def brokers(certificates):
+    more = {
+        "log.cleaner.backoff.ms": "100",
+        # It then refuses Doorstep's max.compaction.lag.ms, as some services do.
+        "log.cleaner.min.compaction.lag.ms": str(8 * DAY_MS),
+    }
+    with required(managed.start_managed(1, certificates, **more)) as started:
+        yield started
+
+
+@pytest.fixture
+def stream(brokers, tmp_path):
+    with Stream(managed.addresses(brokers), tmp_path) as opened:
+        yield opened
+
+
+def needs_of(stream, *flags):
+    fitted = (
+        "--partitions",
+        1,
+        "--replication-factor",
+        1,
+        "--topic-config",
+        "max.compaction.lag.ms=",
+    )
+    return managed.printed_needs(stream, *fitted, *flags)
+
+
+def test_a_worker_that_may_not_create_topics_names_all_that_it_lacks(
+    brokers, stream, certificates, bundle_dir
+):
+    topics, needs = stream.topics, needs_of(stream)
+    needs["topics"] = [each for each in needs["topics"] if each["name"] != topics.snapshots]
+    needs["acls"] = [
+        each for each in needs["acls"] if each["name"] not in (topics.group, topics.orders)
+    ]
+    next(each for each in needs["acls"] if each["name"] == topics.ledger)["operations"] = ["Read"]
+    managed.provide(brokers, needs)
+    refusal = stream.run("worker", bundle_dir, *managed.scram_flags(brokers, certificates))
+    assert refusal.returncode == 1
+    for lack in (
+        f"cannot create {topics.snapshots} (",
+        f"no Read right on {topics.orders}, the group {topics.group};",
+        f"no Write right on {topics.ledger};",
+        "`doorstep topics`",
+    ):
+        assert lack in refusal.stderr
+
+
+def test_a_worker_outlives_its_tokens_and_keeps_a_large_record_whole(
+    brokers, stream, certificates, bundle_dir, triton
+):
+    topics = stream.topics
+    managed.provide(brokers, needs_of(stream))
+    with start_issuer(lifetime=8) as issuer:
+        worker = stream.start_worker(
+            bundle_dir,
+            *("--triton", triton.address, "--no-create-topics"),
+            *("--broker", managed.addresses(brokers, "SASL_SSL"), "--kafka-ca", certificates.ca),
+            *("--oauth-token-url", issuer.url, "--oauth-scope", "kafka"),
+            *("--oauth-client-id", CLIENT, "--oauth-client-secret", SECRET),
+        )
+        stream.order("first", address=DOOR)
+        stream.output(topics.order_risk, "first")
+        # Every token that it has had so far expires, while the issuer is away for a time.
+        issuer.status = 503
+        time.sleep(max(0, issuer.expiries[-1] + 1 - time.time()))
+        issuer.status = 200
+
+        large = random.Random(0).randbytes(1000) * 3000
+        producer = stream.producer(**{"compression.type": "gzip"})
+        producer.produce(topics.orders, large, "large")
+        producer.flush()
+        stream.order("later", address=DOOR)
+        stream.output(topics.order_risk, "later")
+    assert len(gzip.compress(large)) < 2**20 < len(large)
+    assert consume(stream.broker, topics.dead_letters, until=len)[0].value == large
+    assert issuer.forms[0] == {"grant_type": ["client_credentials"], "scope": ["kafka"]}
+    assert SECRET not in worker.log.read_text()
+
+
+def test_a_token_that_the_broker_refuses_is_named(brokers, certificates):
+    with start_issuer(lifetime=60) as issuer:
+        issuer.lifetime = -10
+        login = ClientCredentials(issuer.url, CLIENT, SECRET)
+        address = managed.addresses(brokers, "SASL_SSL")
+        with pytest.raises(DoorstepError, match="refused the OAUTHBEARER token"):
+            asyncio.run(KafkaConnection(address, ca=certificates.ca, issuer=login).verify())
+
+
+def test_only_the_topics_in_use_are_created_and_refused_tuning_is_left_out(brokers, caplog):
+    topics = unique_topics()
+    overrides = (f"{topics.dead_letters}:retention.ms=5000", f"{topics.ledger}:retention.ms=5000")
+    plan = plan_worker(
+        topics, {topics.address_created: "addresses"}, TopicSettings(1, None, overrides)
+    )
+    connection = KafkaConnection(managed.addresses(brokers))
+    cluster = asyncio.run(prepare_topics(connection, plan))
+    assert topics.addresses_enriched in cluster.topics
+    assert not {topics.orders, topics.order_risk, topics.hotspots} & cluster.topics
+
+    def config(name):
+        admin = managed.admin_of(brokers)
+        (future,) = admin.describe_configs([ConfigResource("topic", name)]).values()
+        return {key: entry.value for key, entry in future.result().items()}
+
+    assert config(topics.address_book)["cleanup.policy"] == "compact"
+    assert config(topics.dead_letters)["retention.ms"] == "5000"
+    assert "without the tuning" in caplog.text
+    # A later start, with the usual settings, notices that the ledger can't be relied on.
+    usual = plan_worker(topics, {topics.address_created: "addresses"}, TopicSettings())
+    asyncio.run(prepare_topics(connection, usual))
+    (problem,) = caplog.records[-1].problems
+    assert problem.startswith("a retention.ms other than -1")
+    assert problem.endswith(topics.ledger)
+
+
+def test_a_compacted_topic_is_read_past_the_empty_batch_of_a_transactions_marker(brokers, stream):
+    address, name = managed.addresses(brokers), unique_topics().orders
+    eager = {"segment.ms": "1", "delete.retention.ms": "1", "min.cleanable.dirty.ratio": "0"}
+    config = {"cleanup.policy": "compact", "min.compaction.lag.ms": "0", **eager}
+    topic = {"name": name, "partitions": 1, "replication_factor": 1, "config": config}
+    managed.provide(brokers, {"topics": [topic], "acls": []})
+    # Kafka keeps the husk of a marker that is all that a producer wrote in its last epoch, as when
+    # its transaction is aborted for the one that replaces it.
+    crashed, successor = (stream.producer(**{"transactional.id": name}) for _ in range(2))
+    crashed.init_transactions()
+    crashed.begin_transaction()
+    crashed.produce(name, b"aborted", "key")
+    crashed.flush()
+    successor.init_transactions()
+
+    async def has_empty_marker():
+        async with open_reader(KafkaConnection(address)) as reader:
+            request = FetchRequest(0, 1, 2**20, 1, [(name, [(0, 0, 2**20)])], rack_id="")
+            ((_, (fetched,)),) = (await reader.admin._send_request(request)).topics
+        batches = MemoryRecords(fetched[-1])
+        return any(each.is_control_batch and not [*each] for each in iter(batches.next_batch, None))
+
+    def compacted():
+        produce(address, name, [plain("key", newer=True)])
+        assert asyncio.run(has_empty_marker())
+
+    eventually(compacted, every=0.3)
+    assert {record.value for record in consume(address, name)} == {b'{"newer":true}'}
