@@ -2,14 +2,17 @@
 
 import numpy as np
 import pytest
+import torch
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2
 
 from doorstep.bundle import Bundle
 from doorstep.inference import model_name
+from doorstep.inference.geoground import MAX_WORD_PIECES, TextEncoder, _padded
 from doorstep.inference.in_process import load_torchscript, run_module
 from doorstep_training.eager import runner
 from doorstep_training.export import example_inputs, load_model
+from doorstep_training.geoground.model import GeoGround
 
 ROLES = ("geoground", "order", "mtpot", "completion")
 
@@ -49,3 +52,23 @@ def test_triton_is_left_to_pick_the_device_and_told_to_batch_and_warm_up(exporte
     assert not config.instance_group
     assert config.HasField("dynamic_batching")
     assert [sample.batch_size for sample in config.model_warmup] == [1, 64]
+
+
+def test_a_minilm_embedding_does_not_depend_on_what_shares_its_batch():
+    torch.manual_seed(0)
+    model = GeoGround("minilm", 30522, ["lost"]).eval().to(torch.bfloat16)
+    shapes = []
+
+    def run(ids):
+        shapes.append(ids.shape[1])
+        return run_module(model, ids)
+
+    encode = TextEncoder(
+        lambda texts: _padded([[*text.encode()] for text in texts]), run, 32, step=8
+    )
+    texts = ["12 Elm St, Cambridge", "1 A St", "8 chars.", "x" * MAX_WORD_PIECES]
+    together, _ = encode(texts)
+    shapes.clear()
+    alone = np.concatenate([encode([text])[0] for text in texts])
+    assert shapes == [24, 8, 8, MAX_WORD_PIECES]
+    np.testing.assert_allclose(together, alone, atol=1e-6)

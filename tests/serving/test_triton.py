@@ -94,3 +94,21 @@ def test_input_that_a_model_cannot_take_is_not_mistaken_for_an_outage(remote, id
     assert not isinstance(info.value, ModelsUnavailableError)
     assert "\n" not in str(info.value)
     assert len(remote.run("geoground", np.ones((1, 3), np.int32))[0]) == 1
+
+
+def test_the_device_is_known_and_a_cpu_is_refused_where_a_gpu_is_required(triton, remote, bundle):
+    if remote.device == "gpu":
+        pytest.skip("this machine's Triton has a GPU")
+    assert {len(config.instance_group) for config in remote._configs.values()} == {1}
+    with pytest.raises(DoorstepError, match="on a CPU, and --require-gpu is set"):
+        TritonModels(TritonAddress(triton.address, require_gpu=True), bundle.id, bundle.roles)
+
+
+def test_a_server_that_comes_back_without_its_gpu_is_waited_for(triton, bundle, monkeypatch):
+    monkeypatch.setattr("doorstep.inference.triton._device", lambda _: "gpu")
+    models = TritonModels(TritonAddress(triton.address, require_gpu=True), bundle.id, bundle.roles)
+    monkeypatch.setattr("doorstep.inference.triton._device", lambda _: "cpu")
+    monkeypatch.setattr("doorstep.inference.triton.DEVICE_CHECK_S", 0)
+    with pytest.raises(ModelsUnavailableError, match="on a CPU"):
+        models.run("geoground", np.ones((1, 4), np.int32))
+    assert models.device == "cpu"

@@ -11,6 +11,8 @@ class ModelsUnavailableError(DoorstepError):
 
 
 class Models(Protocol):
+    device: str  # "cpu" or "gpu"
+
     def run(self, role: str, *inputs: Array) -> tuple[Array, ...]:
         """Runs the model with that role on a batch of any size."""
 

@@ -1,6 +1,6 @@
 """Text in, GeoGround's embeddings and defect logits out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -77,26 +77,43 @@ def _padded(rows: list[list[int]]) -> Ints:
 
 
 class TextEncoder:
-    def __init__(self, tokenize: Tokenize, run: RunModel, batch: int) -> None:
+    """With a `step`, each text is padded to the next multiple of it, whatever its batch holds."""
+
+    def __init__(self, tokenize: Tokenize, run: RunModel, batch: int, step: int = 0) -> None:
         self.tokenize = tokenize
         self._run = run
         self._batch = batch
+        self._step = step
 
     @classmethod
     def load(cls, folder: Path, run: RunModel) -> "TextEncoder":
         config = orjson.loads((folder / "config.json").read_bytes())
         if config["backbone"] == "compact":
             return cls(HashedTokenizer(config["buckets"]), run, batch=1024)
-        # A transformer pays for padding, so it gets small batches of similar length.
-        return cls(WordPieceTokenizer(folder / "tokenizer.json"), run, batch=32)
+        # A transformer pays for padding, and in 16 bits its rounding depends on how much there is.
+        return cls(WordPieceTokenizer(folder / "tokenizer.json"), run, batch=32, step=8)
 
     def __call__(self, texts: Sequence[str]) -> tuple[Floats, Floats]:
         """Unit embeddings, and a logit for each label. Needs at least one text."""
-        by_length = np.argsort([len(text) for text in texts], kind="stable")
-        batches = [
-            self._run(self.tokenize([texts[row] for row in by_length[start : start + self._batch]]))
-            for start in range(0, len(texts), self._batch)
-        ]
-        as_given = np.argsort(by_length)
+        rows, batches = [], []
+        for some, ids in self._by_width(texts) if self._step else self._by_length(texts):
+            rows.append(some)
+            batches.append(self._run(ids))
+        as_given = np.argsort(np.concatenate(rows))
         embeddings, logits = (np.concatenate(part)[as_given] for part in zip(*batches, strict=True))
         return embeddings, logits
+
+    def _by_length(self, texts: Sequence[str]) -> Iterator[tuple[Ints, Ints]]:
+        for rows in self._batches(np.argsort([len(text) for text in texts], kind="stable")):
+            yield rows, self.tokenize([texts[row] for row in rows])
+
+    def _by_width(self, texts: Sequence[str]) -> Iterator[tuple[Ints, Ints]]:
+        ids = np.pad(self.tokenize(texts), ((0, 0), (0, self._step)))
+        lengths = np.max((ids > 0) * np.arange(1, ids.shape[1] + 1), axis=1, initial=1)
+        widths = -(-lengths // self._step) * self._step
+        for width in np.unique(widths):
+            for rows in self._batches(np.flatnonzero(widths == width)):
+                yield rows, ids[rows, :width]
+
+    def _batches(self, rows: Ints) -> list[Ints]:
+        return np.split(rows, range(self._batch, len(rows), self._batch))

@@ -16,6 +16,8 @@ BATCH = 1024
 class InProcessModels:
     """Loads each model on first use: torch takes seconds to import, and may not be needed."""
 
+    device = "cpu"
+
     def __init__(self, repository: Path, bundle_id: str) -> None:
         self._repository = repository
         self._bundle_id = bundle_id

@@ -1,9 +1,12 @@
 """A bundle's models on a Triton server, over gRPC."""
 
+import logging
 import re
 import ssl
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +21,8 @@ from doorstep.inference import ModelsUnavailableError, model_name
 QUERY_TIMEOUT_S = 10
 # Long enough for a full batch of MiniLM on one busy core.
 INFERENCE_TIMEOUT_S = 60
+# A server can restart between two calls, and come back without its GPU.
+DEVICE_CHECK_S = 30
 CHANNEL_OPTIONS = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
@@ -30,6 +35,8 @@ CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
 ]
 
+log = logging.getLogger(__name__)
+
 
 class TritonAddress(NamedTuple):
     """Where Triton is. `ca` turns TLS on, and `cert` with `key` makes it mutual."""
@@ -38,6 +45,7 @@ class TritonAddress(NamedTuple):
     ca: Path | None = None
     cert: Path | None = None
     key: Path | None = None
+    require_gpu: bool = False
 
 
 class TritonModels:
@@ -46,13 +54,19 @@ class TritonModels:
     def __init__(self, address: TritonAddress, bundle_id: str, roles: Iterable[str]) -> None:
         self._server = f"Triton at {address.host_port}"
         self._client = connect(address)
+        self._require_gpu = address.require_gpu
+        self._checked_at = time.monotonic()
         with self._plain_errors():
             self._configs = {role: self._config(role, bundle_id) for role in roles}
+        self.device = _device(self._configs.values())
+        self._demand_gpu(DoorstepError)
 
     def run(self, role: str, *inputs: Array) -> tuple[Array, ...]:
         config = self._configs[role]
         size = config.max_batch_size
         with self._plain_errors():
+            if time.monotonic() - self._checked_at > DEVICE_CHECK_S:
+                self._check_device()
             parts = [
                 self._infer(config, [array[start : start + size] for array in inputs])
                 for start in range(0, len(inputs[0]), size)
@@ -60,6 +74,22 @@ class TritonModels:
         if not parts:  # Triton refuses an empty batch.
             return tuple(map(_no_rows, config.output))
         return tuple(np.concatenate(output) for output in zip(*parts, strict=True))
+
+    def _check_device(self) -> None:
+        ask = partial(self._client.get_model_config, client_timeout=QUERY_TIMEOUT_S)
+        device = _device(ask(config.name).config for config in self._configs.values())
+        if device != self.device:
+            log.warning("the models have moved", extra={"device": device})
+        self.device = device
+        self._demand_gpu(ModelsUnavailableError)
+        self._checked_at = time.monotonic()
+
+    def _demand_gpu(self, error: type[DoorstepError]) -> None:
+        if self._require_gpu and self.device != "gpu":
+            raise error(
+                f"{self._server} runs the models on a CPU, and --require-gpu is set: "
+                "check that it can see a GPU that its image supports"
+            )
 
     def _infer(self, config: Any, inputs: list[Array]) -> list[Array]:
         tensors = [
@@ -102,7 +132,14 @@ class TritonModels:
             bad_request = error.status() == "StatusCode.INVALID_ARGUMENT"
             if bad_request or "PyTorch execute failure" in error.message():
                 raise DoorstepError(f"{self._server} could not run a model: {cause}") from error
+            self._checked_at = -DEVICE_CHECK_S
             raise ModelsUnavailableError(f"{self._server} is unavailable: {cause}") from error
+
+
+def _device(configs: Iterable[Any]) -> str:
+    """Triton fills in `instance_group` with what it chose."""
+    kinds = {group.kind for config in configs for group in config.instance_group}
+    return "gpu" if kinds == {model_config_pb2.ModelInstanceGroup.KIND_GPU} else "cpu"
 
 
 def connect(address: TritonAddress) -> InferenceServerClient:

@@ -92,11 +92,14 @@ def _check_triton(report: Report, server: "TritonAddress | None", bundle: "Bundl
     from doorstep.inference.triton import TritonModels
 
     try:
-        TritonModels(server, bundle.id, bundle.roles)
+        models = TritonModels(server, bundle.id, bundle.roles)
     except DoorstepError as error:
         report.line("FAIL", "triton", str(error))
     else:
-        report.line("ok", "triton", f"{server.host_port} serves {', '.join(bundle.roles)}")
+        where = f"a {models.device.upper()}"
+        report.line(
+            "ok", "triton", f"{server.host_port} serves {', '.join(bundle.roles)} on {where}"
+        )
 
 
 def _check_kafka(

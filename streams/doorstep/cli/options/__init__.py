@@ -60,14 +60,19 @@ def triton_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @option("--triton-ca", type=FILE, help="Use TLS to Triton, trusting this certificate.")
     @option("--triton-cert", type=FILE, help="A client certificate for Triton.")
     @option("--triton-key", type=FILE, help="That certificate's key.")
+    @option("--require-gpu", is_flag=True, help="Refuse a Triton that runs the models on a CPU.")
     @wraps(command)
-    def with_address(triton: str | None, **given: Any) -> Any:
-        tls = [given.pop(f"triton_{part}") for part in ("ca", "cert", "key")]
+    def with_address(triton: str | None, require_gpu: bool, **given: Any) -> Any:
+        if require_gpu and not triton:
+            raise click.UsageError(
+                "--require-gpu needs --triton: in this process, models use the CPU"
+            )
+        ca, cert, key = [given.pop(f"triton_{part}") for part in ("ca", "cert", "key")]
         if not triton:
             return command(triton=None, **given)
         from doorstep.inference.triton import TritonAddress
 
-        return command(triton=TritonAddress(triton, *tls), **given)
+        return command(triton=TritonAddress(triton, ca, cert, key, require_gpu), **given)
 
     return with_address
 
