@@ -9,7 +9,7 @@ import msgspec
 
 from doorstep.address import Address
 from doorstep.errors import DoorstepError
-from doorstep.identity import letters, phone_of, readings, unit_of
+from doorstep.identity import as_typed, by_rules_alone, letters, phone_of, readings, unit_of
 
 FILE_NAME = "suppression.json"
 
@@ -32,6 +32,12 @@ def address_marks(address: Address) -> set[str]:
     """The door with its unit, and the text itself, which another bundle may clean differently."""
     door = f"{address.key}|{unit_of(address)}"
     return {_digest("door", door), _digest("text", letters(address.raw))}
+
+
+def spelling_marks(addresses: Iterable[Address]) -> frozenset[str]:
+    """Marks for each address as it was typed, whatever the bundle has corrected in it."""
+    forms = [form for each in addresses for form in (as_typed(each), by_rules_alone(each.raw))]
+    return frozenset(mark for form in forms for mark in address_marks(form))
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,14 @@ def test_monitoring_uses_only_metrics_and_labels_that_the_worker_exposes(query, 
 
 
 @pytest.mark.parametrize(
-    "name", ["Dockerfile", "compose.yaml", "kubernetes/base/kustomization.yaml"]
+    "name",
+    [
+        "Dockerfile",
+        "compose.yaml",
+        "compose.gpu.yaml",
+        "kubernetes/base/kustomization.yaml",
+        "kubernetes/gpu/kustomization.yaml",
+    ],
 )
 def test_every_variable_is_a_setting_of_the_worker(name):
     known = {option.envvar for option in worker.command.params if isinstance(option, click.Option)}

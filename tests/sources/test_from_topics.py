@@ -114,3 +114,18 @@ def test_a_history_is_read_from_topics_that_are_partitioned_differently(kafka, c
     assert "(invalid_json): 1" in capsys.readouterr().err
     with pytest.raises(DoorstepError, match="no usable orders"):
         read_topics(connection, decoder, 500, 600)
+
+
+def test_a_row_has_its_customer_value_and_country_and_when_its_outcomes_became_known():
+    book = OrderBook()
+    events = [
+        AddressEvent("home", "1 High St", 0, "GB"),
+        OrderEvent("a", 10, address_id="home", customer_id="c", value=84.5),
+        DeliveryEvent("a", 20, ()),
+        DeliveryEvent("a", 30, ("lost",)),
+    ]
+    for offset, event in enumerate(events):
+        book.add(event, (0, offset))
+    history = book.history()
+    columns = ("address_id", "country", "customer_id", "value", "delivered_at", "claimed_at")
+    assert [getattr(history, name)[0] for name in columns] == ["home", "GB", "c", 84.5, 20, 30]

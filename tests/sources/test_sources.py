@@ -142,8 +142,12 @@ def test_carrier_outcomes_become_defects_in_the_carriers_time_zone_and_scans_are
 
 
 def test_the_manuals_examples_are_the_ones_tested_here():
-    manual = (Path(__file__).parents[2] / "docs/kafka.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/sources.md").read_text()
     examples = re.findall(r"```toml\n(\[\[sources.*?)```", manual, re.DOTALL)
+    (cloud_events,) = (example for example in examples if "ce_type" in example)
+    examples.remove(cloud_events)
+    deleted = Sent(b"7", None, [("ce_type", b"com.shop.order.deleted")])
+    assert decode("shop.events", deleted, cloud_events).id == "7"
     assert tomllib.loads("\n".join(examples)) == tomllib.loads(SHOP_SETTINGS)
 
 

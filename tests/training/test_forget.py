@@ -10,7 +10,7 @@ from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings
 from doorstep.suppression import Suppression
 from doorstep_training.completion import CompletionSettings
-from doorstep_training.forget import forget
+from doorstep_training.forget import find, rebuild
 from doorstep_training.history import History
 from doorstep_training.reading.addresses import read_addresses
 from doorstep_training.train import train
@@ -41,10 +41,10 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("forget")
     train(SHOP, folder / "before", replace(QUICK, completion=CompletionSettings()))
     before = Bundle.open(folder / "before")
-    outcome = forget(
-        before, folder / "after", [PRIVATE, FLATS[0]], ["#o-3", "o-x"], folder / "list"
-    )
-    assert (outcome.rows, outcome.notes) == (12, ["order 'o-x' is not in the bundle"])
+    found = find(Pipeline.open(before), [PRIVATE, FLATS[0]], ["#o-3", "o-x"], [])
+    found.asked.save(folder / "list")
+    _, rows = rebuild(before, found, folder / "after", found.asked)
+    assert (rows, found.notes) == (12, ["order 'o-x' is not in the bundle"])
     return folder
 
 
@@ -91,8 +91,17 @@ def test_a_request_that_cannot_be_read_is_never_skipped(tmp_path):
         read_addresses(tmp_path / "asked.csv", FileSettings())
 
 
-def test_a_misspelling_never_erases_the_neighbour_that_it_resembles(folder, tmp_path):
+def test_a_misspelling_never_erases_the_neighbour_that_it_resembles(folder):
     bundle, typo = Bundle.open(folder / "after"), "120 Birchwod Ave, Springfield, IL 62704"
-    outcome = forget(bundle, tmp_path / "out", [typo], [], tmp_path / "list")
-    assert outcome.rows == 0
-    assert "were kept: 120 Birchwood Ave" in outcome.notes[0]
+    found = find(Pipeline.open(bundle), [typo], [], [])
+    assert found.kept.all()
+    assert "were kept: 120 Birchwood Ave" in found.notes[0]
+
+
+def test_a_customer_is_found_by_their_id_alone(folder, monkeypatch):
+    history = History.of([PRIVATE] * 3, order_id=["a", None, "c"], customer_id=["7", "7", "8"])
+    monkeypatch.setattr(History, "load", lambda _: history)
+    found = find(Pipeline.open(folder / "after"), [], [], ["7", "9"])
+    assert found.kept.tolist() == [False, False, True]
+    assert (found.asked.covers_order("a"), found.asked.covers_order("c")) == (True, False)
+    assert found.notes == ["customer '9' is not in the bundle"]

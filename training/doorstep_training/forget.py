@@ -7,64 +7,64 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.address import MAX_LENGTH, Address
+from doorstep.address import Address
+from doorstep.arrays import Mask
 from doorstep.bundle import HISTORY, Bundle
 from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
-from doorstep.identity import as_typed, by_rules_alone, phone_of
-from doorstep.suppression import Suppression, address_marks, order_mark, phone_mark
+from doorstep.identity import phone_of
+from doorstep.suppression import Suppression, order_mark, phone_mark, spelling_marks
 from doorstep_training.history import History
-from doorstep_training.staging import check_destination
 from doorstep_training.train import BATCH, TrainSettings, train
 
 # A number at more doors than this is a placeholder, or the shop's own.
 MAX_DOORS_OF_A_PHONE = 5
 
 
-class Forgotten(NamedTuple):
-    bundle: str
-    rows: int
+class Found(NamedTuple):
+    asked: Suppression  # this request alone, with all that the bundle shows to be the same person
+    kept: Mask
+    history: History
     notes: list[str]  # one for each thing that was asked for and not found
 
 
-def forget(
-    bundle: Bundle, out: Path, addresses: Sequence[str], orders: Sequence[str], list_path: Path
-) -> Forgotten:
-    check_destination(out)
-    if any(not 0 < len(text.strip()) <= MAX_LENGTH for text in addresses):
-        raise DoorstepError(f"an address to forget must have 1 to {MAX_LENGTH:,} characters")
-    history = History.load(bundle.path / HISTORY)
-    pipeline = Pipeline.open(bundle)
+def find(
+    pipeline: Pipeline, addresses: Sequence[str], orders: Sequence[str], customers: Sequence[str]
+) -> Found:
+    assert pipeline.bundle.path
+    history = History.load(pipeline.bundle.path / HISTORY)
     texts = list(dict.fromkeys(history.address)) if addresses else []
     starts = range(0, len(texts), BATCH)
     held = [each for start in starts for each in pipeline.clean(texts[start : start + BATCH])]
     named = pipeline.clean(addresses)
 
-    asked = Suppression(_marks(named), frozenset(map(order_mark, orders)))
+    theirs = np.array([each in customers for each in history.customer_id], dtype=bool)
+    order_ids = filter(None, (*orders, *history.order_id[theirs]))
+    asked = Suppression(spelling_marks(named), frozenset(map(order_mark, order_ids)))
     asked |= _phones([*named, *filter(asked.covers_address, held)], held)
     found = list(filter(asked.covers_address, held))
     # A lexicon that has lost the address can no longer tell that these are spellings of it.
-    suppression = bundle.suppression | asked | Suppression(_marks(found))
-    suppression.save(list_path)
+    asked |= Suppression(spelling_marks(found))
 
     erased = {address.raw for address in found}
     rows = zip(history.address, history.order_id, strict=True)
     kept = np.array([text not in erased and not asked.covers_order(order) for text, order in rows])
-    if not kept.any():
-        raise DoorstepError(f"nothing would be left: delete the bundle {bundle.path} instead")
-    summary = train(history.take(kept), out, TrainSettings(), reuse=bundle, suppression=suppression)
-
+    kept = kept.astype(bool) & ~theirs
     gone = {order_mark(order) for order in history.order_id[~kept] if order}
-    notes = [
-        f"order {order!r} is not in the bundle" for order in orders if order_mark(order) not in gone
-    ]
-    notes += _unmatched(named, found, held)
-    return Forgotten(summary["bundle"], int((~kept).sum()) + summary["left_out"], notes)
+    absent = [f"order {order!r}" for order in orders if order_mark(order) not in gone]
+    known = set(history.customer_id[theirs])
+    absent += [f"customer {customer!r}" for customer in customers if customer not in known]
+    notes = [f"{name} is not in the bundle" for name in absent]
+    return Found(asked, kept, history, [*notes, *_unmatched(named, found, held)])
 
 
-def _marks(addresses: Sequence[Address]) -> frozenset[str]:
-    forms = [form for each in addresses for form in (as_typed(each), by_rules_alone(each.raw))]
-    return frozenset(mark for form in forms for mark in address_marks(form))
+def rebuild(bundle: Bundle, found: Found, out: Path, suppression: Suppression) -> tuple[str, int]:
+    """The new bundle's id, and how many rows it lacks."""
+    if not found.kept.any():
+        raise DoorstepError(f"nothing would be left: delete the bundle {bundle.path} instead")
+    history = found.history.take(found.kept)
+    summary = train(history, out, TrainSettings(), reuse=bundle, suppression=suppression)
+    return summary["bundle"], int((~found.kept).sum()) + summary["left_out"]
 
 
 def _phones(addresses: Sequence[Address], held: Sequence[Address]) -> Suppression:
@@ -75,7 +75,9 @@ def _phones(addresses: Sequence[Address], held: Sequence[Address]) -> Suppressio
 
 
 def _unmatched(named: list[Address], found: list[Address], held: list[Address]) -> Iterator[str]:
-    erased = Suppression(_marks(found) | {phone_mark(each) for each in found if phone_of(each)})
+    erased = Suppression(
+        spelling_marks(found) | {phone_mark(each) for each in found if phone_of(each)}
+    )
     for address in named:
         if not erased.covers_address(address):
             near = sorted({each.standardized for each in held if each.key == address.key})

@@ -24,6 +24,10 @@ from doorstep_training.history import DEFAULT_LABELS, History
 # When a record was received: a clock that never runs back within a partition, then its offset.
 Arrival = tuple[float, int]
 NEVER: Arrival = (-math.inf, 0)
+PLAIN_COLUMNS = (
+    "order_id", "lat", "lon", "time", "delivered_at", "claimed_at", "address_id", "country",
+    "customer_id", "value",
+)  # fmt: skip
 
 
 class _Order(NamedTuple):
@@ -34,6 +38,15 @@ class _Order(NamedTuple):
     address: str | None
     address_id: str | None
     attributes: tuple[object, ...]
+    buyer: "_Buyer"
+
+
+class _Buyer(NamedTuple):
+    """What an order says beside its address, under the history's names."""
+
+    country: str | None = None
+    customer_id: str | None = None
+    value: float | None = None
 
 
 class _Report(NamedTuple):
@@ -46,6 +59,7 @@ class _Report(NamedTuple):
     address: str | None
     lat: float | None
     lon: float | None
+    country: str | None
 
 
 class _Row(NamedTuple):
@@ -55,7 +69,13 @@ class _Row(NamedTuple):
     lat: float | None
     lon: float | None
     defects: frozenset[str] | None
+    delivered_at: float | None
+    claimed_at: float | None
     attributes: tuple[object, ...]
+    address_id: str | None
+    country: str | None
+    customer_id: str | None
+    value: float | None
 
 
 def read_topics(
@@ -126,7 +146,7 @@ class OrderBook:
     left_out: Counter[str] = field(default_factory=Counter)
     _orders: dict[str, tuple[_Order, ...]] = field(default_factory=dict)
     _reports: dict[str, list[_Report]] = field(default_factory=lambda: defaultdict(list))
-    _addresses: dict[str, list[tuple[float, Arrival, str]]] = field(
+    _addresses: dict[str, list[tuple[float, Arrival, str, str]]] = field(
         default_factory=lambda: defaultdict(list)
     )
     _erased: dict[tuple[str, str], Arrival] = field(default_factory=dict)
@@ -134,11 +154,12 @@ class OrderBook:
     def add(self, event: Event, arrival: Arrival) -> None:
         match event:
             case AddressEvent():
-                self._addresses[event.address_id].append((event.time, arrival, event.address))
+                version = (event.time, arrival, event.address, event.country or "")
+                self._addresses[event.address_id].append(version)
             case OrderEvent():
                 self._add_order(event, arrival)
             case DeliveryEvent():
-                where = (event.address, event.lat, event.lon)
+                where = (event.address, event.lat, event.lon, event.country)
                 report = _Report(event.time, arrival, event.shipment_id, event.defects, *where)
                 self._reports[event.order_id].append(report)
             case Tombstone():
@@ -152,10 +173,7 @@ class OrderBook:
             labels = [label for label in DEFAULT_LABELS if label in seen]
         return History.of(
             [row.address for row in rows],
-            order_id=[row.order_id for row in rows],
-            lat=[row.lat for row in rows],
-            lon=[row.lon for row in rows],
-            time=[row.time for row in rows],
+            **{name: [getattr(row, name) for row in rows] for name in PLAIN_COLUMNS},
             labels={
                 label: [None if row.defects is None else label in row.defects for row in rows]
                 for label in labels
@@ -171,15 +189,25 @@ class OrderBook:
         known = self._orders.get(event.order_id, ())
         if any(each.rank >= rank and each.arrival > arrival for each in known):
             return
-        address = None
+        address, buyer = None, _Buyer()
         values: tuple[object, ...] = ()
         # An order outside the range is kept without its text, only to outrank its old revisions.
         if self.start <= event.time < self.end:
             # Repeat customers and attribute values then cost one string each, not one an order.
             address = event.address and sys.intern(event.address)
             values = tuple(_shared((event.attributes or {}).get(name)) for name in self.attributes)
+            buyer = _Buyer(
+                event.country and sys.intern(event.country), event.customer_id, event.value
+            )
         order = _Order(
-            rank, arrival, event.time, bool(event.cancelled), address, event.address_id, values
+            rank,
+            arrival,
+            event.time,
+            bool(event.cancelled),
+            address,
+            event.address_id,
+            values,
+            buyer,
         )
         # A stale revision that came later is kept too, in case an erasure lies between the two.
         rivals = (each for each in known if each.rank > rank or each.arrival > arrival)
@@ -196,9 +224,12 @@ class OrderBook:
             )
             if order is None or order.cancelled or not self.start <= order.time < self.end:
                 continue
-            if address := order.address or self._address_of(order):
+            address, country = (order.address, "") if order.address else self._address_of(order)
+            if address:
                 outcome = _outcome(self._reports_of(order_id))
-                yield _Row(order.time, order_id, address, *outcome, order.attributes)
+                buyer = order.buyer._replace(country=country or order.buyer.country)
+                stated = (order.attributes, order.address_id, *buyer)
+                yield _Row(order.time, order_id, address, *outcome, *stated)
             else:
                 self.left_out["orders whose address_id is unknown or erased"] += 1
         # The order may have passed its topic's retention while its delivery has not.
@@ -206,22 +237,25 @@ class OrderBook:
             reports = [] if ("orders", order_id) in self._erased else self._reports_of(order_id)
             if not reports or not self.start <= reports[0].time < self.end:
                 continue
-            if address := next((each.address for each in reports if each.address), None):
-                unknown = (None,) * len(self.attributes)
-                yield _Row(reports[0].time, order_id, address, *_outcome(reports), unknown)
+            if placed := next((each for each in reports if each.address), None):
+                stated = ((None,) * len(self.attributes), None, *_Buyer(placed.country))
+                address = placed.address or ""
+                yield _Row(reports[0].time, order_id, address, *_outcome(reports), *stated)
             else:
                 self.left_out["deliveries with no order and no address"] += 1
 
-    def _address_of(self, order: _Order) -> str | None:
-        """The address as it stood when the order was placed, or else as it first was."""
+    def _address_of(self, order: _Order) -> tuple[str, str]:
+        """The text and country when the order was placed, or else as they first were."""
         erased = self._erased_at("addresses", order.address_id or "")
         versions = [
             each for each in self._addresses.get(order.address_id or "", ()) if each[1] > erased
         ]
         if not versions:
-            return None
+            return "", ""
         versions.sort()
-        return versions[max(0, bisect_right(versions, order.time, key=lambda each: each[0]) - 1)][2]
+        return versions[max(0, bisect_right(versions, order.time, key=lambda each: each[0]) - 1)][
+            2:
+        ]
 
     def _reports_of(self, order_id: str) -> list[_Report]:
         erased = max(self._erased_at("orders", order_id), self._erased_at("deliveries", order_id))
@@ -233,15 +267,21 @@ def _rank(order: _Order) -> tuple[float, Arrival]:
     return order.rank, order.arrival
 
 
-def _outcome(reports: list[_Report]) -> tuple[float | None, float | None, frozenset[str] | None]:
-    """The point, which a claim need not repeat, and the defects of each shipment's last report."""
+def _outcome(
+    reports: list[_Report],
+) -> tuple[float | None, float | None, frozenset[str] | None, float | None, float | None]:
+    """The point, which a claim need not repeat, the defects of each shipment's last report, and
+    when the delivery and the first of those defects became known.
+    """
     if not reports:
-        return None, None, None
+        return None, None, None, None, None
     lat, lon = next(
         ((each.lat, each.lon) for each in reports if each.lat is not None), (None, None)
     )
     latest = {each.shipment: each.defects for each in reports}
-    return lat, lon, _defects(*latest.values())
+    defects = _defects(*latest.values())
+    claimed = next((each.time for each in reports if defects.intersection(each.defects)), None)
+    return lat, lon, defects, reports[0].time, claimed
 
 
 @lru_cache(maxsize=1024)

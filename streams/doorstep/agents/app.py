@@ -18,6 +18,7 @@ from doorstep.agents.enrich.follower import Follower
 from doorstep.agents.group import GroupConsumer, Membership
 from doorstep.agents.settings import StreamSettings
 from doorstep.agents.stalls import PROBE_EVERY_S, Stalls
+from doorstep.agents.webhook import post_alerts
 from doorstep.kafka.reader import Batch
 
 DRAIN_S = 20
@@ -112,6 +113,7 @@ class Agents:
         await self._app.consumer.join()
         self._feeding = asyncio.create_task(self._watched(self._feed()))
         self._probing = asyncio.create_task(self._watched(self._probe()))
+        self._posting = asyncio.create_task(self._watched(self._post_alerts()))
 
     async def drain(self) -> None:
         """Finishes the batch in hand, counts and publishes what is in the ledger, and commits."""
@@ -126,7 +128,14 @@ class Agents:
         self._probing.cancel()
         if assignment := self._app.consumer.assignment:
             await assignment.end(0)
+        self._posting.cancel()
         await self._app.stop()
+        await asyncio.wait([self._posting])
+
+    async def _post_alerts(self) -> None:
+        settings = self._settings
+        if settings.alert_webhook:
+            await post_alerts(settings.connection, settings.topics, settings.alert_webhook)
 
     async def _on_assignment(self, assignment: Assignment) -> None:
         log.info("assigned", extra={"partitions": assignment.sources})

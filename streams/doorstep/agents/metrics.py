@@ -22,6 +22,8 @@ latency = Histogram(
 )
 waiting_orders = Gauge("doorstep_waiting_orders", "This worker's orders that await an address.")
 models_available = Gauge("doorstep_models_available", "0 while the worker waits for Triton.")
+model_device = Gauge("doorstep_model_device", "1 for where the models run.", ["device"])
+webhook_posts = Counter("doorstep_webhook_posts", "Attempts to post an alert.", ["outcome"])
 stalled = Gauge(
     "doorstep_stalled_seconds", "How long Kafka has not answered, or waiting input has not moved."
 )

@@ -24,6 +24,7 @@ class StreamSettings:
     output_format: str = "json"
     encoders: Encoders = field(default_factory=dict)  # filled in at the start, for that format
     listen: tuple[str, int] | None = None
+    alert_webhook: str | None = field(default=None, repr=False)
     batch_size: int = 1024
     batch_wait: float = 0.01
     address_wait: float = 300

@@ -129,7 +129,7 @@ class Worker:
         if joined.done():
             self._starting = None
             details = {"listen": listen, "bundle": pipeline.bundle.id, "state": str(folder.path)}
-            log.info("ready", extra=details)
+            log.info("ready", extra=details | {"device": pipeline.models.device})
         return agents
 
     async def _pipeline(self, listen: str) -> Pipeline:
@@ -148,10 +148,16 @@ class Worker:
 def _export_expectations(pipeline: Pipeline) -> None:
     """What training saw, for a dashboard to hold the live scores and tiers against."""
     metrics.bundle.info({"bundle": pipeline.bundle.id})
+    for device in ("cpu", "gpu"):
+        metrics.model_device.labels(device).set_function(partial(_runs_on, pipeline, device))
     for label, rate in getattr(pipeline.risk, "base_rates", {}).items():
         metrics.base_rate.labels(label).set(rate)
     for tier, share in getattr(pipeline.risk, "tier_shares", {}).items():
         metrics.tier_share.labels(tier).set(share)
+
+
+def _runs_on(pipeline: Pipeline, device: str) -> bool:
+    return pipeline.models.device == device
 
 
 def run_worker(settings: StreamSettings, open_pipeline: Callable[[], Pipeline]) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from doorstep.kafka.plan import READ, READ_WRITE, WRITE, Operation, Plan
 from doorstep.kafka.topics import Topics
 
-PROGRAMS = ("worker", "serve", "console", "train", "dead-letters", "forget")
+PROGRAMS = ("worker", "webhook", "serve", "console", "train", "dead-letters", "forget")
 Needs = Iterable[tuple[Iterable[str], Iterable[Operation]]]
 
 
@@ -30,6 +30,10 @@ def least_acls(
                 allowed[name].update(operations)
         if program == "worker":
             others.append(Acl("group", topics.group, ["Read"]))
+        if program == "forget":
+            others.append(Acl("group", topics.group, ["Describe"]))
+        if program == "webhook":
+            others.append(Acl("group", topics.webhook_group, ["Read"]))
         if program == "dead-letters":
             others.append(Acl("transactional-id", topics.redriven, ["Write"]))
     on_topics = [
@@ -48,6 +52,7 @@ def _needs(program: str, topics: Topics, roles: Mapping[str, str], plan: Plan) -
     ]
     needs: dict[str, Needs] = {
         "worker": [([topic.name], topic.operations) for topic in plan.topics],
+        "webhook": [([topics.hotspot_alerts], READ)],
         "serve": serve,
         "console": [
             *serve,

@@ -24,13 +24,13 @@ Encoders = Mapping[str, Callable[[bytes], bytes]]
 
 
 class Message(NamedTuple):
-    """One with no value is a tombstone. Without a key or `spread`, it goes to partition 0."""
+    """One with no value is a tombstone. With no `partition`, its key chooses one, if it has one."""
 
     topic: str
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes | None]] = ()
-    spread: bool = True
+    partition: int | None = None
 
 
 class Publisher:
@@ -106,8 +106,8 @@ async def _by_partition(
     counts = {topic: len(await producer.partitions_for(topic)) for topic in topics}
     shares = defaultdict(list)
     for message in messages:
-        count, partition = counts[message.topic], 0
-        if count > 1 and message.spread and message.key is not None:
+        count, partition = counts[message.topic], message.partition or 0
+        if count > 1 and message.partition is None and message.key is not None:
             # As Java's client does it.
             partition = (murmur2(message.key) & 0x7FFFFFFF) % count
         shares[message.topic, partition].append(message)

@@ -62,7 +62,7 @@ class Snapshots:
         return list(found.values())
 
     async def _append(self, key: bytes, value: bytes) -> None:
-        await self._publisher.publish([Message(self.partition.topic, key, value, spread=False)])
+        await self._publisher.publish([Message(self.partition.topic, key, value, partition=0)])
 
     async def _span(self) -> range:
         partitions = [self.partition]

@@ -24,6 +24,7 @@ from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, BadEvent, Event, Tombstone
 from doorstep.kafka import KafkaConnection, Topics
 from doorstep.kafka.reader import Batch, Offsets, Reader, following
+from doorstep.kafka.topics import FORGOTTEN
 from doorstep.orders.status import OPEN_FOR
 from doorstep.sources import Decoder
 
@@ -111,7 +112,11 @@ class Follower:
     async def ends(self) -> Offsets:
         topics = self._topics
         partitions = self.reader.of(
-            *self._address_topics, topics.order_state, topics.open_orders, *self._in_memory
+            *self._address_topics,
+            *self._in_memory,
+            topics.address_book,
+            topics.order_state,
+            topics.open_orders,
         )
         if new := [partition for partition in partitions if partition not in self._positions]:
             self._positions |= await self.reader.starts(new)
@@ -124,9 +129,13 @@ class Follower:
 
     async def read_to(self, ends: Offsets) -> None:
         async for batch in self.reader.read(self._positions, ends):
-            await self._apply(batch)
+            await self._apply(Batch([*filter(self._is_news, batch.records)], batch.positions))
         await self.live.place_doors(self.lookups.orders)
         await self._keep_house()
+
+    def _is_news(self, record: ConsumerRecord) -> bool:
+        """The book repeats what the sources said, except for the erasures of `doorstep forget`."""
+        return record.topic != self._topics.address_book or FORGOTTEN in dict(record.headers)
 
     async def _is_usable(self) -> bool:
         if time.time() - self.lookups.current_at > USABLE_FOR_S:
@@ -143,9 +152,10 @@ class Follower:
             return
         # Asked first: an address is in the book before its offset is committed.
         covered = await reader.committed(live_topics.group, reader.of(*self._address_topics))
-        async for batch in reader.read(await reader.starts(book), await reader.ends(book)):
+        ends = await reader.ends(book)
+        async for batch in reader.read(await reader.starts(book), ends):
             await self._apply(Batch(batch.records, {}))
-        await self._apply(Batch([], covered))
+        await self._apply(Batch([], covered | ends))
 
     async def _apply(self, batch: Batch) -> None:
         topics, in_memory = self._topics, self._in_memory

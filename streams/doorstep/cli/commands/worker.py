@@ -10,6 +10,7 @@ from doorstep.cli.options import option
 from doorstep.cli.options.stream import stream_options
 from doorstep.errors import DoorstepError
 from doorstep.kafka import Topics
+from doorstep.kafka.tokens import check_url
 from doorstep.orders.status import OPEN_FOR
 from doorstep.sources import Decoder
 
@@ -64,6 +65,12 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="How long a worker may be silent before the others take its partitions.",
 )
+@option(
+    "--alert-webhook",
+    metavar="URL",
+    show_default=False,
+    help="Post alerts here, as Slack takes them. Safer as DOORSTEP_ALERT_WEBHOOK.",
+)
 def command(
     open_pipeline: Callable[[], "Pipeline"],
     topics: Topics,
@@ -85,6 +92,8 @@ def command(
     from doorstep.agents.worker import run_worker
     from doorstep.hotspots.settings import parse_duration
 
+    if flags["alert_webhook"]:
+        check_url(flags["alert_webhook"], "--alert-webhook")
     settings = StreamSettings(
         topics=topics,
         decoder=Decoder.from_settings(topics, registry=flags["connection"].registry),
