@@ -1,7 +1,7 @@
 # The worker's image. Build it from the repository's root:
 #   docker build -f deploy/Dockerfile -t doorstep .
 FROM python:3.11-slim-bookworm AS build
-# A worker that calls Triton needs no extras. "[torch,serve]" adds in-process models and the API.
+# A worker that calls Triton, or has no bundle, needs no extras. docs/deploy.md lists the others.
 ARG EXTRAS=""
 WORKDIR /source
 COPY . .

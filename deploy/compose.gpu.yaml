@@ -7,3 +7,6 @@ services:
         reservations:
           devices:
             - {driver: nvidia, count: 1, capabilities: [gpu]}
+  worker:
+    environment:
+      DOORSTEP_REQUIRE_GPU: "true"

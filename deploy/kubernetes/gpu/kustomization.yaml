@@ -2,6 +2,10 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../base]
+configMapGenerator:
+  - name: doorstep
+    behavior: merge
+    literals: [DOORSTEP_REQUIRE_GPU=true]
 patches:
   - patch: |
       apiVersion: apps/v1
