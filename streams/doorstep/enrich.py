@@ -28,7 +28,7 @@ from doorstep.records import (
     Geocode,
     Risk,
 )
-from doorstep.risk import RiskScorer
+from doorstep.risk import Order, Places, Policy, RiskScorer
 from doorstep.times import format_time
 from doorstep.verdict import judge
 
@@ -92,6 +92,7 @@ class Pipeline:
         triton: "TritonAddress | None" = None,
         coarse_radius_m: float = COARSE_RADIUS_M,
         overrides: Path | None = None,
+        policy: Policy | None = None,
     ) -> "Pipeline":
         bundle = bundle if isinstance(bundle, Bundle) else Bundle.open(bundle)
         models: Models = InProcessModels(bundle.model_repository, bundle.id)
@@ -102,6 +103,8 @@ class Pipeline:
         pipeline = cls(bundle, models, coarse_radius_m)
         if overrides:
             pipeline.overrides.read(overrides)
+        if policy:
+            pipeline.risk.follow(policy, pipeline.clean)
         return pipeline
 
     def enrich(
@@ -127,10 +130,9 @@ class Pipeline:
             ]
             addresses = [*map(as_pinned, addresses, pins)]
         with _timed(timer, "encode"):
-            # Without labels, only addresses that need a search are worth a model call.
-            embeddings, defect_logits = None, np.empty((len(texts), 0))
-            if self.bundle.labels:
-                embeddings, defect_logits = self._encode(texts)  # type: ignore[assignment]
+            # Unless risk weighs its defect head, only addresses that need a search are encoded.
+            weighed = "geoground" in self.risk.networks
+            embeddings, defect_logits = self._encode(texts) if weighed else (None, None)
         with _timed(timer, "geocode"):
             estimates, geocodes = self._locate(addresses, pins, embeddings)
         with _timed(timer, "risk"):
@@ -176,12 +178,11 @@ class Pipeline:
         requests: list[Request],
         addresses: list[Address],
         geocodes: list[Geocode | None],
-        defect_logits: Floats,
+        defect_logits: Floats | None,
     ) -> list[tuple[Risk | None, tuple[str, ...]]]:
-        points, radius_m = as_columns(geocodes)
-        attributes = [request.attributes for request in requests]
-        mtpot = self._model("mtpot")
-        return self.risk.score(addresses, points, radius_m, defect_logits, attributes, mtpot)
+        places = Places(addresses, *as_columns(geocodes))
+        orders = [Order(each.attributes, each.customer_id, each.value) for each in requests]
+        return self.risk.score(places, orders, defect_logits, self._model("mtpot"))
 
     def _location_reasons(
         self, address: Address, estimate: Estimate | None, pin: Pin | None

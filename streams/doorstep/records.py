@@ -34,11 +34,18 @@ class RiskReason(TypedDict):
 
 
 class Risk(TypedDict):
-    """Calibrated probabilities by label, and the tier that they earn."""
+    """Calibrated probabilities by label, and the tier that they earn.
+
+    `expected_loss` and `action` come with an order's value. `signals` names the state of the live
+    signals that the scores used.
+    """
 
     scores: dict[str, float]
     tier: Tier
     reasons: list[RiskReason]
+    expected_loss: NotRequired[float]
+    action: NotRequired[str]
+    signals: NotRequired[str]
 
 
 class EnrichedRecord(TypedDict):

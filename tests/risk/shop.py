@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from doorstep.address import Address
-from doorstep.risk import RiskScorer
+from doorstep.risk import Order, Places, RiskScorer
 from doorstep_training import eager, mtpot
 from doorstep_training.history import History
 from doorstep_training.risk import RiskSettings, later_rows, learn_risk
@@ -85,16 +85,12 @@ class Trained:
         network = self.folder / "models" / "mtpot"
         self.mtpot = eager.runner(mtpot.load(network)) if network.exists() else None
 
-    def score(self, addresses, attributes=None, points=None, radius_m=20.0, logits=None):
+    def score(self, addresses, attributes=None, points=None, radius_m=20.0, logits=None, **order):
         rows = len(addresses)
-        return self.scorer.score(
-            addresses,
-            points_of(addresses) if points is None else np.array(points),
-            np.full(rows, radius_m),
-            np.zeros((rows, len(self.scorer.labels))) if logits is None else logits,
-            attributes or [None] * rows,
-            self.mtpot,
-        )
+        points = points_of(addresses) if points is None else np.array(points)
+        orders = [Order(given, **order) for given in attributes or [None] * rows]
+        places = Places(addresses, points, np.full(rows, radius_m))
+        return self.scorer.score(places, orders, logits, self.mtpot)
 
     def risks(self, addresses, **given):
         return [risk for risk, _ in self.score(addresses, **given)]

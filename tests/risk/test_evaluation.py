@@ -3,7 +3,7 @@ import orjson
 import pytest
 
 from doorstep_training.history import History
-from doorstep_training.risk.evaluation import evaluate_risk
+from doorstep_training.evaluation.risk import evaluate_risk
 from tests.risk.shop import DAY, orders
 
 

@@ -148,7 +148,7 @@ class _Run:
         risk = once(
             "risk",
             lambda: learn_risk(
-                labelled,
+                history,
                 addresses,
                 points[which],
                 radius_m[which],

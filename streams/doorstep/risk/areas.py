@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.arrays import Floats, Ints
-from doorstep.risk.scales import Places, Scale
+from doorstep.risk.scales import Places, Scale, areas_at
 
 
 class Rates(NamedTuple):
-    """What one scale knows of each address. Lifts are logs of the rate over the usual rate."""
+    """What is known of each address. Lifts are logs of the rate over the usual rate.
+
+    The shapes are those for one scale. For several, each array has the scale as a first axis.
+    """
 
     defects: Floats  # (addresses, labels)
     deliveries: Floats  # (addresses, labels): those whose outcome is known
@@ -19,13 +22,13 @@ class Rates(NamedTuple):
     shared_lift: Floats  # (addresses, 1): all labels together, since they have causes in common
 
     @classmethod
-    def of(cls, counts: Floats, usual: Floats, prior: float) -> "Rates":
+    def of(cls, counts: Floats, usual: Floats, prior: Floats | float) -> "Rates":
         """`counts` has a column of defects for each label, then one of deliveries for each."""
-        defects, deliveries = counts[:, : len(usual)], counts[:, len(usual) :]
+        defects, deliveries = np.split(counts, 2, axis=-1)
         expected = deliveries * usual
         own = (defects + prior) / (expected + prior)
-        shared = (defects.sum(axis=1) + prior) / (expected.sum(axis=1) + prior)
-        return cls(defects, deliveries, np.log(own), np.log(shared)[:, None])
+        seen, due = (each.sum(axis=-1, keepdims=True) for each in (defects, expected))
+        return cls(defects, deliveries, np.log(own), np.log((seen + prior) / (due + prior)))
 
 
 @dataclass(frozen=True)
@@ -39,22 +42,28 @@ class RateTable:
     own_weight: Floats
     shared_weight: Floats
 
-    def rates(self, keys: Ints, shares: Floats) -> Rates:
-        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        counts = self.counts[at] * (shares * (self.keys[at] == keys))[:, :, None]
-        return Rates.of(counts.sum(axis=1), self.usual, self.scale.prior)
-
-    def effect(self, rates: Rates) -> Floats:
-        return rates.own_lift * self.own_weight + rates.shared_lift * self.shared_weight
+    def counts_in(self, keys: Ints, shares: Floats) -> Floats:
+        at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+        counts: Floats = (self.counts[at] * (shares * (self.keys[at] == keys))[:, :, None]).sum(1)
+        return counts
 
 
-def look_up(tables: Sequence[RateTable], places: Places) -> list[Rates]:
-    """Each table's rates. A scale's recent and whole tables share the work of finding areas."""
-    areas: dict[tuple[str, int], tuple[Ints, Floats]] = {}
-    found = []
-    for table in tables:
-        size = table.scale.name, table.scale.metres
-        if size not in areas:
-            areas[size] = table.scale.areas(places)
-        found.append(table.rates(*areas[size]))
-    return found
+class Areas:
+    """Every scale's table, asked together."""
+
+    def __init__(self, tables: Sequence[RateTable], labels: int) -> None:
+        self.tables, self._labels = tables, labels
+        self._usual, self._own_weight, self._shared_weight = (
+            np.reshape([getattr(table, name) for table in tables], (len(tables), 1, labels))
+            for name in ("usual", "own_weight", "shared_weight")
+        )
+        self._prior = np.array([table.scale.prior for table in tables])[:, None, None]
+
+    def look_up(self, places: Places) -> tuple[Rates, Floats]:
+        """Each table's rates, and what they add to the log-odds: (tables, addresses, labels)."""
+        counts = np.empty((len(self.tables), len(places.addresses), 2 * self._labels))
+        found = areas_at([table.scale for table in self.tables], places)
+        for into, table, areas in zip(counts, self.tables, found, strict=True):
+            into[:] = table.counts_in(*areas)
+        rates = Rates.of(counts, self._usual, self._prior)
+        return rates, rates.own_lift * self._own_weight + rates.shared_lift * self._shared_weight

@@ -1,6 +1,6 @@
 """Everything that training learned about risk, and its stored form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -12,9 +12,12 @@ from doorstep.errors import DoorstepError
 from doorstep.risk.areas import RateTable
 from doorstep.risk.attributes import Attribute, Level
 from doorstep.risk.scales import Scale
+from doorstep.risk.signals.features import USUAL_WEIGHTS, Term, usual_reported
 
 FORMAT = 1
-PARTS = ("areas", "signs", "attributes", "mtpot", "geoground")
+PARTS = ("areas", "signs", "attributes", "mtpot", "geoground", "signals")
+NETWORKS = ("mtpot", "geoground")
+SIGNALS_FILE = "signals.safetensors"
 # The key of the budget for every country that has none of its own.
 ELSEWHERE = "*"
 _TABLE_ARRAYS = ("keys", "counts", "usual", "own_weight", "shared_weight")
@@ -28,6 +31,7 @@ class Blend:
     intercept: float
     weights: dict[str, float]
     means: dict[str, float]
+    signal_weights: tuple[float, ...] = ()  # one for each of the model's terms
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,20 @@ class Cutoffs:
 
 
 @dataclass(frozen=True)
+class SignalModel:
+    """How to read the signals, and how to blend them while a stream keeps them current."""
+
+    terms: list[Term]
+    reported: dict[str, list[float]]  # each label's share of claims that have come, by age in days
+    blends: dict[str, Blend]
+    cutoffs: dict[str, Cutoffs]
+    since: float | None = None  # the time of the history's last event
+    assumed_delays: dict[str, float] = field(default_factory=dict)  # for rows that gave no times
+
+
+@dataclass(frozen=True)
 class RiskModel:
-    """The content of risk.json."""
+    """The content of risk.json. Its own blends and cutoffs are for scoring with no stream."""
 
     blends: dict[str, Blend]
     scales: list[Scale]
@@ -58,6 +74,7 @@ class RiskModel:
     budgets: dict[str, Budget]
     label_maturity_days: float
     networks_until: float | None = None  # the time of the newest label that the networks saw
+    signals: SignalModel | None = None
     format: int = FORMAT
 
     @classmethod
@@ -69,6 +86,21 @@ class RiskModel:
         if model.format > FORMAT:
             raise DoorstepError(f"{folder} was written by a newer release of Doorstep")
         return model
+
+    def signal_model(self) -> SignalModel:
+        """A bundle from before there were signals follows a stream with the usual weights."""
+        if self.signals:
+            return self.signals
+        blends = {
+            label: replace(
+                blend,
+                weights=blend.weights | {"signals": 1.0},
+                signal_weights=tuple(USUAL_WEIGHTS.values()),
+            )
+            for label, blend in self.blends.items()
+        }
+        reported = dict.fromkeys(self.blends, usual_reported())
+        return SignalModel(list(USUAL_WEIGHTS), reported, blends, self.cutoffs)
 
     def save(self, folder: Path) -> None:
         (folder / "risk.json").write_bytes(msgspec.json.format(msgspec.json.encode(self)))
@@ -93,20 +125,24 @@ def load_tables(folder: Path, scales: list[Scale]) -> list[RateTable]:
 
 def contributions(blends: list[Blend], parts: Floats) -> Floats:
     """What each part adds to the log-odds. Both arrays are (parts, addresses, labels)."""
-    weights = np.array([[blend.weights[part] for blend in blends] for part in PARTS])
-    means = np.array([[blend.means[part] for blend in blends] for part in PARTS])
+    weights = np.array([[blend.weights.get(part, 0) for blend in blends] for part in PARTS])
+    means = np.array([[blend.means.get(part, 0) for blend in blends] for part in PARTS])
     # A network that gave no number adds nothing, and the other parts still score the order.
     added: Floats = weights[:, None] * np.where(np.isfinite(parts), parts - means[:, None], 0)
     return added
 
 
-def probabilities(blends: list[Blend], added: Floats) -> Floats:
-    """Rounded to four significant digits, which also hides a network's rounding noise."""
+def chances(blends: list[Blend], added: Floats) -> Floats:
     log_odds = np.array([blend.intercept for blend in blends]) + added.sum(axis=0)
-    chance = 1 / (1 + np.exp(-np.clip(log_odds, -14, 9)))
+    chance: Floats = 1 / (1 + np.exp(-np.clip(log_odds, -14, 9)))
+    return chance
+
+
+def rounded(chance: Floats) -> Floats:
+    """To four significant digits, which also hides a network's rounding noise."""
     unit = 10 ** (3 - np.floor(np.log10(chance)))
-    rounded: Floats = np.round(chance * unit) / unit
-    return rounded
+    scores: Floats = np.round(chance * unit) / unit
+    return scores
 
 
 def any_defect(scores: Floats) -> Floats:

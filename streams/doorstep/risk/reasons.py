@@ -1,6 +1,7 @@
 """Says why a tier was raised, from what added most to the score."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,14 +10,20 @@ from doorstep.arrays import Floats
 from doorstep.records import RiskReason
 from doorstep.risk.areas import Rates, RateTable
 from doorstep.risk.attributes import Level
-from doorstep.risk.model import PARTS, RiskModel
+from doorstep.risk.model import NETWORKS, PARTS, Blend
+from doorstep.risk.policy import Listing
 from doorstep.risk.scales import Scale
+from doorstep.risk.signals.counter import HORIZON_DAYS
+from doorstep.risk.signals.features import RUNS, Term
+from doorstep.risk.signals.keys import CELL_METRES
+from doorstep.risk.signals.reader import FIRST_CLAIM, Recent
+from doorstep.risk.signals.state import DELIVERIES, ORDERS
 from doorstep.risk.signs import SIGNS
 
 MAX_REASONS = 4
 # In log-odds: something that raises a score by less than about a tenth isn't worth a sentence.
 _NOTABLE = 0.1
-_NETWORKS = [PARTS.index("mtpot"), PARTS.index("geoground")]
+_NETWORKS = [PARTS.index(network) for network in NETWORKS]
 _DOORS = ("unit", "door")
 _WHERE = {
     "unit": "to this unit",
@@ -29,6 +36,18 @@ _WHERE = {
     "city": "in this city",
     "state": "in this state",
 }
+_RECENT = {
+    "door": ("recent_door", "to this address"),
+    "customer": ("recent_customer", "for this customer"),
+    "block": ("recent_area", "on this block"),
+    **{
+        scope: ("recent_area", f"within about {metres} m" if metres < 1000 else "in this town")
+        for scope, metres in CELL_METRES.items()
+        if scope != "block"
+    },
+}
+_QUOTED_DAYS = 14
+_PARTICIPLES = ("lost", "damaged", "stolen", "returned", "refused", "delayed")
 
 
 class _Cause(NamedTuple):
@@ -36,22 +55,40 @@ class _Cause(NamedTuple):
     reason: RiskReason
 
 
+class SignalEvidence(NamedTuple):
+    """What the signals added to the scores of a batch."""
+
+    recent: Recent
+    terms: Sequence[Term]
+    effects: Floats  # (addresses, terms, labels), on the log-odds
+    runs: Floats  # (addresses, RUNS, labels): the log of what each multiplies the score by
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What went into the scores of a batch."""
 
-    model: RiskModel
+    blends: dict[str, Blend]
     tables: Sequence[RateTable]
-    rates: Sequence[Rates]
+    rates: Rates
     area_effects: Floats  # (tables, addresses, labels)
     signs: Sequence[Sequence[tuple[str, Level]]]
     levels: Sequence[Sequence[tuple[str, Level]]]
+    signals: SignalEvidence | None
     added: Floats  # (parts, addresses, labels)
     scores: Floats
 
+    def listed(self, row: int, listing: Listing) -> RiskReason:
+        scores = self.scores[row].tolist()
+        score, label = max(zip(scores, self.blends, strict=True))
+        state, name = ("blocked", "block") if listing.is_blocked else ("allowed", "allow")
+        text = f"This {listing.subject} is on the {name} list."
+        usual = self.blends[label].base_rate
+        return _reason(f"{state}_{listing.subject}", label, score, usual, text)
+
     def reasons(self, row: int) -> list[RiskReason]:
         """The causes that add most to the chance of a defect."""
-        scores = dict(zip(self.model.blends, self.scores[row].tolist(), strict=True))
+        scores = dict(zip(self.blends, self.scores[row].tolist(), strict=True))
         causes = [
             cause
             for column, label in enumerate(scores)
@@ -67,8 +104,10 @@ class Evidence:
         return list(distinct.values())[:MAX_REASONS] or [self._combined(scores)]
 
     def _causes(self, row: int, column: int, label: str) -> Iterator[_Cause]:
-        usual, weights = self.model.blends[label].base_rate, self.model.blends[label].weights
+        usual, weights = self.blends[label].base_rate, self.blends[label].weights
         yield from self._area_causes(row, column, label, weights["areas"])
+        if self.signals:
+            yield from self._signal_causes(self.signals, row, column)
         for sign, level in self.signs[row]:
             scope = f"for addresses {SIGNS[sign].wording}"
             reason = _compared("writing", label, scope, level.rate[column], usual)
@@ -91,12 +130,54 @@ class Evidence:
             if total >= _NOTABLE:
                 at = max(group, key=effects.__getitem__)
                 yield _Cause(
-                    total, _area_reason(self.tables[at], self.rates[at], row, column, label)
+                    total,
+                    _area_reason(
+                        self.tables[at],
+                        Rates(*(each[at] for each in self.rates)),
+                        row,
+                        column,
+                        label,
+                    ),
                 )
+
+    def _signal_causes(self, signals: SignalEvidence, row: int, column: int) -> Iterator[_Cause]:
+        """The door, the customer, and the one size of surroundings that weighs most."""
+        effects: dict[tuple[str, str], float] = defaultdict(float)
+        for term, effect in zip(
+            signals.terms, signals.effects[row, :, column].tolist(), strict=True
+        ):
+            effects[term.scope, "own" if term.kind == "rise" else term.kind] += effect
+        runs = signals.runs[row, :, column].tolist()
+        effects[RUNS[runs.index(max(runs))].scope, "own"] += max(runs)
+        for scopes in (("door",), ("customer",), CELL_METRES):
+            group = {key: effect for key, effect in effects.items() if key[0] in scopes}
+            if (total := sum(group.values())) >= _NOTABLE:
+                scope, kind = max(group, key=group.__getitem__)
+                yield _Cause(total, self._signal_reason(signals.recent, row, column, scope, kind))
+
+    def _signal_reason(
+        self, recent: Recent, row: int, column: int, scope: str, kind: str
+    ) -> RiskReason:
+        label, (code, where) = list(self.blends)[column], _RECENT[scope]
+        rates = [blend.base_rate for blend in self.blends.values()]
+        if kind == "orders":
+            orders = recent.tally(row, scope, _QUOTED_DAYS)[ORDERS]
+            text = f"There were {orders} other orders {where} in the last {_QUOTED_DAYS} days."
+            return _reason("recent_orders", label, orders, 1, text)
+        labels = slice(column, column + 1) if kind == "own" else slice(None)
+        counts = recent.tally(row, scope, _QUOTED_DAYS if scope in CELL_METRES else HORIZON_DAYS)
+        claims = sum(counts[FIRST_CLAIM:][labels])
+        # Claims can outnumber parcels when one has several, or was delivered before the counts.
+        parcels = max(counts[DELIVERIES], claims if kind == "own" else 0, 1)
+        claims = min(claims, parcels)
+        outcome = _outcome(label, claims) if kind == "own" else "had a claim of some kind"
+        which = "The last parcel" if parcels == 1 else f"{claims} of the last {parcels} parcels"
+        text = f"{which} {where} {outcome}."
+        return _reason(code, label, claims / parcels, min(sum(rates[labels]), 1), text)
 
     def _combined(self, scores: dict[str, float]) -> RiskReason:
         """For an order that many small things, and no large one, put within the budget."""
-        usual = {label: blend.base_rate for label, blend in self.model.blends.items()}
+        usual = {label: blend.base_rate for label, blend in self.blends.items()}
         label = max(scores, key=lambda name: scores[name] - usual[name])
         scope = "expected for this order, from many small causes,"
         return _compared("combined", label, scope, scores[label], usual[label])
@@ -135,6 +216,12 @@ def _where(scale: Scale) -> str:
 
 def _spoken(label: str) -> str:
     return label.replace("_", " ")
+
+
+def _outcome(label: str, parcels: int) -> str:
+    if label in _PARTICIPLES:
+        return f"{'was' if parcels == 1 else 'were'} {label}"
+    return f"ended as {_spoken(label)}"
 
 
 def _percent(rate: float) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ METRES_PER_DEGREE = 111_195
 _HOUSE_NUMBER = re.compile(r"[0-9]{1,9}")
 
 
+@lru_cache(maxsize=2**16)
 def digest(text: str) -> int:
     """A stable 64-bit key, so that no table has to hold readable text."""
     hashed = blake2b(text.casefold().encode(errors="replace"), digest_size=8)
@@ -83,34 +85,41 @@ class Scale(NamedTuple):
     name: str  # a key of AREA_NAMES, or "around"
     metres: int  # the lattice's spacing; 0 for named areas
     prior: float  # rates are shrunk as if this many defects had been seen at the usual rate
-    recent: bool = False  # counts only the newest part of the history
-
-    def areas(self, places: Places) -> tuple[Ints, Floats]:
-        """The keys of the areas that each place is in, and how much it belongs to each."""
-        if self.metres:
-            rows, columns, shares = lattice(places.points, places.radius_m, self.metres)
-            return rows * 2**32 + columns, shares
-        names = [AREA_NAMES[self.name](address) for address in places.addresses]
-        keys = np.array([digest(name) if name else 0 for name in names], np.int64)[:, None]
-        return keys, (keys != 0).astype(np.float64)
+    recent: bool = False  # counts only the newest part of the history; in format 1 bundles alone
 
 
-def lattice(points: Floats, radius_m: Floats, metres: int | Ints) -> tuple[Ints, Ints, Floats]:
-    """The rows and columns of the four nodes around each point, and the point's share in each.
+def areas_at(scales: Sequence[Scale], places: Places) -> list[tuple[Ints, Floats]]:
+    """For each scale, the keys of the areas that each place is in, and its share in each."""
+    found: dict[tuple[str, int], tuple[Ints, Floats]] = {}
+    for name in {scale.name for scale in scales if not scale.metres}:
+        names = map(AREA_NAMES[name], places.addresses)
+        keys = np.array([digest(text) if text else 0 for text in names], np.int64)[:, None]
+        found[name, 0] = keys, (keys != 0).astype(np.float64)
+    if spacings := list({scale.metres for scale in scales} - {0}):
+        rows, columns, shares = lattice(places.points, places.radius_m, spacings)
+        for at, metres in enumerate(spacings):
+            found["around", metres] = rows[:, at] * 2**32 + columns[:, at], shares[:, at]
+    return [found[scale.name, scale.metres] for scale in scales]
 
-    Sharing a point among four nodes means that no border splits neighbours.
+
+def lattice(points: Floats, radius_m: Floats, spacings: Sequence[int]) -> tuple[Ints, Ints, Floats]:
+    """The rows and columns of the nodes around each point, and the point's share in each.
+
+    The arrays are (points, spacings, 4). Sharing a point means that no border splits neighbours.
     """
     located = np.isfinite(points.sum(axis=1))
-    lat, lon = np.where(located[:, None], points, 0).astype(np.float64).T
+    lat, lon = np.where(located[:, None], points, 0).astype(np.float64).T[:, :, None, None]
+    metres = np.array(spacings)[:, None]
     steps = METRES_PER_DEGREE / metres
-    y = lat[:, None] * steps
+    y = lat * steps
     rows = np.floor(y) + np.array([0, 0, 1, 1])
     # Each row has its own spacing in longitude, which keeps nodes evenly apart at any latitude.
-    x = lon[:, None] * steps * np.cos(np.radians(rows / steps))
+    x = lon * steps * np.cos(np.radians(rows / steps))
     columns = np.floor(x) + np.array([0, 1, 0, 1])
     shares = (1 - np.abs(y - rows)) * (1 - np.abs(x - columns))
     # With unit length, a delivery counts fully at its own point wherever that lies between nodes.
-    shares /= np.sqrt((shares**2).sum(axis=1, keepdims=True))
+    shares /= np.sqrt((shares**2).sum(axis=2, keepdims=True))
     # A postcode's centre says nothing about the few houses that happen to stand there.
-    sharpness = 1 / (1 + (np.nan_to_num(radius_m)[:, None] / (2 * metres)) ** 2)
-    return rows.astype(np.int64), columns.astype(np.int64), shares * sharpness * located[:, None]
+    sharpness = 1 / (1 + (np.nan_to_num(radius_m)[:, None, None] / (2 * metres)) ** 2)
+    shares *= sharpness * located[:, None, None]
+    return rows.astype(np.int64), columns.astype(np.int64), shares

@@ -1,109 +1,206 @@
-"""Scores a batch: gather the parts, blend them, then give tiers and reasons."""
+"""Scores a batch: gather the parts, blend them, then give tiers, reasons and actions."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from doorstep.address import Address
 from doorstep.arrays import Floats, RunModel
-from doorstep.records import Attributes, Risk, Tier
-from doorstep.risk.areas import RateTable, look_up
+from doorstep.records import Attributes, Risk
+from doorstep.risk.areas import Areas, RateTable
 from doorstep.risk.attributes import Level
 from doorstep.risk.model import (
     ELSEWHERE,
+    NETWORKS,
+    SIGNALS_FILE,
+    Blend,
+    Budget,
     RiskModel,
     any_defect,
+    chances,
     contributions,
     load_tables,
-    probabilities,
+    rounded,
 )
-from doorstep.risk.reasons import Evidence
+from doorstep.risk.policy import SHIP, Lists, Policy
+from doorstep.risk.reasons import MAX_REASONS, Evidence, SignalEvidence
 from doorstep.risk.scales import Places
-from doorstep.risk.signals import Signals
+from doorstep.risk.signals import HORIZON_DAYS, Signals, SignalSnapshot, Sites, site_at
+from doorstep.risk.signals.features import Activity
 from doorstep.risk.signs import SIGNS
-from doorstep.risk.words import LENGTH, Vocabulary, tokens_of
+from doorstep.risk.words import Vocabulary, tokens_of
+
+# No order is worth this much in any currency, and sums of such values stay finite.
+_LARGEST_VALUE = 1e15
+
+
+class Order(NamedTuple):
+    """What is known of an order besides its address."""
+
+    attributes: Attributes | None = None
+    customer_id: str | None = None
+    value: float | None = None
 
 
 class RiskScorer:
-    def __init__(self, model: RiskModel, tables: list[RateTable], vocabulary: Vocabulary) -> None:
+    def __init__(
+        self,
+        model: RiskModel,
+        tables: list[RateTable],
+        vocabulary: Vocabulary,
+        stored_signals: SignalSnapshot | None = None,
+    ) -> None:
         self.model = model
-        self.tables = tables
         self.vocabulary = vocabulary
-        self.signals = Signals()
         self.labels = tuple(model.blends)
         self.attributes = tuple(model.attributes)
+        self.base_rates = {label: blend.base_rate for label, blend in model.blends.items()}
+        self._areas = Areas(tables, len(self.labels))
+        self._streaming = streaming = model.signal_model()
+        self._reported = np.array([streaming.reported[label] for label in self.labels])
+        since = -math.inf if streaming.since is None else streaming.since
+        self.signals = Signals(stored_signals, since)
+        blends = (*model.blends.values(), *streaming.blends.values())
+        # The networks that have a say. The others are never called.
+        self.networks = {name for name in NETWORKS if any(each.weights[name] for each in blends)}
+        self.policy = Policy()
+        self._lists: Lists | None = None
 
     @classmethod
-    def load(cls, folder: Path) -> "RiskScorer":
-        if not folder.exists():
+    def load(cls, folder: Path | None) -> "RiskScorer":
+        if folder is None or not folder.exists():
             return cls(RiskModel({}, [], {}, {}, {}, {}, 0), [], Vocabulary())
         model = RiskModel.load(folder)
-        return cls(model, load_tables(folder, model.scales), Vocabulary.load(folder))
+        tables, signals = load_tables(folder, model.scales), folder / SIGNALS_FILE
+        return cls(model, tables, Vocabulary.load(folder), SignalSnapshot.load(signals))
+
+    @property
+    def tier_shares(self) -> dict[str, float]:
+        """The share of orders that training meant each raised tier to get."""
+        budget = self.model.budgets.get(ELSEWHERE, Budget())
+        return {"high": budget.high, "medium": round(budget.medium - budget.high, 9)}
+
+    def reported_share(self, label: str, age_days: float) -> float:
+        """The share of a label's claims that have come this long after the delivery."""
+        return self._streaming.reported[label][int(min(max(age_days, 0), HORIZON_DAYS - 1))]
+
+    def follow(self, policy: Policy, clean: Callable[[Sequence[str]], list[Address]]) -> None:
+        """Replaces the default policy. `clean` reads the addresses on its lists."""
+        policy.require(self.labels, self.attributes)
+        self.policy, self._lists = policy, Lists(policy, clean)
 
     def score(
         self,
-        addresses: Sequence[Address],
-        points: Floats,
-        radius_m: Floats,
-        defect_logits: Floats,
-        attributes: Sequence[Attributes | None],
-        mtpot: RunModel | None,
+        places: Places,
+        orders: Sequence[Order],
+        defect_logits: Floats | None = None,
+        mtpot: RunModel | None = None,
     ) -> list[tuple[Risk | None, tuple[str, ...]]]:
         """Each address's risk (None without labels), and its words for a hotspot alert."""
+        addresses = places.addresses
         if not addresses:
             return []
-        sentences = [tokens_of(address) for address in addresses]
-        if mtpot is None:
-            mtpot_logits, attention = np.empty((0, 0)), np.zeros((len(addresses), LENGTH))
-        else:
+        if mtpot and "mtpot" in self.networks:
+            sentences = [tokens_of(address) for address in addresses]
             mtpot_logits, attention = mtpot(self.vocabulary.encode(sentences))
-        words = self.vocabulary.attended_words(sentences, attention)
+            words = list(self.vocabulary.attended_words(sentences, attention))
+        else:
+            mtpot_logits, words = None, [*map(self.vocabulary.written_words, addresses)]
         if not self.labels:
             return [(None, spoken) for spoken in words]
-        places = Places(addresses, points, radius_m)
-        evidence = self._weigh(places, attributes, mtpot_logits, defect_logits)
-        risks = []
-        scored = zip(evidence.scores.tolist(), any_defect(evidence.scores).tolist(), strict=True)
-        for row, (scores, chance) in enumerate(scored):
-            tier = self._tier(chance, addresses[row].country)
-            risks.append(
-                Risk(
-                    scores=dict(zip(self.labels, scores, strict=True)),
-                    tier=tier,
-                    reasons=[] if tier == "low" else evidence.reasons(row),
-                )
-            )
+        risks = self._risks(places, orders, (mtpot_logits, defect_logits))
         return list(zip(risks, words, strict=True))
+
+    def _risks(
+        self, places: Places, orders: Sequence[Order], logits: Sequence[Floats | None]
+    ) -> list[Risk]:
+        is_live, name = self.signals.is_live, self.signals.name
+        model = self._streaming if is_live else self.model
+        evidence = self._weigh(model.blends, places, orders, logits, is_live)
+        risks = []
+        scored = evidence.scores.tolist(), any_defect(evidence.scores).tolist(), places.addresses
+        for row, (scores, chance, address) in enumerate(zip(*scored, strict=True)):
+            risk = Risk(scores=dict(zip(self.labels, scores, strict=True)), tier="low", reasons=[])
+            cutoffs = model.cutoffs.get(address.country) or model.cutoffs[ELSEWHERE]
+            if chance > cutoffs.medium:
+                risk["tier"] = "high" if chance > cutoffs.high else "medium"
+                risk["reasons"] = evidence.reasons(row)
+            risks.append(risk)
+        self._decide(risks, evidence.scores, orders)
+        if self._lists:
+            self._apply_lists(self._lists, risks, places.addresses, orders, evidence)
+        if evidence.signals:
+            for risk in risks:
+                risk["signals"] = name
+        return risks
 
     def _weigh(
         self,
+        by_label: dict[str, Blend],
         places: Places,
-        attributes: Sequence[Attributes | None],
-        mtpot_logits: Floats,
-        defect_logits: Floats,
+        orders: Sequence[Order],
+        logits: Sequence[Floats | None],
+        is_live: bool,
     ) -> Evidence:
-        shape = len(places.addresses), len(self.labels)
-        rates = look_up(self.tables, places)
-        area_effects = np.reshape(
-            [table.effect(found) for table, found in zip(self.tables, rates, strict=True)],
-            (len(self.tables), *shape),
-        )
+        shape, blends = (len(orders), len(self.labels)), list(by_label.values())
+        rates, area_effects = self._areas.look_up(places)
         signs = [self._signs(address) for address in places.addresses]
-        levels = [self._levels(given or {}) for given in attributes]
-        blends = list(self.model.blends.values())
+        levels = [self._levels(order.attributes or {}) for order in orders]
+        found = self._read_signals(places, orders)
+        terms, effects = self._streaming.terms, np.zeros((shape[0], 0, shape[1]))
+        if found:
+            effects = found.features(terms) * np.array([each.signal_weights for each in blends]).T
         parts = [
             area_effects.sum(axis=0),
             _summed(signs, shape),
             _summed(levels, shape),
-            *(
-                logits if logits.size else np.full(shape, np.nan)
-                for logits in (mtpot_logits, defect_logits)
-            ),
+            *(np.full(shape, np.nan) if found is None else found for found in logits),
+            effects.sum(axis=1),
         ]
         added = contributions(blends, np.array(parts))
-        scores = probabilities(blends, added)
-        return Evidence(self.model, self.tables, rates, area_effects, signs, levels, added, scores)
+        scores, signals = chances(blends, added), None
+        if found:
+            raised = found.runs().raised(scores, is_live)
+            signals = SignalEvidence(found.recent, terms, effects, np.log(raised / scores[:, None]))
+            scores = raised.max(axis=1)
+        areas = self._areas.tables, rates, area_effects
+        return Evidence(by_label, *areas, signs, levels, signals, added, rounded(scores))
+
+    def _read_signals(self, places: Places, orders: Sequence[Order]) -> Activity | None:
+        if self.signals.day is None:
+            return None
+        customers = [order.customer_id for order in orders]
+        columns = places.addresses, places.points.tolist(), places.radius_m.tolist(), customers
+        recent = self.signals.recent(Sites.of([*map(site_at, *columns)]), self.labels)
+        return Activity(recent, np.array([*self.base_rates.values()]), self._reported)
+
+    def _decide(self, risks: list[Risk], scores: Floats, orders: Sequence[Order]) -> None:
+        values = np.array([order.value for order in orders], np.float64)
+        rows = np.flatnonzero((values >= 0) & (values < _LARGEST_VALUE)).tolist()
+        if rows:
+            attributes = [orders[row].attributes for row in rows]
+            decided = self.policy.decide(self.labels, scores[rows], values[rows], attributes)
+            for row, loss, action in zip(rows, *decided, strict=True):
+                risks[row]["expected_loss"], risks[row]["action"] = loss, action
+
+    def _apply_lists(
+        self,
+        lists: Lists,
+        risks: list[Risk],
+        addresses: Sequence[Address],
+        orders: Sequence[Order],
+        evidence: Evidence,
+    ) -> None:
+        """A list decides the tier and the action. The scores stay what the evidence says."""
+        for row, risk in enumerate(risks):
+            if listing := lists.find(addresses[row], orders[row].customer_id):
+                others = risk["reasons"][: MAX_REASONS - 1] if listing.is_blocked else []
+                risk["reasons"] = [evidence.listed(row, listing), *others]
+                risk["tier"] = "high" if listing.is_blocked else "low"
+                risk["action"] = self.policy.block.action if listing.is_blocked else SHIP
 
     def _signs(self, address: Address) -> list[tuple[str, Level]]:
         return [entry for entry in self.model.signs.items() if SIGNS[entry[0]].shows(address)]
@@ -115,10 +212,6 @@ class RiskScorer:
             if level is not None and level in attribute.levels:
                 found.append((f"{name} is {level}", attribute.levels[level]))
         return found
-
-    def _tier(self, chance: float, country: str) -> Tier:
-        cutoffs = self.model.cutoffs.get(country) or self.model.cutoffs[ELSEWHERE]
-        return "high" if chance > cutoffs.high else "medium" if chance > cutoffs.medium else "low"
 
 
 def _summed(found: Sequence[Sequence[tuple[str, Level]]], shape: tuple[int, int]) -> Floats:

@@ -19,6 +19,7 @@ MAX_WORDS = 3
 # Care-of lines, phones, units and house numbers never reach the network.
 READ = ("postcode", "state", "city", "street", "locality", "building", "landmark", "other")
 _NAMED = ("street", "locality", "city")
+_WRITTEN = tuple(name for name in READ if name in _NAMED)
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]\p{L}+)?")
 _LINKS = ("the", "of", "and")
 
@@ -80,6 +81,7 @@ class Vocabulary:
     def __init__(self, read: Iterable[int] = (), shared: Iterable[int] = ()) -> None:
         self.ids = {key: number for number, key in enumerate(read, start=1)}
         self.shared = frozenset(shared)
+        self._written = lru_cache(maxsize=2**16)(self._words_in)
 
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":
@@ -105,6 +107,15 @@ class Vocabulary:
         for tokens, weights in zip(sentences, attention.tolist(), strict=True):
             ranked = sorted(self._speakable(tokens), key=lambda at: -weights[at])
             yield tuple(dict.fromkeys(tokens[at].word for at in ranked))[:MAX_WORDS]
+
+    def written_words(self, address: Address) -> tuple[str, ...]:
+        """The address's place words in their usual order, for when no network ranks them."""
+        return self._written(address.country, *map(address.components.get, _WRITTEN))
+
+    def _words_in(self, country: str, *texts: str | None) -> tuple[str, ...]:
+        named = zip(_WRITTEN, texts, strict=True)
+        tokens = [t for name, text in named if text for t in _component_tokens(name, text, country)]
+        return tuple(dict.fromkeys(tokens[at].word for at in self._speakable(tokens)))[:MAX_WORDS]
 
     def _speakable(self, tokens: Sequence[Token]) -> list[int]:
         """A person's name that was mistaken for a locality is not shared by several doors."""

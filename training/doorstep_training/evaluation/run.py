@@ -23,9 +23,9 @@ from doorstep_training.evaluation.geocoding import (
     geocoding_figures,
     retrieval_figures,
 )
+from doorstep_training.evaluation.risk import evaluate_risk
 from doorstep_training.evaluation.silhouette import silhouette
 from doorstep_training.history import History
-from doorstep_training.risk.evaluation import evaluate_risk
 
 _BATCH = 512
 _WORST_MISSES = 25

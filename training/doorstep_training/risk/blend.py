@@ -1,20 +1,96 @@
-"""Fits each label's blend and calibration on deliveries that its parts never learned from."""
+"""Fits each label's blend and calibration on evidence that never saw the row's own label."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.arrays import Floats, Mask
-from doorstep.risk.model import PARTS, Blend
+from doorstep.arrays import Array, Floats, Mask
+from doorstep.risk.model import (
+    ELSEWHERE,
+    NETWORKS,
+    PARTS,
+    Blend,
+    Budget,
+    Cutoffs,
+    any_defect,
+    chances,
+    contributions,
+    rounded,
+)
+from doorstep.risk.signals.features import USUAL_WEIGHTS, lasting
 from doorstep_training.risk.logistic import Fit, base_logit, base_rate, fit_logistic
+from doorstep_training.risk.signals import Readings
 
 # Below this many defects (or clean deliveries), a label gets its base rate.
 MIN_POSITIVES = 20
 _MIN_LATER_POSITIVES = 5
-# Areas, signs and attributes arrive as fitted log-odds, so their weights should be near one. The
-# networks mostly repeat what the areas say, so theirs start from zero.
-_USUAL_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.0, 0.0])
-_SPREADS = np.array([0.25, 0.25, 0.25, 0.5, 0.5])
-# Nats that a part must gain on the later rows. A weight chosen on those rows always gains a little.
-_NEEDED_GAINS = np.array([0.0, 0.0, 0.0, 1.5, 1.5])
+_MIN_CUTOFF_ROWS = 1000
+_COUNTED = [PARTS.index(part) for part in ("areas", "signs", "attributes")]
+_NETWORKS = [PARTS.index(part) for part in NETWORKS]
+_SIGNALS = PARTS.index("signals")
+_USUAL_SIGNAL_WEIGHTS = np.array(list(USUAL_WEIGHTS.values()))
+_PART_SPREAD, _NETWORK_SPREAD = 0.25, 0.5
+_LOCAL = np.array([term.scope != "shop" and term.kind != "orders" for term in USUAL_WEIGHTS])
+_RISING = np.array([term.kind == "rise" for term in USUAL_WEIGHTS])
+# The shop's rate and the number of orders move slowly, so its rows hold less evidence about them
+# than their number suggests.
+_SIGNAL_SPREADS = np.where(_LOCAL, 0.3, 0.07)
+# Nats that a network must gain on the later rows. A weight chosen there always gains a little.
+_NEEDED_GAIN = 1.5
+# Chance alone gains a few nats from this many terms.
+_WAVE_GAIN = 10
+
+
+class Fitted(NamedTuple):
+    """The rows that blends are fitted on. Parts are (PARTS but for the signals, rows, labels)."""
+
+    labels: Floats
+    parts: Floats
+    early_parts: Floats  # as they came out when the `later` rows were left out of every fit
+    later: Mask  # no network saw these
+    recent: Mask
+    countries: Array
+
+
+def fit_blends(
+    rows: Fitted, signals: Readings, fallbacks: dict[str, Blend], budgets: dict[str, Budget]
+) -> tuple[dict[str, Blend], dict[str, Cutoffs]]:
+    """Each label's blend, or its fallback where it has too few defects, and the tiers' cutoffs."""
+    blends = {
+        label: _fit_blend(rows, signals, at) if is_learnable(rows.labels[:, at]) else fallback
+        for at, (label, fallback) in enumerate(fallbacks.items())
+    }
+    if not blends or not len(rows.labels):
+        return blends, {ELSEWHERE: Cutoffs(1, 1)}
+    fitted = list(blends.values())
+    effects = (signals.features * np.array([blend.signal_weights for blend in fitted]).T).sum(
+        axis=1
+    )
+    added = contributions(fitted, np.array([*rows.parts, effects]))
+    chance = any_defect(
+        rounded(signals.runs.raised(chances(fitted, added), signals.is_live).max(axis=1))
+    )
+    uses_networks = any(blend.weights[network] for blend in fitted for network in NETWORKS)
+    judged = rows.later if uses_networks else rows.recent
+    return blends, _cutoffs(chance, rows.countries, judged, budgets)
+
+
+def _fit_blend(rows: Fitted, readings: Readings, label: int) -> Blend:
+    outcomes, later, signals = rows.labels[:, label], rows.later, readings.features[:, :, label]
+
+    def weigh(static: Floats, among: Mask) -> tuple[Floats, Floats, Floats]:
+        parts = static[:, :, label].T
+        weights, signal_weights = _weigh_counts(
+            parts[among], signals[among], outcomes[among], readings.is_live
+        )
+        return weights, signal_weights, np.column_stack([parts, signals @ signal_weights])
+
+    weights, _, parts = weigh(rows.early_parts, ~later)
+    scale, networks = _weigh_networks(weights, parts[later], outcomes[later])
+    weights, signal_weights, parts = weigh(rows.parts, np.ones_like(later))
+    weights[_COUNTED] *= scale
+    judged = later if networks.any() else rows.recent
+    return _calibrate(weights + networks, signal_weights, parts, outcomes, judged)
 
 
 def is_learnable(outcomes: Floats) -> bool:
@@ -22,54 +98,129 @@ def is_learnable(outcomes: Floats) -> bool:
 
 
 def base_blend(outcomes: Floats) -> Blend:
+    """Too few defects to weigh anything. A run of claims still sets a floor under the score."""
     known, nothing = outcomes[np.isfinite(outcomes)], dict.fromkeys(PARTS, 0.0)
-    return Blend(base_rate(known), base_logit(known), nothing, nothing)
+    return Blend(base_rate(known), base_logit(known), nothing, nothing, (0.0,) * len(USUAL_WEIGHTS))
 
 
-def choose_weights(parts: Floats, outcomes: Floats) -> Floats:
-    """A weight for each column of `parts`, from the later rows. Zero for one that adds nothing."""
+def comes_in_waves(parts: Floats, signals: Floats, outcomes: Floats) -> bool:
+    """Whether the last days' claims say more of an order than the lasting rates do."""
     known = np.isfinite(outcomes)
-    parts, outcomes = parts[known], outcomes[known]
+    if not is_learnable(outcomes):
+        return False
+    rates = parts[known][:, _COUNTED].sum(axis=1, keepdims=True)
+    without, beside = (
+        fit_logistic(features, outcomes[known], spread=1, lowest=0).loss
+        for features in (rates, np.hstack([rates, signals[known][:, _LOCAL]]))
+    )
+    return without - beside > _WAVE_GAIN
+
+
+def _weigh_counts(
+    parts: Floats, signals: Floats, outcomes: Floats, is_live: bool
+) -> tuple[Floats, Floats]:
+    """Weights for PARTS, with none for the networks, and for each term of the signals.
+
+    These parts leave out each row's own label, so all the rows can judge them, and no one week
+    decides. They arrive as fitted log-odds, so their weights should be near one.
+    """
+    known = np.isfinite(outcomes)
+    usual = _USUAL_SIGNAL_WEIGHTS * [lasting(t, is_live) / lasting(t, True) for t in USUAL_WEIGHTS]
+    if not known.any():
+        return np.zeros(len(PARTS)), usual
+    counted = len(_COUNTED)
+    fitted = fit_logistic(
+        np.hstack([parts[known][:, _COUNTED], signals[known]]),
+        outcomes[known],
+        centre=np.r_[np.ones(counted), usual],
+        spread=np.r_[np.full(counted, _PART_SPREAD), _SIGNAL_SPREADS],
+        # A calm history would unlearn waves. Keeping these costs it little, as they seldom rise.
+        lowest=np.r_[np.zeros(counted), usual * (_RISING & is_live)],
+    ).weights
+    weights = np.zeros(len(PARTS))
+    weights[_COUNTED] = fitted[:counted] * (parts[known][:, _COUNTED].std(axis=0) > 1e-6)
+    weights[_SIGNALS] = 1
+    return weights, fitted[counted:]
+
+
+def _weigh_networks(weights: Floats, parts: Floats, outcomes: Floats) -> tuple[float, Floats]:
+    """From rows that no network saw: what to scale the other weights by, and the networks' own.
+
+    The networks mostly repeat what the areas say, so one gets weight only for a clear gain.
+    """
+    known = np.isfinite(outcomes)
+    parts, outcomes, added = parts[known], outcomes[known], np.zeros(len(PARTS))
     if outcomes.sum() < _MIN_LATER_POSITIVES:
-        return _USUAL_WEIGHTS.copy()
+        return 1.0, added
     parts = parts - parts.mean(axis=0)
 
-    def fit(kept: list[int]) -> Fit:
-        centre, spread = _USUAL_WEIGHTS[kept], _SPREADS[kept]
-        return fit_logistic(parts[:, kept], outcomes, centre=centre, spread=spread, lowest=0)
+    def fit(networks: list[int]) -> Fit:
+        return fit_logistic(
+            np.column_stack([parts[:, _COUNTED] @ weights[_COUNTED], parts[:, networks]]),
+            outcomes,
+            centre=np.r_[1, np.zeros(len(networks))],
+            spread=np.r_[_PART_SPREAD, np.full(len(networks), _NETWORK_SPREAD)],
+            lowest=0,
+            offset=parts[:, _SIGNALS],
+        )
 
-    kept = np.flatnonzero(parts.std(axis=0) > 1e-6).tolist()
-    best = fit(kept)
-    while kept:
-        without = {part: fit([other for other in kept if other != part]) for part in kept}
-        weakest = min(kept, key=lambda part: without[part].loss - _NEEDED_GAINS[part])
-        if without[weakest].loss - best.loss > _NEEDED_GAINS[weakest]:
-            break
-        kept.remove(weakest)
-        best = without[weakest]
-    weights = np.zeros(len(PARTS))
-    weights[kept] = best.weights
-    return weights
+    choices = [[], *([network] for network in _NETWORKS), _NETWORKS]
+    fits = [(fit(kept), kept) for kept in choices if (parts[:, kept].std(axis=0) > 1e-6).all()]
+    best, kept = min(fits, key=lambda found: found[0].loss + _NEEDED_GAIN * len(found[1]))
+    added[kept] = best.weights[1:]
+    # An odd week may hand some of the areas' weight to a network, but never all of it.
+    return float(np.clip(best.weights[0], 0.5, 1)) if kept else 1.0, added
 
 
-def calibrate(weights: Floats, parts: Floats, outcomes: Floats, later: Mask) -> Blend:
-    """Sets the level of the scores from the later rows.
+def _calibrate(
+    weights: Floats, signal_weights: Floats, parts: Floats, outcomes: Floats, recent: Mask
+) -> Blend:
+    """Sets the level of the scores from the recent rows.
 
     Few defects fall in those, so their rate is noisy. It moves the level away from the whole
     history's only as far as the difference stands out from chance.
     """
     known = np.isfinite(outcomes)
-    parts, outcomes, later = parts[known], outcomes[known], later[known]
-    judged = later if outcomes[later].sum() >= _MIN_LATER_POSITIVES else np.ones_like(later)
+    parts, outcomes, recent = parts[known], outcomes[known], recent[known]
+    judged = recent if outcomes[recent].sum() >= _MIN_LATER_POSITIVES else np.ones_like(recent)
     means = parts[judged].mean(axis=0)
-    added = (parts[judged] - means) @ weights
-    level = fit_logistic(parts[judged, :0], outcomes[judged], spread=1, offset=added).intercept
-    drift = base_logit(outcomes[judged]) - base_logit(outcomes)
+    added = (parts - means) @ weights
+
+    def level(rows: Mask, offset: Floats) -> float:
+        return fit_logistic(
+            parts[rows, :0], outcomes[rows], spread=1, offset=offset[rows]
+        ).intercept
+
+    # The networks saw the earlier rows, so they have no part in comparing those with the recent.
+    counted = added - (parts - means)[:, _NETWORKS] @ weights[_NETWORKS]
+    drift = level(judged, counted) - level(np.ones_like(judged), counted)
     noise = 1 / outcomes[judged].sum()
-    intercept = level - drift * min(1, 3 * noise / max(drift**2, 1e-12))
+    intercept = level(judged, added) - drift * min(1, 3 * noise / max(drift**2, 1e-12))
     return Blend(
         base_rate(outcomes),
         float(intercept),
         dict(zip(PARTS, weights.tolist(), strict=True)),
         dict(zip(PARTS, means.tolist(), strict=True)),
+        tuple(signal_weights.tolist()),
     )
+
+
+def _cutoffs(
+    chance: Floats, countries: Array, recent: Mask, budgets: dict[str, Budget]
+) -> dict[str, Cutoffs]:
+    """The scores that spend each budget. Orders tied at a cutoff stay below it."""
+    cutoffs = {}
+    for country, budget in budgets.items():
+        rows = countries == country
+        if country == ELSEWHERE:
+            rows = np.array([name not in budgets for name in countries])
+            rows |= not rows.any()
+        if (rows & recent).sum() >= _MIN_CUTOFF_ROWS:
+            rows &= recent
+        if rows.any():
+            shares = np.array([budget.high, budget.medium])
+            scores = np.quantile(chance[rows], 1 - shares, method="higher")
+            cutoffs[country] = Cutoffs(
+                *np.select([shares == 0, shares == 1], [1, 0], scores).tolist()
+            )
+    return cutoffs

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,15 @@ from doorstep.arrays import Array, Floats, Ints, Mask
 from doorstep.risk.areas import RateTable
 from doorstep.risk.model import (
     ELSEWHERE,
-    Blend,
+    PARTS,
+    SIGNALS_FILE,
     Budget,
-    Cutoffs,
     RiskModel,
-    any_defect,
-    contributions,
-    probabilities,
+    SignalModel,
     save_tables,
 )
 from doorstep.risk.scales import Places
+from doorstep.risk.signals.state import DAY
 from doorstep.risk.words import Vocabulary
 from doorstep_training import eager, mtpot
 from doorstep_training.history import History
@@ -30,18 +29,30 @@ from doorstep_training.risk import text_model
 from doorstep_training.risk.areas import count_areas, weigh_areas
 from doorstep_training.risk.blend import (
     MIN_POSITIVES,
+    Fitted,
     base_blend,
-    calibrate,
-    choose_weights,
+    comes_in_waves,
+    fit_blends,
     is_learnable,
 )
-from doorstep_training.risk.periods import is_dated, label_matrix, labelled_rows, periods
+from doorstep_training.risk.logistic import base_rate
+from doorstep_training.risk.periods import (
+    is_dated,
+    label_matrix,
+    labelled_rows,
+    mature,
+    periods,
+    recent_rows,
+    trained_at,
+    views,
+)
 from doorstep_training.risk.settings import RiskSettings
+from doorstep_training.risk.signals import TERMS, Readings, past_signals
 from doorstep_training.risk.traits import TraitLearner, Traits
 
 # Every delivery is counted in the area tables. Weights need far fewer rows than that.
 MAX_FITTED_ROWS = 500_000
-_MIN_CUTOFF_ROWS = 1000
+_FITTED_DAYS = 180
 
 
 @dataclass(frozen=True)
@@ -76,17 +87,22 @@ def learn_risk(
 
     Every argument has an entry for each row of the history, and rows with the same `Address`
     object have the same point. No network may have seen the labels of the `later` rows.
+    Labels that are too young to learn from still count in the signals.
     """
     settings = settings.inherit(reuse)
     folder = out / "risk"
     folder.mkdir(parents=True, exist_ok=True)
-    outcomes = label_matrix(history)
-    networks_until = _networks_until(history, later, reuse)
+    places, labelled = (
+        Places(addresses, points, radius_m),
+        mature(history, settings.label_maturity_days),
+    )
+    outcomes = label_matrix(labelled)
+    networks_until = _networks_until(labelled, later, reuse)
     if networks_until is not None:
-        later = later & (history.time > networks_until)
-    data = _deliveries(history, Places(addresses, points, radius_m), defect_logits, later)
-    rng = np.random.default_rng(seed)
-    sample = np.sort(rng.permutation(len(data.place))[:MAX_FITTED_ROWS])
+        # After an update that is every row since the networks were trained, not just the newest.
+        later = labelled.time > networks_until
+    data = _deliveries(labelled, places, defect_logits, later)
+    sample = _fitted_rows(data.time, seed)
 
     read, network = (
         _reused_network(reuse, list(history.labels), out)
@@ -101,16 +117,19 @@ def learn_risk(
         )
         mtpot_logits = eager.runner(network)(sentences)[0][sentence]
 
-    tables, traits, parts, weights = _fit_parts(data, sample, mtpot_logits, seed)
-    blends = {
-        name: calibrate(weights[at], parts[:, :, at].T, data.labels[sample, at], data.later[sample])
-        if is_learnable(data.labels[sample, at])
-        else base_blend(outcomes[:, at])
-        for at, name in enumerate(history.labels)
+    usual = np.array([base_rate(column[np.isfinite(column)]) for column in outcomes.T])
+    rows = np.flatnonzero(labelled_rows(labelled))[sample]
+    trained = trained_at(data.time[sample], seed)
+    signals = past_signals(history, places, rows, trained, usual, settings.delays)
+    tables, traits, fitted = _fit_parts(
+        data, sample, trained, signals.streaming, mtpot_logits, seed
+    )
+    fallbacks = {
+        name: base_blend(column) for name, column in zip(history.labels, outcomes.T, strict=True)
     }
     budgets = {ELSEWHERE: Budget()} | settings.budgets
-    countries = np.array([data.places.addresses[at].country for at in data.place[sample]], object)
-    cutoffs = _cutoffs(list(blends.values()), parts, countries, data.later[sample], budgets)
+    blends, cutoffs = fit_blends(fitted, signals.stored, fallbacks, budgets)
+    streaming = fit_blends(fitted, signals.streaming, fallbacks, budgets)
 
     RiskModel(
         blends,
@@ -121,8 +140,10 @@ def learn_risk(
         budgets,
         settings.label_maturity_days or 0,
         networks_until,
+        SignalModel(TERMS, signals.reported, *streaming, signals.since, asdict(settings.delays)),
     ).save(folder)
     save_tables(folder, tables)
+    signals.snapshot.save(folder / SIGNALS_FILE)
     vocabulary.save(folder)
     return {
         "labels": {
@@ -134,7 +155,7 @@ def learn_risk(
             for (name, blend), column in zip(blends.items(), outcomes.T, strict=True)
         },
         "warnings": [
-            *_label_warnings(history, outcomes, settings),
+            *_label_warnings(labelled, outcomes, settings),
             *(
                 f"the history has no labelled order in {country}, so its review budget is unused"
                 for country in budgets
@@ -142,6 +163,15 @@ def learn_risk(
             ),
         ],
     }
+
+
+def _fitted_rows(time: Floats, seed: int) -> Ints:
+    """Where there are too many rows, recent ones, whose signals need the least replaying."""
+    rows = np.random.default_rng(seed).permutation(len(time))
+    if len(rows) > MAX_FITTED_ROWS and is_dated(time):
+        newest = np.sort(np.nan_to_num(time))[-MAX_FITTED_ROWS]
+        rows = rows[time[rows] >= min(newest, np.nanquantile(time, 0.99) - _FITTED_DAYS * DAY)]
+    return np.sort(rows[:MAX_FITTED_ROWS])
 
 
 def _networks_until(history: History, later: Mask, reuse: Path | None) -> float | None:
@@ -217,54 +247,42 @@ def _reused_network(
 
 
 def _fit_parts(
-    data: Deliveries, sample: Ints, mtpot_logits: Floats, seed: int
-) -> tuple[list[RateTable], Traits, Floats, list[Floats]]:
-    """Tables and traits, every part's value on the sampled rows, and each label's blend weights.
+    data: Deliveries,
+    sample: Ints,
+    trained: Floats,
+    signals: Readings,
+    mtpot_logits: Floats,
+    seed: int,
+) -> tuple[list[RateTable], Traits, Fitted]:
+    """Tables and traits, and every part's value on the sampled rows.
 
-    The blend judges parts that were fitted on the earlier rows. Once it has, areas and traits are
-    fitted again on all rows, since the newest deliveries are the most telling.
+    The networks are judged beside parts that, like them, were fitted on the earlier rows. Areas
+    and traits are then fitted again on all rows, since the newest deliveries are the most telling.
     """
     labels, later = data.labels[sample], data.later[sample]
-    period, dated = periods(data.time, seed), is_dated(data.time)
-    counted = list(count_areas(data.places, data.place, data.labels, period, sample, dated))
+    period = periods(data.time, seed)
+    seen = views(data.time, period, sample, trained)
+    counted = list(count_areas(data.places, data.place, data.labels, period, sample, seen))
     attributes = {name: column[sample] for name, column in data.attributes.items()}
     trait_learner = TraitLearner(data.places.addresses, data.place[sample], attributes)
 
-    def fit(rows: Mask) -> tuple[list[RateTable], Traits, Floats]:
-        tables, area_effects = weigh_areas(counted, labels, rows)
+    def fit(rows: Mask) -> tuple[list[RateTable], Traits, Floats, Floats]:
+        tables, (area_effects, past_effects) = weigh_areas(counted, labels, rows)
         traits = trait_learner.learn(labels, area_effects, rows)
         learned = area_effects, traits.sign_effects, traits.attribute_effects
-        return tables, traits, np.array([*learned, mtpot_logits, data.defect_logits[sample]])
+        parts = np.array([*learned, mtpot_logits, data.defect_logits[sample]])
+        return tables, traits, parts, past_effects
 
-    *_, parts = fit(~later)
-    weights = [
-        choose_weights(parts[:, later, at].T, labels[later, at]) for at in range(labels.shape[1])
-    ]
-    return *fit(np.ones_like(later)), weights
-
-
-def _cutoffs(
-    blends: list[Blend], parts: Floats, countries: Array, later: Mask, budgets: dict[str, Budget]
-) -> dict[str, Cutoffs]:
-    """The scores that spend each budget. Orders tied at a cutoff stay below it."""
-    cutoffs = {ELSEWHERE: Cutoffs(1, 1)}
-    if not blends or not len(countries):
-        return cutoffs
-    chance = any_defect(probabilities(blends, contributions(blends, parts)))
-    for country, budget in budgets.items():
-        rows = countries == country
-        if country == ELSEWHERE:
-            rows = np.array([name not in budgets for name in countries])
-            rows |= not rows.any()
-        if (rows & later).sum() >= _MIN_CUTOFF_ROWS:
-            rows &= later
-        if rows.any():
-            shares = np.array([budget.high, budget.medium])
-            scores = np.quantile(chance[rows], 1 - shares, method="higher")
-            cutoffs[country] = Cutoffs(
-                *np.select([shares == 0, shares == 1], [1, 0], scores).tolist()
-            )
-    return cutoffs
+    *_, early_parts, _ = fit(~later)
+    tables, traits, parts, past_effects = fit(np.ones_like(later))
+    countries = np.array([data.places.addresses[at].country for at in data.place[sample]], object)
+    recent = recent_rows(data.time, data.later)[sample]
+    for label, outcomes in enumerate(labels.T):
+        # Where trouble comes and goes, the periods around a row tell of the wave that it is in,
+        # which no bundle could have known. Elsewhere they only make its rates steadier.
+        if comes_in_waves(parts[:, :, label].T, signals.features[:, :, label], outcomes):
+            parts[PARTS.index("areas"), :, label] = past_effects[:, label]
+    return tables, traits, Fitted(labels, parts, early_parts, later, recent, countries)
 
 
 def _label_warnings(history: History, outcomes: Floats, settings: RiskSettings) -> list[str]:

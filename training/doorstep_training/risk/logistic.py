@@ -25,7 +25,7 @@ def fit_logistic(
     *,
     spread: Floats | float,
     centre: Floats | float = 0.0,
-    lowest: float = -np.inf,
+    lowest: Floats | float = -np.inf,
     offset: Floats | float = 0.0,
 ) -> Fit:
     """Newton's method. Each weight's prior has the mean `centre` and the deviation `spread`."""
@@ -33,7 +33,7 @@ def fit_logistic(
     design = np.column_stack([np.ones(len(outcomes)), features])
     mean = np.r_[0, np.broadcast_to(centre, count)]
     precision = np.r_[_INTERCEPT_SPREAD, np.broadcast_to(spread, count)] ** -2.0
-    floor = np.r_[-np.inf, np.full(count, lowest)]
+    floor = np.r_[-np.inf, np.broadcast_to(lowest, count)]
 
     def loss(weights: Floats) -> float:
         logits = design @ weights + offset

@@ -11,35 +11,69 @@ from doorstep.risk.scales import digest
 from doorstep_training.history import History
 
 PERIODS = 10
+VIEWS = 2
+# Scores are fitted for a bundle that is anything up to this old.
+_OLDEST_BUNDLE_DAYS = 42
 LATER_SHARE = 0.2
 _DAY = 86_400
+# The level of the scores and the cutoffs come from at least this long, so no one week sets them.
+RECENT_DAYS = 28
+_LONGEST_WAIT_DAYS = 90
+_FEWEST_CLAIMS = 20
 
 
 def label_matrix(history: History) -> Floats:
-    """(rows, labels), NaN where unknown. A reference point is not a delivery, so it has none."""
+    """(rows, labels), NaN where unknown. Reference points and cancelled orders have none."""
     labels = np.array(list(history.labels.values()), np.float64)
     labels = labels.reshape(len(history.labels), len(history)).T
-    return np.where(history.is_reference[:, None], np.nan, labels)
+    return np.where((history.is_reference | history.is_cancelled)[:, None], np.nan, labels)
 
 
 def labelled_rows(history: History) -> Mask:
     return np.asarray(np.isfinite(label_matrix(history)).any(axis=1))
 
 
+def last_event(history: History) -> float:
+    """The newest time that a dated history states, leaving out any that must be mistyped."""
+    orders = ~history.is_reference
+    nearly_all = float(np.nanquantile(history.time[orders], 0.99, method="lower"))
+    limit = nearly_all + _LONGEST_WAIT_DAYS * _DAY
+    if nearly_all <= now():
+        limit = min(limit, now())
+    times = np.array([history.time, history.delivered_at, history.claimed_at])[:, orders]
+    return float(times[times <= limit].max())
+
+
 def mature(history: History, days: float | None) -> History:
-    """Makes the labels of the last `days` unknown.
+    """Makes the labels of the last `days` unknown, or else those whose claims can't all be in.
 
     Their defects go too: keeping early claims and dropping the clean rows would inflate the rate.
     """
-    if not days or not history.labels:
+    if not history.labels:
         return history
+    young = _within(history, days) if days else _awaiting_claims(history)
+    if not young.any():
+        return history
+    labels = {name: np.where(young, np.nan, column) for name, column in history.labels.items()}
+    return replace(history, labels=labels)
+
+
+def _within(history: History, days: float) -> Mask:
     # A mistyped year would otherwise make every real order look old.
     times = history.time[~history.is_reference & (history.time <= now() + _DAY)]
     if not len(times):
         raise DoorstepError("--label-maturity needs a history with a time column")
-    young = history.time > times.max() - days * _DAY
-    labels = {name: np.where(young, np.nan, column) for name, column in history.labels.items()}
-    return replace(history, labels=labels)
+    return np.asarray(history.time > times.max() - days * _DAY)
+
+
+def _awaiting_claims(history: History) -> Mask:
+    """Orders younger than the wait for nine claims in ten, but a quarter of the rows at most."""
+    waits = history.claimed_at - history.time
+    times = history.time[~history.is_reference]
+    if np.isfinite(waits).sum() < _FEWEST_CLAIMS or not is_dated(times):
+        return np.zeros(len(history), bool)
+    settled = last_event(history) - np.nanquantile(waits, 0.9)
+    return np.asarray(history.time > max(settled, np.nanquantile(times, 0.75)))
 
 
 def is_dated(time: Floats) -> bool:
@@ -71,6 +105,14 @@ def later_rows(history: History, seed: int) -> Mask:
     return later
 
 
+def recent_rows(time: Floats, later: Mask) -> Mask:
+    """The `later` rows, and any others of the last four weeks, up to half of all the rows."""
+    if not is_dated(time):
+        return later
+    end, middle = np.nanquantile(time, [0.99, 0.5])
+    return np.asarray(later | (time > max(end - RECENT_DAYS * _DAY, middle)))
+
+
 def periods(time: Floats, seed: int) -> Ints:
     """Each row's tenth of the history, oldest first. Equal times stay together."""
     rng = np.random.default_rng(seed)
@@ -79,3 +121,23 @@ def periods(time: Floats, seed: int) -> Ints:
     edges = np.nanquantile(time, np.arange(1, PERIODS) / PERIODS)
     undated = rng.integers(PERIODS // 2, size=len(time))
     return np.where(np.isfinite(time), np.searchsorted(edges, time, side="right"), undated)
+
+
+def trained_at(time: Floats, seed: int) -> Floats:
+    """For each row, a moment when the bundle that scores it might have been trained."""
+    ages = np.random.default_rng(seed).uniform(0, _OLDEST_BUNDLE_DAYS * _DAY, len(time))
+    return time - ages
+
+
+def views(time: Floats, period: Ints, sample: Ints, trained: Floats) -> Mask:
+    """Two choices of the periods that count toward each sampled row's area rates.
+
+    The first is every other period. It leaves out more than the row, since the parcels of one
+    order share a fate, and would make a door's record look more telling than it is. The second is
+    the periods that ended before the row's time in `trained`, which is all that a bundle knows.
+    """
+    others = np.arange(PERIODS) != period[sample, None]
+    if not is_dated(time):
+        return np.array([others, others])
+    ends = np.array([np.nanmax(time[period == at], initial=-np.inf) for at in range(PERIODS)])
+    return np.array([others, others & ~(ends >= trained[:, None])])

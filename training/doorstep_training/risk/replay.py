@@ -12,7 +12,7 @@ from doorstep.risk.signals.reader import Recent
 from doorstep.risk.signals.state import DAY
 
 # Orders are read in groups, each as things stood before its first order.
-_MOST_READS = 1500
+_MOST_READS = 4000
 _LARGEST_READ = 2048
 _ORDER, _DELIVERY, _CLAIM = range(3)
 
@@ -63,7 +63,7 @@ class Replay:
     def read(self, sites: Sites, times: Floats) -> Iterator[tuple[Ints, Recent]]:
         """Groups of rows, with the counts that were known at their `times` or a little before."""
         order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
-        size = min(max(math.ceil(len(order) / _MOST_READS), 32), _LARGEST_READ)
+        size = min(max(math.ceil(len(order) / _MOST_READS), 16), _LARGEST_READ)
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             self.play_until(times[rows[0]])

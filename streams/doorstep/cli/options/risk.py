@@ -65,6 +65,18 @@ def risk_options(command: Callable[..., Any]) -> Callable[..., Any]:
         help="Treat the labels of the history's last DAYS as unknown, since claims come late.",
     )
     @option(
+        "--delivery-days",
+        callback=_days,
+        metavar="DAYS",
+        help="From order to delivery, on rows with no delivered_at.  [default: 3]",
+    )
+    @option(
+        "--claim-days",
+        callback=_days,
+        metavar="DAYS",
+        help="From delivery to claim, on rows with no claimed_at.  [default: 4]",
+    )
+    @option(
         "--mtpot-members",
         type=click.IntRange(1, 32),
         default=8,
@@ -76,6 +88,8 @@ def risk_options(command: Callable[..., Any]) -> Callable[..., Any]:
         *arguments: Any,
         review_budget: tuple[tuple[str | None, float, float], ...],
         label_maturity: float | None,
+        delivery_days: float | None,
+        claim_days: float | None,
         mtpot_members: int,
         mtpot_width: int,
         **others: Any,
@@ -84,7 +98,9 @@ def risk_options(command: Callable[..., Any]) -> Callable[..., Any]:
         from doorstep_training.risk import RiskSettings
 
         budgets = {country or ELSEWHERE: Budget(*shares) for country, *shares in review_budget}
-        settings = RiskSettings(budgets, label_maturity, mtpot_members, mtpot_width)
+        settings = RiskSettings(
+            budgets, label_maturity, mtpot_members, mtpot_width, delivery_days, claim_days
+        )
         return command(*arguments, risk_settings=settings, **others)
 
     return with_settings

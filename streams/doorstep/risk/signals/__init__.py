@@ -1,7 +1,7 @@
 """Live signals: recent orders, deliveries and claims, as a pure function of the ledger."""
 
 from doorstep.risk.signals.counter import HORIZON_DAYS, SignalCounter
-from doorstep.risk.signals.keys import Site, Sites, site_of
+from doorstep.risk.signals.keys import Site, Sites, site_at, site_of
 from doorstep.risk.signals.reader import Signals
 from doorstep.risk.signals.state import SignalSnapshot, SignalState
 
@@ -13,5 +13,6 @@ __all__ = [
     "Signals",
     "Site",
     "Sites",
+    "site_at",
     "site_of",
 ]

@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from doorstep.address import Address
 from doorstep.arrays import Floats, Ints
 from doorstep.orders import digest
 from doorstep.records import EnrichedRecord
-from doorstep.risk.scales import METRES_PER_DEGREE, lattice
+from doorstep.risk.scales import METRES_PER_DEGREE, door_of, lattice
 
 Whole = TypeVar("Whole", int, Ints)
 
@@ -66,12 +67,8 @@ class Sites(NamedTuple):
     def keys(self) -> tuple[Ints, Floats]:
         """The keys that each site reads, laid out as `SCOPE_OF` says, and how much each counts."""
         named = np.column_stack([np.full(len(self.doors), SHOP), self.doors, self.customers])
-        rows, columns, shares = lattice(
-            np.repeat(self.points, len(_CELL_TAGS), axis=0),
-            np.repeat(self.radius_m, len(_CELL_TAGS)),
-            np.tile(list(CELL_METRES.values()), len(named))[:, None],
-        )
-        cells = _cell_key(np.tile(_CELL_TAGS, len(named))[:, None], rows, columns)
+        rows, columns, shares = lattice(self.points, self.radius_m, list(CELL_METRES.values()))
+        cells = _cell_key(np.array(_CELL_TAGS)[:, None], rows, columns)
         shape = len(named), len(SCOPE_OF) - named.shape[1]
         return (
             np.hstack([named, cells.reshape(shape)]),
@@ -82,6 +79,13 @@ class Sites(NamedTuple):
         """For each site, the keys under which one claim can change its tier, padded with 0."""
         keys, shares = self.keys()
         return np.where(shares > 0.1, keys, 0)[:, _WATCHED]
+
+
+def site_at(
+    address: Address, point: Sequence[float], radius_m: float, customer: str | None
+) -> Site:
+    """The site that the ledger's facts about this order will give."""
+    return Site(digest(door_of(address)), digest(customer), point[0], point[1], radius_m)
 
 
 def site_of(record: EnrichedRecord, door_key: str, customer_id: str | None = None) -> Site:

@@ -8,7 +8,7 @@ import numpy as np
 
 from doorstep.arrays import Floats, Ints
 from doorstep.risk.signals.counter import HORIZON_DAYS
-from doorstep.risk.signals.keys import SCOPE_OF, Sites
+from doorstep.risk.signals.keys import SCOPE_OF, SCOPES, Sites
 from doorstep.risk.signals.state import (
     DAY,
     DELIVERIES,
@@ -34,6 +34,12 @@ class Recent(NamedTuple):
         """Turns (keys, n) into (sites, scopes, n), by adding up each site's cells."""
         shared = by_key[self.key] * self.shares[:, :, None]
         return np.add.reduceat(shared, _SCOPE_STARTS, axis=1)
+
+    def tally(self, site: int, scope: str, days: int) -> list[int]:
+        """Plain counts of each column over the last `days`, in the cells that the site reads."""
+        read = self.key[site, (self.shares[site] > 0) & (SCOPES.index(scope) == SCOPE_OF)]
+        counts: list[int] = self.counts[read, :, :days].sum(axis=(0, 2)).astype(int).tolist()
+        return counts
 
 
 class Signals:
@@ -78,5 +84,9 @@ class Signals:
         row[used] = np.arange(len(used))
         shape = len(used) + 1, len(wanted), HORIZON_DAYS
         cells = np.ravel_multi_index((owner, column[kept], age[kept]), shape)
-        dense = np.bincount(cells, counts[kept], math.prod(shape)).reshape(shape)
-        return Recent(dense, row[position.reshape(keys.shape)], shares)
+        dense = np.bincount(cells, counts[kept], math.prod(shape))
+        return Recent(
+            dense.astype(np.float64, copy=False).reshape(shape),
+            row[position.reshape(keys.shape)],
+            shares,
+        )

@@ -9,8 +9,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from doorstep.arrays import Array, Floats, Mask
 from doorstep.records import EnrichedRecord, ErrorRecord
+from doorstep_training.evaluation.risk_baseline import baseline_scores
 from doorstep_training.history import History
-from doorstep_training.risk.baseline import baseline_scores
 from doorstep_training.risk.periods import label_matrix
 
 _CALIBRATION_BINS = 10

@@ -1,0 +1,178 @@
+"""Decisions in money: what a defect costs, what each precaution costs and prevents, and lists."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+
+from doorstep.address import MAX_LENGTH, Address
+from doorstep.arrays import Floats
+from doorstep.errors import DoorstepError
+from doorstep.records import Attributes
+from doorstep.risk.attributes import category
+from doorstep.risk.scales import AREA_NAMES
+
+SHIP = "ship"
+# The key in `losses` or `prevents` for every label that has no entry of its own.
+OTHER_LABELS = "*"
+
+Money = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    pass
+
+
+class Loss(_Table, frozen=True):
+    """What one defect costs: a share of the order's value, and a fixed amount besides."""
+
+    share: Annotated[float, msgspec.Meta(ge=0, le=100)] = 1.0
+    fixed: Money = 0.0
+
+
+class Action(_Table, frozen=True):
+    """A precaution. `when` limits it to orders whose attributes have one of these values."""
+
+    prevents: dict[str, Share]
+    cost: Money = 0.0
+    cost_share: Share = 0.0  # of the order's value, such as the margin on customers who give up
+    when: dict[str, list[str | float | bool]] = {}
+
+    def cost_of(self, value: float) -> float:
+        return self.cost + self.cost_share * value
+
+    def prevented(self, label: str) -> float:
+        return self.prevents.get(label, self.prevents.get(OTHER_LABELS, 0.0))
+
+    def applies_to(self, attributes: Attributes | None) -> bool:
+        return all(
+            category((attributes or {}).get(name)) in map(category, values)
+            for name, values in self.when.items()
+        )
+
+
+class Listed(_Table, frozen=True):
+    addresses: list[Annotated[str, msgspec.Meta(pattern=r"\w", max_length=MAX_LENGTH)]] = []
+    customers: list[Annotated[str, msgspec.Meta(min_length=1)] | int] = []
+
+
+class Blocked(Listed, frozen=True):
+    action: str = "hold"
+
+
+def _default_actions() -> dict[str, Action]:
+    """Rough figures in dollars, euros or pounds, for a shop that has not given its own."""
+    return {
+        "signature": Action({"lost": 0.7, "fake_return": 0.3}, cost=3.0),
+        "hold": Action({"lost": 0.8, "fake_return": 0.8}, cost=6.0, cost_share=0.03),
+    }
+
+
+class Policy(_Table, frozen=True):
+    """The content of a `--policy` file."""
+
+    actions: dict[str, Action] = msgspec.field(default_factory=_default_actions)
+    losses: dict[str, Loss] = {}
+    allow: Listed = Listed()
+    block: Blocked = Blocked()
+
+    @classmethod
+    def load(cls, path: Path) -> "Policy":
+        try:
+            policy = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=cls)
+        except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+            raise DoorstepError(f"cannot read the policy {path}: {error}") from error
+        if SHIP in policy.actions:
+            raise DoorstepError(f"{path} defines the action {SHIP!r}, which means no precaution")
+        return policy
+
+    def require(self, labels: Sequence[str], attributes: Sequence[str]) -> None:
+        """A misspelt name would otherwise switch an action off without a word."""
+        if not labels:
+            raise DoorstepError("a policy needs a bundle that was trained on a history with labels")
+        own = [] if self.actions == _default_actions() else list(self.actions.values())
+        named = {*self.losses, *(label for action in own for label in action.prevents)}
+        for kind, wanted, known in (
+            ("label", named - {OTHER_LABELS}, labels),
+            ("attribute", {name for action in own for name in action.when}, attributes),
+        ):
+            if unknown := sorted(wanted.difference(known)):
+                raise DoorstepError(
+                    f"the policy names the {kind} {unknown[0]!r}, which the bundle was not trained "
+                    f"with. It has: {', '.join(known) or 'none'}"
+                )
+
+    def loss_of(self, label: str, value: float) -> float:
+        loss = self._loss(label)
+        return loss.share * value + loss.fixed
+
+    def saving(self, action: str, value: float, defects: Mapping[str, float]) -> float:
+        """What an action saves after its cost. `defects` holds outcomes, or their chances."""
+        chosen = self.actions.get(action)
+        if chosen is None:
+            return 0.0
+        prevented = (
+            chance * chosen.prevented(label) * self.loss_of(label, value)
+            for label, chance in defects.items()
+        )
+        return math.fsum(prevented) - chosen.cost_of(value)
+
+    def decide(
+        self,
+        labels: Sequence[str],
+        scores: Floats,
+        values: Floats,
+        attributes: Sequence[Attributes | None],
+    ) -> tuple[list[float], list[str]]:
+        """Each order's expected loss if it is simply shipped, and the action that saves most."""
+        shares, fixed = np.array([msgspec.structs.astuple(self._loss(name)) for name in labels]).T
+        at_stake = scores * (values[:, None] * shares + fixed)
+        savings = np.zeros((1 + len(self.actions), len(values)))
+        for saved, action in zip(savings[1:], self.actions.values(), strict=True):
+            saved += (at_stake * [action.prevented(label) for label in labels]).sum(axis=1)
+            saved -= action.cost + action.cost_share * values
+            if action.when:
+                saved *= [action.applies_to(given) for given in attributes]
+        names = [SHIP, *self.actions]
+        best = np.nan_to_num(savings).argmax(axis=0)
+        return at_stake.sum(axis=1).round(2).tolist(), [names[at] for at in best.tolist()]
+
+    def _loss(self, label: str) -> Loss:
+        return self.losses.get(label) or self.losses.get(OTHER_LABELS) or Loss()
+
+
+class Listing(NamedTuple):
+    """Why an order's tier and action don't come from its score."""
+
+    is_blocked: bool
+    subject: str  # "address" or "customer"
+
+
+class Lists:
+    """The allow and block lists, with their addresses cleaned as orders are."""
+
+    def __init__(self, policy: Policy, clean: Callable[[Sequence[str]], list[Address]]) -> None:
+        self._doors: dict[str, Listing] = {}
+        self._customers: dict[str, Listing] = {}
+        for is_blocked, listed in ((False, policy.allow), (True, policy.block)):
+            for address in clean(listed.addresses) if listed.addresses else ():
+                name = AREA_NAMES["unit"](address).casefold() or address.key
+                self._doors[name] = Listing(is_blocked, "address")
+            for customer in listed.customers:
+                self._customers[str(customer)] = Listing(is_blocked, "customer")
+
+    def __bool__(self) -> bool:
+        return bool(self._doors or self._customers)
+
+    def find(self, address: Address, customer_id: str | None) -> Listing | None:
+        """An entry with no unit covers the whole building. A block wins over an allowance."""
+        found = (
+            self._doors.get(AREA_NAMES["unit"](address).casefold()),
+            self._doors.get(address.key),
+            self._customers.get(customer_id or ""),
+        )
+        return max(filter(None, found), default=None)
