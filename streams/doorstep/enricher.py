@@ -12,6 +12,7 @@ from doorstep.enrich import COARSE_RADIUS_M, Pipeline, Request
 from doorstep.errors import DoorstepError
 from doorstep.events import AddressParts
 from doorstep.records import Attributes, EnrichedRecord, ErrorRecord
+from doorstep.risk import Policy
 
 BATCH = 512
 AddressInput = str | Mapping[str, Any]
@@ -31,6 +32,7 @@ class Enricher:
         triton: str | None = None,
         overrides: str | PathLike[str] | None = None,
         coarse_radius_m: float = COARSE_RADIUS_M,
+        policy: str | PathLike[str] | None = None,
     ) -> None:
         server = None
         if triton:
@@ -38,29 +40,58 @@ class Enricher:
 
             server = TritonAddress(triton)
         pins = Path(overrides) if overrides else None
-        self._pipeline = Pipeline.open(Path(bundle), server, coarse_radius_m, pins)
+        decisions = Policy.load(Path(policy)) if policy else None
+        self._pipeline = Pipeline.open(Path(bundle), server, coarse_radius_m, pins, decisions)
 
     def enrich(
-        self, address: AddressInput, *, id: str = "1", attributes: Attributes | None = None
+        self,
+        address: AddressInput,
+        *,
+        id: str = "1",
+        attributes: Attributes | None = None,
+        customer_id: str | int | None = None,
+        value: float | None = None,
     ) -> EnrichedRecord | ErrorRecord:
-        request = Request(_text(address), str(id), attributes=attributes)
+        request = _request(address, id, attributes, customer_id, value)
         return self._pipeline.enrich([request])[0].record
 
     def enrich_many(
-        self, addresses: Iterable[AddressInput], *, attributes: Iterable[Attributes] = ()
+        self,
+        addresses: Iterable[AddressInput],
+        *,
+        attributes: Iterable[Attributes] = (),
+        customer_ids: Iterable[str | int | None] = (),
+        values: Iterable[float | None] = (),
     ) -> list[EnrichedRecord | ErrorRecord]:
         """Many times faster than one at a time. Ids count from 1."""
         if isinstance(addresses, str):
             raise DoorstepError("enrich_many takes a list of addresses: for one, call enrich")
-        each_order = iter(attributes)
+        columns: list[Iterator[Any]] = [iter(attributes), iter(customer_ids), iter(values)]
         requests: Iterator[Request] = (
-            Request(_text(address), str(number), attributes=next(each_order, None))
+            _request(address, number, *(next(column, None) for column in columns))
             for number, address in enumerate(addresses, 1)
         )
         records: list[EnrichedRecord | ErrorRecord] = []
         while batch := list(islice(requests, BATCH)):
             records += (result.record for result in self._pipeline.enrich(batch))
         return records
+
+
+def _request(
+    address: AddressInput,
+    id: object,
+    attributes: Attributes | None,
+    customer_id: object,
+    value: Any,
+) -> Request:
+    try:
+        worth = None if value is None else float(value)
+    except (TypeError, ValueError) as error:
+        raise DoorstepError(f"an order's value must be a number, not {value!r}") from error
+    customer = None if customer_id is None else str(customer_id)
+    return Request(
+        _text(address), str(id), attributes=attributes, customer_id=customer, value=worth
+    )
 
 
 def _text(address: AddressInput | None) -> str:

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 from doorstep.errors import DoorstepError
 from doorstep.risk import RiskScorer
 from doorstep.risk.scales import AREA_NAMES
+from doorstep.risk.signals import Signals
 from doorstep_training.history import History
 from doorstep_training.risk import later_rows, mature
 from tests.risk.shop import DAY, ROUGH_STREET, Orders, address, orders, point, train
@@ -77,7 +78,9 @@ def test_parcels_that_share_a_fate_do_not_make_their_door_look_risky(tmp_path):
     single = orders(1500).labelled(lost=0.05)
     parcels = np.repeat(np.arange(1500), 4)
     made = Orders([single.addresses[at] for at in parcels], single.history.take(parcels))
-    scores = train(made, tmp_path).scores(single.addresses)
+    shop = train(made, tmp_path)
+    shop.scorer.signals = Signals()  # which count parcels, and leave the lasting rates to be seen
+    scores = shop.scores(single.addresses)
     assert scores.max() < 2 * scores.min()
 
 
@@ -101,7 +104,7 @@ def test_new_trouble_outweighs_trouble_that_has_passed(tmp_path):
     shop = train(made.labelled(lost=np.where(troubled, 0.3, 0.03)), tmp_path)
     passed, new = shop.risks([address(9, "Alder"), address(9, "Juniper")])
     assert new["scores"]["lost"] > 2 * passed["scores"]["lost"]
-    assert new["reasons"][0]["text"].startswith("The recent lost rate")
+    assert new["reasons"][0]["code"] == "recent_area"
 
 
 def test_a_rare_label_borrows_the_map_of_a_common_one(tmp_path):

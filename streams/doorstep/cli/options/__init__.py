@@ -86,13 +86,16 @@ class PipelineOpener:
     overrides: Path | None
     suppression: Path
     coarse_radius: float
+    policy: Path | None = None
 
     def __call__(self) -> "Pipeline":
         from doorstep.bundle import Bundle
         from doorstep.enrich import Pipeline
+        from doorstep.risk import Policy
 
+        policy = Policy.load(self.policy) if self.policy else None
         bundle = Bundle.open(self.bundle, self.suppression)
-        pipeline = Pipeline.open(bundle, self.triton, self.coarse_radius, self.overrides)
+        pipeline = Pipeline.open(bundle, self.triton, self.coarse_radius, self.overrides, policy)
         # The bundle's objects live as long as the process, and scanning them would stall batches.
         gc.freeze()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
@@ -105,6 +108,7 @@ def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @bundle_option
     @triton_options
     @option("--overrides", type=FILE, help="Corrections by staff, as JSON Lines.")
+    @option("--policy", type=FILE, help="Your actions' costs, and allow and block lists, as TOML.")
     @suppression_option
     @option(
         "--coarse-radius",
