@@ -14,8 +14,9 @@ from typing import Any
 import click
 
 from benchmarks.common import print_table, work_option
-from benchmarks.faults import _shares, sample_bundle
+from benchmarks.faults import sample_bundle
 from doorstep.bundle import Bundle
+from doorstep.enrich import Pipeline
 from doorstep.kafka import KafkaConnection
 from doorstep.kafka.publisher import Message, Publisher
 from doorstep.kafka.reader import following
@@ -49,14 +50,12 @@ class BrokerFaultRun:
         workers = [stream.start_worker(bundle, *flags) for _ in range(WORKERS)]
         for worker in workers:
             worker.logged("ready")
-        *shares, last = _shares(records, len(faults) + 1)
+        *shares, last = shop.shares(records, len(faults) + 1)
         for fault, share in zip(faults, shares, strict=True):
             # A long run's backlog is worked off first, or it would count as a pause.
-            head, *tail = _shares(share, 1 + len(share) // 2000)
-            *ahead, struck = head, *tail
-            for part in ahead:
-                shop.send(stream, part)
+            *ahead, struck = shop.shares(share, 1 + len(share) // 2000)
             if ahead:
+                shop.send(stream, [record for part in ahead for record in part])
                 stream.settle()
             shop.send(stream, struck)
             click.echo(fault.__name__.replace("_", " "), err=True)
@@ -66,7 +65,8 @@ class BrokerFaultRun:
         stream.settle()
         sent = records + self.probes
         found: dict[str, int] = eventually(lambda: shop.check_outputs(stream, sent), 900, every=3)
-        return found
+        since = Pipeline.open(bundle).signals.since
+        return found | eventually(lambda: shop.check_signals(stream, since), 900, every=3)
 
     def kill_the_ledgers_leader(self) -> None:
         broker = self.leader_of(self.stream.topics.ledger)

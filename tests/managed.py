@@ -31,7 +31,7 @@ def start_managed(size, certificates, **more):
         'unsecuredLoginStringClaim_sub="broker";',
         # Without it, a broker keeps a connection whose token has expired.
         "connections.max.reauth.ms": "3600000",
-        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "authorizer.class.name": "org.apache.kafka.admin.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
         "auto.create.topics.enable": "false",
         "message.max.bytes": str(2**20),
@@ -63,10 +63,16 @@ def admin_of(brokers):
     return AdminClient({"bootstrap.servers": addresses(brokers), "log_level": 0})
 
 
+def topic_flags(stream):
+    """A worker's flags, for a command that keeps no state."""
+    flags = stream.flags()
+    at = flags.index("--state-dir")
+    return flags[:at] + flags[at + 2 :]
+
+
 def printed_needs(stream, *flags):
     """What `doorstep topics` asks for."""
-    ours = stream.flags()
-    del ours[(at := ours.index("--state-dir")) : at + 2]
+    ours = topic_flags(stream)
     command = [sys.executable, "-m", "doorstep", "topics", "--json", *ours, *map(str, flags)]
     return json.loads(
         subprocess.run(command, capture_output=True, check=True, cwd=stream.folder).stdout

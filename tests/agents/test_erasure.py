@@ -1,9 +1,7 @@
 """`doorstep forget --broker`, beside a running worker."""
 
-import subprocess
-import sys
-
 from doorstep_training.sample import sample_doors
+from tests.managed import topic_flags
 from tests.shop_records import consume
 from tests.streaming import Stream, eventually
 
@@ -12,7 +10,7 @@ PLACED = 1_753_600_000
 
 
 def test_a_person_leaves_every_topic_the_totals_and_the_workers_memory(
-    kafka, bundle_dir, triton, tmp_path
+    kafka, bundle_dir, triton, doorstep, tmp_path
 ):
     with Stream(kafka.address, tmp_path) as stream:
         topics = stream.topics
@@ -36,11 +34,7 @@ def test_a_person_leaves_every_topic_the_totals_and_the_workers_memory(
             assert sum(each["orders"] for each in day if each["resolution"] == coarsest) == orders
 
         def forget():
-            ours = stream.flags()
-            del ours[(at := ours.index("--state-dir")) : at + 2]
-            command = [sys.executable, "-m", "doorstep", "forget", *ours]
-            command += ["--address", THEIRS, "--customer", "c1"]
-            done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+            done = doorstep("forget", *topic_flags(stream), "--address", THEIRS, "--customer", "c1")
             assert (done.returncode, done.stderr) == (0, "")
             return done.stdout
 

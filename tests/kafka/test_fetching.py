@@ -5,8 +5,8 @@ import pytest
 from aiokafka import TopicPartition
 from confluent_kafka import Producer
 
-from doorstep.kafka import KafkaConnection, fetching
-from doorstep.kafka.clients import new_consumer
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.clients import fetching, new_consumer
 from doorstep.kafka.topics import TRUNCATED
 from tests.shop_records import consume, create
 from tests.streaming import unique_topics

@@ -16,6 +16,7 @@ from doorstep.kafka.admin import prepare_topics
 from doorstep.kafka.plan import DAY_MS, TopicSettings, plan_worker
 from doorstep.kafka.reader import open_reader
 from doorstep.kafka.tokens import ClientCredentials
+from doorstep.sources import BadEvent, dead_letter_headers
 from doorstep_training.sample import sample_doors
 from tests import managed
 from tests.kafka.issuer import CLIENT, SECRET, start_issuer
@@ -107,6 +108,28 @@ def test_a_worker_outlives_its_tokens_and_keeps_a_large_record_whole(
     assert consume(stream.broker, topics.dead_letters, until=len)[0].value == large
     assert issuer.forms[0] == {"grant_type": ["client_credentials"], "scope": ["kafka"]}
     assert SECRET not in worker.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("program", "flags", "said"),
+    [
+        ("forget", ["--order", "1"], "Wrote 1 tombstone"),
+        ("dead-letters", ["--redrive"], "1 sent back"),
+    ],
+)
+def test_a_command_needs_only_the_acls_that_are_printed_for_it(
+    brokers, stream, certificates, doorstep, program, flags, said
+):
+    topics, order = stream.topics, plain(1, order_id="1", address=DOOR)
+    managed.provide(brokers, needs_of(stream, "--for", program))
+    place = {"topic": topics.orders, "partition": 0, "offset": 0, "timestamp": time.time()}
+    cause = dead_letter_headers(BadEvent("unknown_address", ""), **place, headers=(), group="g")
+    produce(stream.broker, topics.dead_letters, [order._replace(headers=cause)])
+    produce(stream.broker, topics.orders, [order])
+    produce(stream.broker, topics.order_risk, [order])
+    login = managed.scram_flags(brokers, certificates)
+    done = doorstep(program, *managed.topic_flags(stream), *login, *flags)
+    assert said in done.stdout, done.stderr
 
 
 def test_a_token_that_the_broker_refuses_is_named(brokers, certificates):

@@ -5,9 +5,8 @@ The sources are the shop's, and other programs read them, so nothing is written 
 
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -24,7 +23,7 @@ from doorstep.agents.enrich.entries import (
 )
 from doorstep.events import BadEvent, Event, Filtered, Tombstone
 from doorstep.kafka import KafkaConnection, Topics
-from doorstep.kafka.metadata import describe_configs
+from doorstep.kafka.admin.metadata import describe_configs
 from doorstep.kafka.plan import DAY_MS
 from doorstep.kafka.publisher import Message, Publisher
 from doorstep.kafka.reader import Reader, Record, open_reader
@@ -49,6 +48,11 @@ class Mention(msgspec.Struct):
     input: str | None = None
     more_texts: tuple[str | None, ...] = ()
 
+    @property
+    def texts(self) -> list[str]:
+        trimmed = (text.strip()[:MAX_LENGTH] for text in (self.input, *self.more_texts) if text)
+        return [text for text in trimmed if text]
+
 
 class Subject:
     """The person to forget. It learns the ids of their orders and addresses as it meets them."""
@@ -63,16 +67,25 @@ class Subject:
         self.addresses: set[str] = set()
         self._asked = asked
         self._customers = frozenset(customers)
-        self._lives_at = lru_cache(200_000)(lambda text: asked.covers_address(clean([text])[0]))
+        self._clean = clean
+        # By hash, since a shop's topics hold millions of texts.
+        self._is_theirs: dict[int, bool] = {}
+
+    def read(self, mentions: Iterable[Mention]) -> None:
+        """Cleans their texts as one batch. It must come before `owns`."""
+        if self._asked.addresses:
+            texts = {text for mention in mentions for text in mention.texts}
+            new = [text for text in texts if hash(text) not in self._is_theirs]
+            for text, address in zip(new, self._clean(new) if new else (), strict=True):
+                self._is_theirs[hash(text)] = self._asked.covers_address(address)
 
     def owns(self, mention: Mention) -> bool:
-        texts = (text.strip()[:MAX_LENGTH] for text in (mention.input, *mention.more_texts) if text)
         is_theirs = (
             mention.order_id in self.orders
             or mention.address_id in self.addresses
             or mention.customer_id in self._customers
             or self._asked.covers_order(mention.order_id)
-            or (bool(self._asked.addresses) and any(map(self._lives_at, filter(None, texts))))
+            or any(self._is_theirs.get(hash(text)) for text in mention.texts)
         )
         # To forget one order is not to forget the saved address that it went to.
         if is_theirs and mention.order_id:
@@ -118,12 +131,12 @@ class _Search:
         )
         # An edit can show that the order's earlier records were theirs too.
         for name in names:
-            async for _, mention in self._mentions(name):
+            async for _, mention in self._mentions(name, subject):
                 if mention:
                     subject.owns(mention)
         self.result.unreadable.clear()
         for name in (*names, topics.order_state, topics.address_overrides, topics.dead_letters):
-            async for record, mention in self._mentions(name):
+            async for record, mention in self._mentions(name, subject):
                 place = (record.topic, record.partition, record.key)
                 if record.value is None:
                     self.standing.pop(place, None)
@@ -135,15 +148,20 @@ class _Search:
                     elif name != topics.dead_letters and record.key:
                         self.standing[place] = None
 
-    async def _mentions(self, topic: str) -> AsyncIterator[tuple[Record, Mention | None]]:
+    async def _mentions(
+        self, topic: str, subject: Subject
+    ) -> AsyncIterator[tuple[Record, Mention | None]]:
         async for records in self._reader.scan(await self._reader.spans([topic])):
+            mentions: list[Mention | None] = []
             for record in records:
                 try:
-                    mention = None if record.value is None else await self._mention(record)
+                    mentions.append(None if record.value is None else await self._mention(record))
                 except (BadEvent, msgspec.DecodeError, UnicodeDecodeError):
-                    mention = None
+                    mentions.append(None)
                     self.result.unreadable[topic] += 1
-                yield record, mention
+            subject.read(filter(None, mentions))
+            for pair in zip(records, mentions, strict=True):
+                yield pair
 
     async def _mention(self, record: Record) -> Mention | None:
         topics, topic = self._topics, record.topic

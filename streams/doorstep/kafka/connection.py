@@ -20,7 +20,7 @@ BEARER = "OAUTHBEARER"
 HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>\d{1,5})")
 
 # In a program with no logging set up, Python would print each of the client's retries.
-for _name in ("aiokafka", "doorstep.kafka.failover"):
+for _name in ("aiokafka", "doorstep.kafka.clients.failover"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
@@ -139,7 +139,7 @@ class KafkaConnection:
 
     def security_arguments(self) -> dict[str, Any]:
         # Imported here so that `doorstep --help` can read this module's defaults cheaply.
-        from doorstep.kafka.failover import TokenProvider
+        from doorstep.kafka.clients.failover import TokenProvider
 
         return {
             "security_protocol": self.protocol,
@@ -154,7 +154,7 @@ class KafkaConnection:
         from aiokafka.errors import KafkaError
         from aiokafka.protocol.metadata import MetadataRequest
 
-        from doorstep.kafka.failover import BrokerConnection
+        from doorstep.kafka.clients.failover import BrokerConnection
 
         connection = BrokerConnection(*_host_and_port(server), **self.security_arguments())
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -63,11 +64,13 @@ class Registry:
         }
         settings = {name: str(value) for name, value in given.items() if value}
         try:
-            return SchemaRegistryClient(
+            client = SchemaRegistryClient(
                 {"url": self.url, "timeout": TIMEOUT_S, "max.retries": 0, **settings}
             )
         except (OSError, ValueError) as error:
             raise DoorstepError(f"cannot load the registry's TLS files: {error}") from None
+        weakref.finalize(self, client.close)
+        return client
 
     def verify(self) -> None:
         """Fails now if the extra is missing or a TLS file is unreadable."""

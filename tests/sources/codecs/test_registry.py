@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import struct
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaReference
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
@@ -80,6 +81,10 @@ def framed(registry, kind, text, *references, subject="orders-value"):
 
 @pytest.fixture(scope="module")
 def registry():
+    if url := os.environ.get("DOORSTEP_TEST_REGISTRY"):
+        with SchemaRegistryClient({"url": url}) as client:
+            yield SimpleNamespace(url=url, client=client)
+        return
     with start_registry() as started:
         yield started
 
@@ -140,10 +145,11 @@ def test_protobuf_as_text_with_imports_is_read_and_unset_fields_are_absent(regis
 
 
 @pytest.mark.parametrize("kind", ["AVRO", "PROTOBUF", None])
-def test_a_broken_or_unknown_schema_is_a_dead_letter(registry, kind):
-    frame = framed(registry, kind, "{ no schema") if kind else b"\0\0\0\xff\xff"
-    with pytest.raises(BadEvent) as raised:
-        decode(decoder_of(registry), frame + b"\0\0")
+def test_a_broken_or_unknown_schema_is_a_dead_letter(kind):
+    with start_registry() as registry:
+        frame = framed(registry, kind, "{ no schema") if kind else b"\0\0\0\xff\xff"
+        with pytest.raises(BadEvent) as raised:
+            decode(decoder_of(registry), frame + b"\0\0")
     assert raised.value.code == "unknown_schema"
 
 
@@ -191,20 +197,22 @@ def example(kind, full):
 @pytest.mark.parametrize("full", [True, False])
 @pytest.mark.parametrize("form", ["avro", "protobuf", "json-schema"])
 def test_every_output_comes_back_as_its_json_and_fits_its_published_schema(registry, form, full):
-    topics, ours = Topics(), Registry(registry.url)
+    topics, ours = Topics().into(form), Registry(registry.url)
     encoders = asyncio.run(output_encoders(form, ours, topics, output_types(topics)))
-    for topic, record_type in output_types(topics).items():
+    for usual, (topic, record_type) in zip(
+        output_types(Topics()), output_types(topics).items(), strict=True
+    ):
         record = example(forms.described(record_type), full)
         value = encoders[topic](json.dumps(record).encode())
         assert json.loads(asyncio.run(OutputReader(ours, topics).as_json(topic, value))) == record
 
         context = SerializationContext(topic, "value")
         if form == "avro":
-            published = (SCHEMAS / f"{topic}.avsc").read_text()
+            published = (SCHEMAS / f"{usual}.avsc").read_text()
             theirs = AvroDeserializer(registry.client, published, conf=BY_TOPIC)(value, context)
             assert {name: theirs[name] for name in record} == record
         elif form == "protobuf":
-            message = message_class((SCHEMAS / f"{topic}.proto").read_text())
+            message = message_class((SCHEMAS / f"{usual}.proto").read_text())
             theirs = ProtobufDeserializer(message, BY_TOPIC, registry.client)(value, context)
             assert theirs == json_format.ParseDict(record, message())
         else:

@@ -12,8 +12,8 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from doorstep.errors import DoorstepError
+from doorstep.kafka.admin.metadata import TopicState, describe_configs, describe_topics
 from doorstep.kafka.connection import KafkaConnection
-from doorstep.kafka.metadata import TopicState, describe_configs, describe_topics
 from doorstep.kafka.plan import (
     DEFAULT_PARTITIONS,
     SAFE_REPLICAS,

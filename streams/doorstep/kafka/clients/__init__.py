@@ -5,9 +5,9 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 
+from doorstep.kafka.clients.failover import FailoverClient
+from doorstep.kafka.clients.fetching import POLL_BYTES, BoundedConsumer
 from doorstep.kafka.connection import KafkaConnection
-from doorstep.kafka.failover import FailoverClient
-from doorstep.kafka.fetching import POLL_BYTES, BoundedConsumer
 
 
 def new_consumer(connection: KafkaConnection, **options: Any) -> AIOKafkaConsumer:

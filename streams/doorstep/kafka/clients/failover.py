@@ -97,9 +97,10 @@ class FailoverClient(AIOKafkaClient):  # type: ignore[misc]
             self._sync_task = asyncio.create_task(self._md_synchronizer())
 
     async def close(self) -> None:
-        for task in self._connecting.values():
+        tasks = [*self._connecting.values(), *filter(None, [self._sync_task])]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._connecting.values(), return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         for connection in self._conns.values():
             connection.abort()
         await super().close()
