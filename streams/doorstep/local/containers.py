@@ -59,12 +59,14 @@ def has_gpu() -> bool:
 def kafka_container(port: int = 0) -> Iterator[Container]:
     # testcontainers' own Kafka class starts Confluent's image, on every interface.
     port = free_port(port)
-    settings = kafka.SINGLE_NODE | {
+    own = {
+        "node.id": "1",
         "listeners": "PLAINTEXT://:19092,HOST://:9092,CONTROLLER://:9093",
         "advertised.listeners": f"PLAINTEXT://localhost:19092,HOST://{LOOPBACK}:{port}",
         "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT",
         "controller.quorum.voters": "1@localhost:9093",
     }
+    settings = kafka.SETTINGS | kafka.replication(1) | own
     variables = {f"KAFKA_{key.upper().replace('.', '_')}": text for key, text in settings.items()}
     image = f"apache/kafka:{kafka.kafka_version()}"
     with _run("Kafka", image, 9092, port, kafka.READY_TEXT, env=variables) as container:

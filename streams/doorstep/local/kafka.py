@@ -97,7 +97,7 @@ def start_cluster(
         for node in range(1, size + 1)
     }
     voters = ",".join(f"{node}@{addresses[CONTROLLER]}" for node, addresses in nodes.items())
-    shared = SETTINGS | _replication(size) | {"controller.quorum.voters": voters}
+    shared = SETTINGS | replication(size) | {"controller.quorum.voters": voters}
     cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
     with TemporaryDirectory(prefix="doorstep-kafka-") as home, ExitStack() as stack:
         logging = Path(home, "log4j2.properties")
@@ -146,7 +146,7 @@ def _download(jars: Path) -> None:
     run_to_end("download Kafka", [maven, "--quiet", "--batch-mode", "--file", pom, *goal])
 
 
-def _replication(size: int) -> dict[str, str]:
+def replication(size: int) -> dict[str, str]:
     copies = min(size, 3)
     return {
         "offsets.topic.replication.factor": str(copies),

@@ -98,7 +98,7 @@ class Source:
 
     def _event(self, fields: Row, timestamp: float) -> Event:
         try:
-            return self._converted(fields).event(timestamp, self._read_time)
+            event: Event = self._converted(fields).event(timestamp, self._read_time)
         except BadEvent as error:
             if self.role == "orders" and error.message.startswith(("address", NO_ADDRESS)):
                 rest = fields | {"address": None, "address_id": None}
@@ -107,6 +107,7 @@ class Source:
                     order = message.order(timestamp, self._read_time)
                     error.order = None if math.isnan(order.time) else order
             raise
+        return event
 
     def _converted(self, fields: Row) -> Any:
         try:

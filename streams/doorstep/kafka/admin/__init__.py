@@ -150,7 +150,8 @@ async def create(
     """Returns the refusals, once the other topics have their leaders."""
     default = await _default_replicas(admin, brokers[0])
     refused: defaultdict[str, list[str]] = defaultdict(list)
-    created, untuned = [], []
+    created: list[str] = []
+    untuned: list[str] = []
     for topic in missing:
         # KRaft counts a broker that is down, so a start during an outage still gets three copies.
         stated = topic.replicas or default

@@ -195,6 +195,8 @@ class FailoverClient(AIOKafkaClient):  # type: ignore[misc]
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
+        timer: asyncio.TimerHandle
+
         def look() -> None:
             nonlocal timer
             self.force_metadata_update()

@@ -37,7 +37,11 @@ def _choices(kind: Any) -> tuple[list[Any], bool]:
 
 
 def _empty(kind: Any) -> Any:
-    containers = {inspect.ListType: [], inspect.DictType: {}, inspect.TypedDictType: None}
+    containers: dict[type, Any] = {
+        inspect.ListType: [],
+        inspect.DictType: {},
+        inspect.TypedDictType: None,
+    }
     return SCALARS[type(kind)][2] if type(kind) in SCALARS else containers[type(kind)]
 
 

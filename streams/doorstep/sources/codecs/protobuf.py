@@ -155,7 +155,7 @@ def _plain(message: Any, depth: int) -> Any:
         return _value(kind.fields[0], message.value, depth)
     if kind.file.package == "google.protobuf" and kind.name != "Any":
         return json_format.MessageToDict(message)
-    row = {}
+    row: dict[str, Any] = {}
     for field in kind.fields:
         value = getattr(message, field.name)
         if field.message_type and field.message_type.GetOptions().map_entry:
