@@ -31,7 +31,7 @@ def start_managed(size, certificates, **more):
         'unsecuredLoginStringClaim_sub="broker";',
         # Without it, a broker keeps a connection whose token has expired.
         "connections.max.reauth.ms": "3600000",
-        "authorizer.class.name": "org.apache.kafka.admin.metadata.authorizer.StandardAuthorizer",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
         "auto.create.topics.enable": "false",
         "message.max.bytes": str(2**20),
