@@ -7,7 +7,7 @@ from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings, address_from_fields
 from doorstep.times import format_time
 from doorstep_training.reading import read_history
-from doorstep_training.reading.revisions import read_newest_revisions
+from doorstep_training.reading.revisions import read_order_file
 
 FLAT = "16 Pine St, Apt 2, Manchester, CT 06042"
 PARTS = "16 Pine St,Apt 2,Manchester,CT,06042"
@@ -262,8 +262,8 @@ def test_a_later_export_has_the_last_word_on_a_delivery(save):
 
 def test_the_newest_revision_says_whether_an_order_is_cancelled(save):
     path = save("order_id,address,Cancelled at", "1,a,", "1,a,2026-03-02", "2,b,1", "2,b,0")
-    history, cancelled = read_newest_revisions(path, FileSettings(), [], [])
-    assert list(cancelled) == list(history.is_cancelled) == [True, False]
+    history = read_order_file(path, FileSettings(), [], []).orders
+    assert list(history.is_cancelled) == [True, False]
 
 
 def test_a_file_of_outcomes_gives_times_and_statuses(read, save):

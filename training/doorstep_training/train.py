@@ -22,6 +22,7 @@ from doorstep.geocode.geocoder import Geocoder
 from doorstep.inference.geoground import TextEncoder
 from doorstep.suppression import FILE_NAME, Suppression
 from doorstep_training import geoground
+from doorstep_training.baselines import learn_baselines
 from doorstep_training.cleaning import CleaningSettings, learn_cleaner
 from doorstep_training.completion import CompletionSettings, learn_completion
 from doorstep_training.eager import runner
@@ -159,6 +160,10 @@ class _Run:
                 **self._reusable,
             ),
         )
+        alerts = once(
+            "alert baselines",
+            lambda: learn_baselines(history, addresses, points[which], radius_m[which], self._out),
+        )
         completion = once(
             "completion",
             lambda: learn_completion(
@@ -170,7 +175,12 @@ class _Run:
                 **self._reusable,
             ),
         )
-        return summary | {"geocoding": geocoding, "risk": risk, "completion": completion}
+        return summary | {
+            "geocoding": geocoding,
+            "risk": risk,
+            "alerts": alerts,
+            "completion": completion,
+        }
 
     def _usable(self, history: History) -> History:
         readable = [0 < len(text.strip()) <= MAX_LENGTH for text in history.address]

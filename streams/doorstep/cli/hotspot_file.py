@@ -1,6 +1,6 @@
-"""A file's rows as the facts that a worker would have written for them."""
+"""Counts a file's rows as a worker would have counted their events."""
 
-import math
+import heapq
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -9,32 +9,19 @@ from dataclasses import replace
 
 import click
 import numpy as np
+from msgspec.structs import replace as with_fields
 from tqdm import tqdm
 
-from doorstep.arrays import Floats, Mask
+from doorstep.arrays import Floats
 from doorstep.cells import resolution_of
-from doorstep.enrich import Pipeline, Request
-from doorstep.hotspots import (
-    Aggregator,
-    Alert,
-    Fact,
-    Hotspot,
-    HotspotSettings,
-    OrderFact,
-    OutcomeFact,
-    Place,
-    Store,
-    Tick,
-    Window,
-    order_fact,
-    place_at,
-)
+from doorstep.enrich import Pipeline
+from doorstep.hotspots import Aggregator, Alert, Baselines, Hotspot, HotspotSettings, Store, Window
 from doorstep.hotspots.settings import DAY
-from doorstep.orders.state import Location
+from doorstep.orders import Fact, Location, OrderFact, Tick
+from doorstep_training.facts import NO_DELAYS, SOURCE, is_counted, order_fact_of, outcome_facts
 from doorstep_training.history import History
 
 BATCH_ROWS = 512
-_SOURCE = "file"
 _UNPLACED = "whose address could not be placed"
 
 
@@ -54,7 +41,6 @@ def showing(
 
 def count_history(
     history: History,
-    cancelled: Mask,
     pipeline: Pipeline,
     settings: HotspotSettings,
     resolution: int,
@@ -62,8 +48,8 @@ def count_history(
     """The hotspots at the file's end, and each alert's opening and clearing on the way there."""
     times, left_out = _times(history), Counter[str]()
     with closing(Store(None)) as store:
-        aggregator = Aggregator(settings, store)
-        facts = _facts(history, times, cancelled, pipeline, left_out)
+        aggregator = Aggregator(settings, store, baselines=Baselines.load(pipeline.bundle.path))
+        facts = _facts(replace(history, time=times), pipeline, left_out)
         aggregator.apply(enumerate(_noting_coarse(facts, resolution, left_out)))
         hotspots, alerts = aggregator.hotspots(), aggregator.take_alerts()
     window = settings.windows[0]
@@ -83,8 +69,8 @@ def _noting_coarse(
     facts: Iterator[Fact], resolution: int, left_out: Counter[str]
 ) -> Iterator[Fact]:
     for fact in facts:
-        spot = Location.of(fact.place) if isinstance(fact, OrderFact) else None
-        if spot and resolution_of(spot.cell) < resolution:
+        location = Location.of(fact.place) if isinstance(fact, OrderFact) else None
+        if location and resolution_of(location.cell) < resolution:
             left_out[f"whose geocode is too coarse for --resolution {resolution}"] += 1
         yield fact
 
@@ -96,57 +82,33 @@ def _times(history: History) -> Floats:
     return np.full(len(history), time.time() // DAY * DAY)
 
 
-def _facts(
-    history: History, times: Floats, cancelled: Mask, pipeline: Pipeline, left_out: Counter[str]
-) -> Iterator[Fact]:
-    """Oldest first, with a tick for each batch, so that old orders are forgotten as it goes."""
-    rows = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))].tolist()
-    received = time.time()
-    with tqdm(total=len(rows), unit=" rows", disable=None, leave=False) as progress:
-        for start in range(0, len(rows), BATCH_ROWS):
-            batch = rows[start : start + BATCH_ROWS]
-            results = pipeline.enrich([_request(history, row) for row in batch])
-            for row, result in zip(batch, results, strict=True):
-                order_id = history.order_id[row]
-                if result.suppressed or (order_id and pipeline.bundle.suppresses_order(order_id)):
-                    left_out["on the bundle's suppression list"] += 1
-                elif "error" in result.record:
-                    left_out[_UNPLACED] += 1
-                else:
-                    order = order_fact(
-                        result.record,
-                        result.words,
-                        order_id=str(row),
-                        time=float(times[row]),
-                        received=received,
-                        source=_SOURCE,
-                        offset=row,
-                        cancelled=bool(cancelled[row]),
-                    )
-                    yield order
-                    yield from _outcome(history, row, order, _point(history, row, result.words))
-            yield Tick(0, waiting=(_SOURCE,))
-            progress.update(len(batch))
+def _facts(history: History, pipeline: Pipeline, left_out: Counter[str]) -> Iterator[Fact]:
+    """Oldest first, with a tick now and then, so that old orders are forgotten as it goes."""
+    received, counted = time.time(), np.zeros(len(history), bool)
+    orders = _orders(history, pipeline, received, left_out)
+    events = heapq.merge(orders, outcome_facts(history, NO_DELAYS), key=lambda each: each[1].time)
+    for number, (row, fact) in enumerate(events, 1):
+        counted[row] |= isinstance(fact, OrderFact)
+        if counted[row]:
+            yield with_fields(fact, received=received)
+        if number % (2 * BATCH_ROWS) == 0:
+            yield Tick(0, waiting=(SOURCE,))
     yield Tick(0, final=True)
 
 
-def _request(history: History, row: int) -> Request:
-    attributes = {name: column[row] for name, column in history.attributes.items()}
-    return Request(history.address[row], attributes=attributes or None)
-
-
-def _point(history: History, row: int, words: tuple[str, ...]) -> Place | None:
-    lat, lon, accuracy = history.lat[row], history.lon[row], history.accuracy_m[row]
-    if math.isnan(lat) or math.isnan(lon):
-        return None
-    return Place(place_at(lat, lon).cell, 0 if math.isnan(accuracy) else float(accuracy), words)
-
-
-def _outcome(history: History, row: int, order: OrderFact, point: Place | None) -> Iterator[Fact]:
-    """A row is a delivery once any of its labels is known."""
-    labels = {name: column[row] for name, column in history.labels.items()}
-    if not all(map(math.isnan, labels.values())):
-        defects = tuple(name for name, value in labels.items() if value == 1)
-        yield OutcomeFact(
-            order.order_id, order.time, order.received, _SOURCE, order.offset, "", defects, point
-        )
+def _orders(
+    history: History, pipeline: Pipeline, received: float, left_out: Counter[str]
+) -> Iterator[tuple[int, OrderFact]]:
+    rows = np.argsort(history.time, kind="stable")[: np.isfinite(history.time).sum()].tolist()
+    with tqdm(total=len(rows), unit=" rows", disable=None, leave=False) as progress:
+        for start in range(0, len(rows), BATCH_ROWS):
+            batch = rows[start : start + BATCH_ROWS]
+            results = pipeline.enrich([*map(history.request, batch)])
+            for row, result in zip(batch, results, strict=True):
+                if is_counted(history, row, result, pipeline.bundle):
+                    yield row, order_fact_of(history, row, result, received)
+                elif "error" in result.record:
+                    left_out[_UNPLACED] += 1
+                else:
+                    left_out["on the bundle's suppression list"] += 1
+            progress.update(len(batch))

@@ -4,7 +4,7 @@ A fact from an input topic names its `source` partition and its `offset` there. 
 its record was written: the record's timestamp, or the worker's clock where that is earlier.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 
 import h3
@@ -127,13 +127,21 @@ def event_time(fact: OrderFact | OutcomeFact) -> float:
     return fact.received if is_misdated(fact) else fact.time
 
 
+def place_name(components: Mapping[str, str]) -> str:
+    named = (components.get("locality") or components.get("street"), components.get("city"))
+    return ", ".join(filter(None, named))
+
+
+def unit_digest(components: Mapping[str, str]) -> str:
+    """Without its designator: Apt 2 and #2 are one unit."""
+    return digest(components.get("unit", "").rpartition(" ")[2].lstrip("#").lower())
+
+
 def place_of(record: EnrichedRecord, words: Sequence[str] = ()) -> Place | None:
     if not (geocode := record["geocode"]):
         return None
-    parts = record["components"]
-    named = (parts.get("locality") or parts.get("street"), parts.get("city"))
     point = geocode["lat"], geocode["lon"], geocode["precision"]
-    name = ", ".join(filter(None, named))
+    name = place_name(record["components"])
     return Place(geocode["h3"], geocode["radius_m"], tuple(words), *point, name)
 
 
@@ -171,8 +179,7 @@ def order_fact(
         scores=scores,
         flagged=risk is not None and risk["tier"] != "low",
         door=digest(door_key),
-        # Without its designator: Apt 2 and #2 are one unit.
-        unit=digest(record["components"].get("unit", "").rpartition(" ")[2].lstrip("#").lower()),
+        unit=unit_digest(record["components"]),
         customer=digest(customer_id),
         value=value,
     )

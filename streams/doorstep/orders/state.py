@@ -99,6 +99,8 @@ class Delivery(NamedTuple):
     order_id: str = ""
     # Its order's, or that of its own address where the order is unknown.
     door: str = ""
+    unit: str = ""
+    customer: str = ""
 
 
 class OrderState(msgspec.Struct, array_like=True, gc=False):
@@ -178,23 +180,24 @@ class OrderState(msgspec.Struct, array_like=True, gc=False):
         return True
 
     def deliveries(self) -> Iterator[Delivery]:
-        ordered_to = self.order.location if self.order else None
+        order = self.order
+        ordered_to = order.location if order else None
+        who = (order.unit, order.customer) if order else ("", "")
         for reports in self.shipments.values():
             since: dict[str, float] = {}
             own = fix = None
-            door = self.order.door if self.order else ""
+            door = order.door if order else ""
             for report in reports:
                 since = {label: since.get(label, report.time) for label in report.defects}
                 own, door = report.location or own, door or report.door
                 if own and own.lat is not None and not own.precision:
                     fix = own
             order_id = self.claimed_id if since else ""
-            yield Delivery(
-                reports[0].time, _finer(ordered_to, own), since, self.order, fix, order_id, door
-            )
+            location = finer_location(ordered_to, own)
+            yield Delivery(reports[0].time, location, since, order, fix, order_id, door, *who)
 
 
-def _finer(ordered_to: Location | None, own: Location | None) -> Location | None:
+def finer_location(ordered_to: Location | None, own: Location | None) -> Location | None:
     if ordered_to and own and resolution_of(own.cell) > resolution_of(ordered_to.cell):
         return msgspec.structs.replace(
             own, words=own.words or ordered_to.words, name=own.name or ordered_to.name

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.arrays import Floats, Mask
+from doorstep.arrays import Floats, Ints, Mask
 from doorstep.files import FileSettings, notes_on, read_orders
 from doorstep.files.columns import check_chosen
 from doorstep.orders import revisions
+from doorstep.records import Problem
 from doorstep_training.history import History
 from doorstep_training.reading.deliveries import (
     BATCH_ROWS,
@@ -18,32 +20,50 @@ from doorstep_training.reading.deliveries import (
     merge_repeats,
     usable_rows,
 )
+from doorstep_training.reading.outcomes import join_outcomes
 
 
-def read_newest_revisions(
-    path: Path, settings: FileSettings, labels: Sequence[str], attributes: Sequence[str]
-) -> tuple[History, Mask]:
-    """One row for each order, and whether that row cancels it."""
+class OrderFile(NamedTuple):
+    """`orders` has one row for each order, and `newest` says which of the file's `rows` that is."""
+
+    rows: History
+    problems: dict[int, Problem]
+    orders: History
+    newest: Ints
+
+
+def read_order_file(
+    path: Path,
+    settings: FileSettings,
+    labels: Sequence[str],
+    attributes: Sequence[str],
+    outcomes: Path | None = None,
+) -> OrderFile:
     check_chosen(settings.columns, [*labels, *attributes])
     notes = notes_on(path)
     texts: dict[str, str] = {}
-    parts, updated_at, cancelled = [], [], []
-    for orders in read_orders(path, settings, notes, BATCH_ROWS):
-        part = as_history(orders, labels, attributes, texts)
-        usable = usable_rows(orders, part.address.tolist(), notes)
-        parts.append(part.take(usable))
-        updated_at.append(np.array(orders.times("updated_at"), float)[usable])
-        cancelled.append(part.is_cancelled[usable])
-    history = History.concat(parts)
-    finish(history, notes)
+    problems: dict[int, Problem] = {}
+    parts: list[History] = []
+    updated_at, usable = [], [np.empty(0, bool)]
+    for batch in read_orders(path, settings, notes, BATCH_ROWS):
+        before = sum(map(len, parts))
+        problems |= {before + row: problem for row, problem in batch.rows.problems.items()}
+        parts.append(as_history(batch, labels, attributes, texts))
+        usable.append(usable_rows(batch, parts[-1].address.tolist(), notes))
+        updated_at.append(np.array(batch.times("updated_at"), float))
+    rows, kept = History.concat(parts), np.flatnonzero(np.concatenate(usable))
+    finish(rows.take(kept), notes)
 
     revision = revisions.ranks(np.concatenate(updated_at))
-    oldest_first = revisions.oldest_first(revision)
-    history, newest = _carry_forward(history.take(oldest_first), revision[oldest_first])
-    if earlier := int((~newest).sum()):
+    kept = kept[revisions.oldest_first(revision[kept])]
+    merged, is_newest = _carry_forward(rows.take(kept), revision[kept])
+    if earlier := int((~is_newest).sum()):
         notes.say(f"{earlier:,} of the rows repeat an order, which counts once, as its newest")
-    is_cancelled = np.concatenate(cancelled)[oldest_first][newest]
-    return replace(history.take(newest), is_cancelled=is_cancelled), is_cancelled
+    newest = kept[is_newest]
+    orders = replace(merged.take(is_newest), is_cancelled=rows.is_cancelled[newest])
+    if outcomes:
+        orders = join_outcomes(orders, outcomes, settings, labels)
+    return OrderFile(rows, problems, orders, newest)
 
 
 def _carry_forward(history: History, revision: Floats) -> tuple[History, Mask]:

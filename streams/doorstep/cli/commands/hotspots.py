@@ -69,20 +69,20 @@ def command(
     from doorstep.hotspots.geojson import to_geojson
     from doorstep.hotspots.ranking import alerts_table, hotspots_table, rank
     from doorstep_training.history import DEFAULT_LABELS
-    from doorstep_training.reading.revisions import read_newest_revisions
+    from doorstep_training.reading.revisions import read_order_file
 
     settings, resolution = showing(hotspot_settings, window, resolution)
     pipeline = open_pipeline()
     labels = [*(pipeline.bundle.labels or DEFAULT_LABELS), *([label] if label else [])]
-    history, cancelled = read_newest_revisions(
+    history = read_order_file(
         file,
         FileSettings(encoding, columns, date_order),
         list(dict.fromkeys(labels)),
         pipeline.bundle.attributes,
-    )
+    ).orders
     if label and label not in (*pipeline.bundle.labels, *history.labels):
         raise DoorstepError(f"neither the bundle nor the file has the label {label!r}")
-    hotspots, alerts = count_history(history, cancelled, pipeline, settings, resolution)
+    hotspots, alerts = count_history(history, pipeline, settings, resolution)
     ranked = rank(hotspots, label)
     alerts = [alert for alert in alerts if label in (None, alert["label"])]
 

@@ -33,18 +33,17 @@ _decode = msgspec.json.Decoder(list[tuple[Claim, int]]).decode
 
 
 def claims_of(delivery: Delivery) -> Iterator[Claim]:
-    location, order = delivery.location, delivery.order
+    location = delivery.location
     if location is None or not delivery.defects:
         return
-    household = digest(delivery.door + (order.unit if order else "")) if delivery.door else ""
-    who = (_as_number(household), _as_number(order.customer if order else ""))
+    who = _as_number(delivery.door and delivery.door + delivery.unit), _as_number(delivery.customer)
     about = (int(delivery.time), delivery.order_id, location.name, location.words)
     for label, time in delivery.defects.items():
         yield Claim(int(time), location.cell, label, *who, *about)
 
 
-def _as_number(hex_digest: str) -> int:
-    return int(digest(hex_digest) or "0", 16) >> 1
+def _as_number(name: str) -> int:
+    return int(digest(name) or "0", 16) >> 1
 
 
 def first_of_each_household(claims: Array) -> Array:

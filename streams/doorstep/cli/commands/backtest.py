@@ -1,0 +1,109 @@
+"""`doorstep backtest`: what a worker would have done with a file of past orders."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options.files import file_options
+from doorstep.cli.options.hotspots import hotspot_options
+from doorstep.errors import DoorstepError
+
+if TYPE_CHECKING:
+    from doorstep.enrich import Pipeline
+    from doorstep.hotspots import HotspotSettings
+
+_OUTPUT = click.Path(path_type=Path, dir_okay=False, writable=True)
+_DAYS = click.FloatRange(0, 365)
+
+
+@click.command("backtest")
+@click.argument("file", type=click.Path(path_type=Path, allow_dash=True))
+@pipeline_options
+@option(
+    "--records",
+    type=_OUTPUT,
+    metavar="OUT",
+    help="Write each row's first enriched record, as JSON Lines in the file's order.",
+)
+@option("--alerts", type=_OUTPUT, metavar="OUT", help="Write what hotspot-alerts would get.")
+@option("--report", type=_OUTPUT, metavar="OUT", help="Write a self-contained HTML report.")
+@option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+@option(
+    "--outcomes",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Claims to join to the orders by order id.",
+)
+@option(
+    "--delivery-days",
+    type=_DAYS,
+    default=3,
+    metavar="DAYS",
+    help="From order to delivery, on rows with no delivered_at.",
+)
+@option(
+    "--claim-days",
+    type=_DAYS,
+    default=4,
+    metavar="DAYS",
+    help="From delivery to claim, on rows with no claimed_at.",
+)
+@hotspot_options
+@file_options
+def command(
+    file: Path,
+    open_pipeline: Callable[[], "Pipeline"],
+    records: Path | None,
+    alerts: Path | None,
+    report: Path | None,
+    as_json: bool,
+    outcomes: Path | None,
+    delivery_days: float,
+    claim_days: float,
+    hotspot_settings: "HotspotSettings",
+    encoding: str,
+    columns: dict[str, str],
+    date_order: str | None,
+) -> None:
+    """Play past orders in event time, and see what would have been flagged, caught and saved."""
+    _check_outputs([path for path in (records, alerts, report) if path], [file, outcomes])
+
+    import orjson
+
+    from doorstep.files import FileSettings
+    from doorstep_training.backtest import caveats, measure, run_backtest
+    from doorstep_training.backtest.report import as_html
+    from doorstep_training.backtest.tables import as_text
+    from doorstep_training.history import DEFAULT_LABELS, OutcomeDelays
+    from doorstep_training.reading.revisions import read_order_file
+
+    pipeline = open_pipeline()
+    labels = pipeline.bundle.labels or list(DEFAULT_LABELS)
+    settings = FileSettings(encoding, columns, date_order)
+    rows = read_order_file(file, settings, labels, pipeline.bundle.attributes, outcomes)
+    delays = OutcomeDelays(delivery_days, claim_days)
+    for warning in caveats(rows.orders, pipeline, delays):
+        click.echo(f"warning: {warning}", err=True)
+    with ExitStack() as stack:
+        out = records and stack.enter_context(records.open("wb"))
+        backtest = run_backtest(rows, pipeline, hotspot_settings, delays, out)
+    figures = measure(backtest, pipeline)
+    if alerts:
+        alerts.write_bytes(b"".join(orjson.dumps(alert) + b"\n" for alert in backtest.alerts))
+    if report:
+        report.write_text(as_html(figures), encoding="utf-8")
+    click.echo(orjson.dumps(figures, option=orjson.OPT_INDENT_2) if as_json else as_text(figures))
+
+
+def _check_outputs(outputs: list[Path], inputs: list[Path | None]) -> None:
+    taken = {path.resolve() for path in inputs if path}
+    for path in outputs:
+        if not path.parent.is_dir():
+            raise DoorstepError(f"cannot write {path}: there is no folder {path.parent}")
+        if path.resolve() in taken:
+            raise DoorstepError(f"{path} is named twice, and would be overwritten")
+        taken.add(path.resolve())

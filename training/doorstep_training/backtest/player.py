@@ -1,0 +1,96 @@
+"""The worker's loop with no broker: enrich orders, count facts, and feed back what is learned."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+
+from doorstep.arrays import Floats, Ints
+from doorstep.enrich import Pipeline, Result
+from doorstep.hotspots import Aggregator, Alert, Baselines, HotspotSettings, Store
+from doorstep.hotspots.settings import HOUR, MINUTE
+from doorstep.orders import Fact, Tick
+from doorstep.orders.doors import DoorLearner
+from doorstep.risk.signals import SignalCounter
+from doorstep_training.facts import is_counted, order_fact_of, outcome_facts, reported_times
+from doorstep_training.history import History, OutcomeDelays
+
+BATCH_ROWS = 512
+# A batch is scored as things stood before its first order. It ends at the next claim, so only
+# news of clean deliveries can reach a score late, and by no more than this.
+LONGEST_BATCH = 30 * MINUTE
+
+
+def batches(times: Floats, claims: Floats) -> list[Ints]:
+    """The rows that have a time, oldest first."""
+    rows = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
+    ordered = times[rows]
+    claims_before = np.sort(claims[np.isfinite(claims)]).searchsorted(ordered)
+    ends = 1 + np.flatnonzero(np.diff(claims_before) + np.diff(ordered // LONGEST_BATCH))
+    return [
+        run[start : start + BATCH_ROWS]
+        for run in np.split(rows, ends)
+        for start in range(0, len(run), BATCH_ROWS)
+    ]
+
+
+class Player:
+    """It changes the pipeline's live signals and doors, as a stream would."""
+
+    def __init__(
+        self, pipeline: Pipeline, settings: HotspotSettings, delays: OutcomeDelays
+    ) -> None:
+        self._pipeline, self._settings, self._delays = pipeline, settings, delays
+        self._doors = DoorLearner(horizon=settings.join_horizon)
+        self._door_texts: dict[str, str] = {}
+        self.alerts: list[Alert] = []
+
+    @property
+    def doors_learned(self) -> int:
+        return len(self._doors.points)
+
+    def play(self, orders: History) -> Iterator[tuple[int, Result]]:
+        """Each order's row and result, in the order of their times."""
+        pipeline, settings = self._pipeline, self._settings
+        signals = SignalCounter(
+            pipeline.signals.since, horizon=settings.join_horizon, state=pipeline.signals.live
+        )
+        outcomes = outcome_facts(orders, self._delays)
+        upcoming, counted, next_tick = next(outcomes, None), np.zeros(len(orders), bool), 0.0
+        with closing(Store(None)) as store:
+            baselines = Baselines.load(pipeline.bundle.path)
+            aggregator = Aggregator(settings, store, [signals, self._doors], baselines)
+            for rows in batches(orders.time, reported_times(orders, self._delays)[1]):
+                now, known = float(orders.time[rows[0]]), list[Fact]()
+                while upcoming and upcoming[1].time < now:
+                    known += [upcoming[1]] * counted[upcoming[0]].item()
+                    upcoming = next(outcomes, None)
+                if now >= next_tick:
+                    known.append(Tick(now))
+                    next_tick = (now // HOUR + 1) * HOUR
+                self._apply(aggregator, known)
+                results = pipeline.enrich([orders.request(row) for row in rows.tolist()])
+                placed = []
+                for row, result in zip(rows.tolist(), results, strict=True):
+                    if is_counted(orders, row, result, pipeline.bundle):
+                        counted[row] = True
+                        placed.append(order_fact_of(orders, row, result, float(orders.time[row])))
+                        self._name_door(placed[-1].door, result)
+                    yield row, result
+                self._apply(aggregator, placed)
+            last = [upcoming, *outcomes] if upcoming else []
+            self._apply(aggregator, [fact for row, fact in last if counted[row]])
+            self._apply(aggregator, [Tick(0, final=True)])
+
+    def _name_door(self, door: str, result: Result) -> None:
+        if door and result.address:
+            self._door_texts[door] = result.address.standardized
+
+    def _apply(self, aggregator: Aggregator, facts: Sequence[Fact]) -> None:
+        aggregator.apply(enumerate(facts, aggregator.offset + 1))
+        self.alerts += aggregator.take_alerts()
+        for door, point in self._doors.take_changes():
+            if point:
+                self._pipeline.live_doors.put(door, self._door_texts[door], *point)
+            else:
+                self._pipeline.live_doors.remove(door)
