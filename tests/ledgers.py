@@ -45,8 +45,8 @@ class Ledger:
         fields = self._position("deliveries/0") | {"place": cell and Place(cell)} | fields
         return self.write(OutcomeFact(str(order_id), START + time, defects=defects, **fields))
 
-    def erase(self, order_id, outcomes_only=False):
-        position = self._position("deliveries/0" if outcomes_only else "orders/0")
+    def erase(self, order_id, outcomes_only=False, **fields):
+        position = self._position("deliveries/0" if outcomes_only else "orders/0") | fields
         return self.write(Erasure(str(order_id), outcomes_only=outcomes_only, **position))
 
     def move_to(self, time):

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+from doorstep.hotspots import Window
+from doorstep.hotspots.settings import DAY, parse_duration
+from doorstep.orders import OutcomeFact
+from doorstep.times import format_time, parse_time
+from tests.ledgers import START, Ledger
+from tests.waves import CENTRE, theft, town
+
+DAILY = tuple(map(Window.parse, ("3d/1d", "7d/1d")))
+WAVE = theft({CENTRE}, range(14, 20), 0.9)
+
+
+@pytest.fixture
+def ledger(open_store, tmp_path):
+    ledger = Ledger(open_store(tmp_path / "state.sqlite"), alert_windows=DAILY)
+    ledger.facts = town(range(20), WAVE)
+    ledger.write(*ledger.facts)
+    return ledger
+
+
+def test_the_status_has_the_waves_figures_days_and_claims(ledger):
+    (alert,) = ledger.aggregator.take_alerts()
+    ((key, status),) = ledger.aggregator.take_alert_statuses()
+    since = parse_time(status["time"]) - parse_duration(status["window"])
+    claims = [
+        fact
+        for fact in ledger.facts[::-1]
+        if isinstance(fact, OutcomeFact) and fact.defects and fact.time >= since
+        if fact.order_id.split("/")[1] in status["cells"]
+    ]
+    assert key == alert["alert_id"]
+    assert status["observed"] == len(claims) > alert["observed"]
+    assert [claim["order_id"] for claim in status["claims"]] == [fact.order_id for fact in claims]
+    during = [day for day in status["days"] if parse_time(day["day"]) >= since]
+    assert sum(day["observed"] for day in during) == len(claims)
+    assert sum(day["expected"] for day in during) == pytest.approx(status["expected"], abs=0.05)
+    assert status["days"][-1]["day"] == format_time(START + 19 * DAY)[:10]
+    usual = 0.02 * 3 * len(status["cells"])
+    assert all(usual / 3 < day["expected"] < 3 * usual for day in status["days"])
+
+
+def test_only_changes_are_given_and_a_cleared_alert_gets_a_tombstone(ledger):
+    ((key, _),) = ledger.aggregator.take_alert_statuses()
+    assert ledger.aggregator.take_alert_statuses() == []
+    ledger.write(*town(range(20, 32), WAVE))
+    assert ledger.aggregator.take_alert_statuses() == [(key, None)]
+    assert ledger.aggregator.take_alert_statuses() == []
+    ledger.aggregator.checkpoint()
+    restarted = Ledger(ledger.store, alert_windows=DAILY)
+    assert restarted.aggregator.take_alert_statuses() == [(key, None)]
+
+
+def test_a_restart_gives_the_same_status(ledger):
+    before = ledger.aggregator.take_alert_statuses()
+    ledger.aggregator.checkpoint()
+    assert Ledger(ledger.store, alert_windows=DAILY).aggregator.take_alert_statuses() == before
+
+
+def test_an_erased_order_leaves_the_claims_and_the_disk(ledger):
+    ((_, before),) = ledger.aggregator.take_alert_statuses()
+    order_id = before["claims"][0]["order_id"]
+    ledger.aggregator.checkpoint()
+
+    def on_disk():
+        return any(order_id.encode() in f.read_bytes() for f in ledger.store.path.parent.iterdir())
+
+    assert on_disk()
+    ledger.erase(order_id, received=START + 400 * DAY)
+    ledger.aggregator.checkpoint()
+    ((_, after),) = ledger.aggregator.take_alert_statuses()
+    assert (after["observed"], after["claims"]) == (before["observed"] - 1, before["claims"][1:])
+    assert not on_disk()
+
+
+def test_an_alert_that_format_1_opened_clears_once_and_does_not_open_again(ledger):
+    ledger.aggregator.checkpoint()
+    time = int(START) + 17 * DAY
+    record = {
+        "alert_id": f"lost/{CENTRE}/{format_time(time)}", "cell": CENTRE, "resolution": 9,
+        "label": "lost", "opened_at": format_time(time), "state": "open", "time": format_time(time),
+        "window": "7d", "observed": 8, "expected": 0.4, "p_value": 1e-7, "words": ["Elm"],
+    }  # fmt: skip
+    alert = {"record": record, "cell": int(CENTRE, 16), "label": 0, "opened": time}
+    saved = {
+        "looked_at": {"24h": time + 2 * DAY, "7d": time + 2 * DAY},
+        "open": [alert | {"normal": {"7d": [1, 0.2]}, "calm_in": []}],
+        "unsent": [],
+    }
+    ledger.store.put_part("alerts", json.dumps(saved).encode())
+    ledger.store.put_part("scan", None)
+    ledger.store.drop_parts("claims")
+
+    upgraded = Ledger(ledger.store, alert_windows=DAILY)
+    ((_, status),) = upgraded.aggregator.take_alert_statuses()
+    assert (status["cells"], status["observed"] > 8) == ([CENTRE], True)
+    upgraded.write(*town(range(20, 32), WAVE))
+    (cleared,) = upgraded.aggregator.take_alerts()
+    assert (cleared["alert_id"], cleared["state"]) == (record["alert_id"], "cleared")
+    assert (cleared["cells"], cleared["place"]) == ([CENTRE], "Elm")
