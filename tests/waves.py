@@ -1,4 +1,4 @@
-"""A small town's orders and deliveries as ledger facts, with theft waves where a test wants them."""
+"""A small town as ledger facts, with theft waves where a test wants them."""
 
 import random
 from itertools import count

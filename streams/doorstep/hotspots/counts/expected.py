@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from doorstep.arrays import Array, Mask
 from doorstep.cells import FINEST_RESOLUTION, parent, resolution_of, within
 from doorstep.hotspots.counts.buckets import DELAY_DAYS, Counts
-from doorstep.hotspots.counts.shrinkage import Levels
+from doorstep.hotspots.counts.shrinkage import Level, Levels
 from doorstep.hotspots.counts.tables import DELIVERIES, OBSERVED, Buckets, Table, find
 from doorstep.hotspots.settings import DAY, HotspotSettings, Window
 
@@ -50,6 +50,8 @@ class Baseline(NamedTuple):
     """The twelve weeks before a window: each cell's level, and how much there was to learn from."""
 
     levels: Levels
+    # The levels of the model's own places, in their order.
+    of_places: Level
     days: int
     deliveries: int
     # The labels that no one reported until much of the baseline had gone by.
@@ -137,8 +139,10 @@ class RateModel:
             np.array([self._roll_up @ half for half in part]) for part in zip(*halves, strict=True)
         )
         silent = [daily[defects.sum(axis=0).cumsum() == 0].sum() for defects in self._defects]
+        levels = Levels(self._cells, observed, typical, self._resolutions)
         return Baseline(
-            Levels(self._cells, observed, typical, self._resolutions),
+            levels,
+            levels.at(self._places),
             int(np.count_nonzero(daily)),
             int(daily.sum()),
             np.array(silent) > _SILENT_SHARE * daily.sum(),

@@ -40,7 +40,7 @@ def _significant(
 ) -> Iterator[tuple[float, int, tuple[int, ...]]]:
     """Each zone's p-value, and then what settles a tie: fewer cells, and finer ones, first."""
     places = Table(evidence.places, evidence.unexplained[label])
-    if places.values[:, OBSERVED].sum() < FEWEST_CLAIMS:
+    if evidence.shop[label, OBSERVED] < FEWEST_CLAIMS:
         return
     for zones in zones_with_claims(places, settings.resolutions):
         fewest = np.maximum(FEWEST_CLAIMS, OPENING_RATIO * zones.sums[:, EXPECTED])

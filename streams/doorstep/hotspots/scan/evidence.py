@@ -8,7 +8,7 @@ import numpy as np
 from doorstep.arrays import Array, Mask
 from doorstep.cells import within
 from doorstep.hotspots.counts.expected import Episode
-from doorstep.hotspots.counts.tables import DELIVERIES, OUTCOMES
+from doorstep.hotspots.counts.tables import DELIVERIES, OUTCOMES, find
 from doorstep.hotspots.scan.claims import CELL, LABEL, TIME, first_of_each_household
 from doorstep.hotspots.scan.outcomes import Outcomes
 from doorstep.hotspots.scan.significance import p_value
@@ -40,12 +40,14 @@ class Evidence(NamedTuple):
     places: Array
     measures: Array
     unexplained: Array
+    # `unexplained`, summed over the places.
+    shop: Array
     new_labels: Mask
 
     def figures(self, area: Sequence[int], label: int) -> Figures:
         inside = within(self.places, area)
-        sums, explained = (each[label, inside].sum(axis=0) for each in self[3:5])
-        expected, dispersion = self.normal_for(sums, label, explained)
+        sums, own = (each[label, inside].sum(axis=0) for each in (self.measures, self.unexplained))
+        expected, dispersion = self.normal_for(sums, label, own)
         chance = p_value(sums[OBSERVED], expected, dispersion)
         return Figures(int(sums[OBSERVED]), float(expected), float(chance))
 
@@ -55,7 +57,7 @@ class Evidence(NamedTuple):
         When claims rise all over the shop, as in a storm, no one place is to blame. A zone is
         therefore held to the rise that the rest of the shop certainly shows.
         """
-        shop = self.unexplained[label].sum(axis=0)
+        shop = self.shop[label]
         others = np.maximum(shop - own, 0)
         surely_seen = others[..., OBSERVED] - 2 * np.sqrt(others[..., OBSERVED])
         rise = surely_seen / (others[..., EXPECTED] + 0.05 * shop[EXPECTED] + 1e-9)
@@ -72,12 +74,21 @@ def gather(outcomes: Outcomes, window: Window, end: int, episodes: Sequence[Epis
     recent = outcomes.buckets(window.step, end).total(start, end).without_zeros(OUTCOMES)
     claims = first_of_each_household(outcomes.claim_array(start, end))
     delayed = model.delayed_claims(start, end)
-    places = np.unique(np.concatenate([delayed.cells, recent.cells, claims[:, CELL]]))
-    typical = delayed.at(places) + recent.at(places)[:, DELIVERIES, None] * model.prompt_rates
+    others = np.concatenate([recent.cells, claims[:, CELL]])
+    new = np.unique(others[~find(delayed.cells, others)[1]])
+    positions = delayed.cells.searchsorted(new)
+    places = np.insert(delayed.cells, positions, new)
+    typical = np.insert(delayed.values, positions, 0, axis=0)
+    typical[places.searchsorted(recent.cells)] += (
+        recent.values[:, [DELIVERIES]] * model.prompt_rates
+    )
     baseline = model.baseline(window, episodes)
-    level = baseline.levels.at(places)
-    expected = (typical * level.mean).T
-    deviation = expected * np.sqrt(level.dispersion.T)
+    mean, dispersion = (
+        np.insert(known, positions, of_new, axis=0).T
+        for known, of_new in zip(baseline.of_places, baseline.levels.at(new), strict=True)
+    )
+    expected = typical.T * mean
+    deviation = expected * np.sqrt(dispersion)
     measures = np.stack([np.zeros_like(expected), expected, deviation**2, deviation], axis=2)
 
     explained_until = np.full(expected.shape, float(start))
@@ -85,11 +96,13 @@ def gather(outcomes: Outcomes, window: Window, end: int, episodes: Sequence[Epis
         if episode.cleared is None or episode.cleared > start:
             at = labels.index(episode.label), within(places, episode.area)
             explained_until[at] = np.maximum(explained_until[at], episode.cleared or end)
-    share = np.clip((end - explained_until) / window.length, 0, 1)
-    unexplained = measures * np.stack([share, share, share**2, share], axis=2)
+    unexplained, partly = measures.copy(), explained_until > start
+    share = np.maximum(end - explained_until[partly], 0) / window.length
+    unexplained[partly] *= np.column_stack([share, share, share**2, share])
 
     of_claims = claims[:, LABEL], places.searchsorted(claims[:, CELL])
     np.add.at(measures[..., OBSERVED], of_claims, 1)
     np.add.at(unexplained[..., OBSERVED], of_claims, claims[:, TIME] >= explained_until[of_claims])
     widespread = np.count_nonzero(measures[..., OBSERVED], axis=1) >= _WIDESPREAD_PLACES
-    return Evidence(window, end, places, measures, unexplained, widespread & baseline.new_labels)
+    shop, new_labels = np.ones(len(places)) @ unexplained, widespread & baseline.new_labels
+    return Evidence(window, end, places, measures, unexplained, shop, new_labels)

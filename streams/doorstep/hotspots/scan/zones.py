@@ -10,7 +10,7 @@ import numpy as np
 
 from doorstep.arrays import Array
 from doorstep.cells import FINEST_RESOLUTION, parent, resolution_of
-from doorstep.hotspots.counts.tables import Table
+from doorstep.hotspots.counts.tables import Table, find
 from doorstep.hotspots.scan.evidence import OBSERVED
 
 FEWEST_CLAIMS = 3
@@ -40,9 +40,16 @@ def zones_with_claims(places: Table, resolutions: Sequence[int]) -> Iterator[Zon
     own = resolution_of(places.cells)
     if len(centres := places.cells[claimed & (own == FINEST_RESOLUTION)]):
         yield _patches(places, centres)
-    if coarser := [each for each in resolutions if each < FINEST_RESOLUTION]:
-        cells = places.rolled_up(coarser)
-        yield Zones(cells.values, lambda zone: (int(cells.cells[zone]),))
+    claims = Table(places.cells[claimed], places.values[claimed])
+    for resolution in (each for each in resolutions if each < FINEST_RESOLUTION):
+        totals = claims.rolled_up([resolution])
+        if len(suspects := totals.cells[totals.values[:, OBSERVED] >= FEWEST_CLAIMS]):
+            _, inside = find(suspects, parent(places.cells, resolution))
+            yield _single_cells(places.where(inside).rolled_up([resolution]))
+
+
+def _single_cells(cells: Table) -> Zones:
+    return Zones(cells.values, lambda zone: (int(cells.cells[zone]),))
 
 
 def _patches(places: Table, centres: Array) -> Zones:
