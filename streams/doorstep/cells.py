@@ -54,6 +54,15 @@ def within(cells: Array, area: Sequence[int]) -> Mask:
     return inside
 
 
+def rows_within(cells: Array, area: Sequence[int]) -> Array:
+    """The same for ascending `cells`, as positions, which for a few fine cells is much quicker."""
+    if len(cells) and all(resolution_of(cell) == FINEST_RESOLUTION for cell in area):
+        rows = np.minimum(cells.searchsorted(area), len(cells) - 1)
+        found: Array = rows[cells[rows] == area]
+        return found
+    return np.flatnonzero(within(cells, area))
+
+
 def size_of(area: Sequence[int]) -> int:
     """In cells of the finest resolution."""
     return sum(7 ** (FINEST_RESOLUTION - resolution_of(cell)) for cell in area)

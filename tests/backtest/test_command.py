@@ -5,11 +5,11 @@ import random
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from doorstep.risk.policy import Policy
 
 from doorstep.cli.commands.backtest import command
 from doorstep.errors import DoorstepError
 from doorstep.hotspots.settings import DAY, HOUR
+from doorstep.risk.policy import Policy
 from doorstep.times import format_time, parse_time
 from doorstep_training.backtest.figures import caught_by_top
 from doorstep_training.history import DEFAULT_LABELS

@@ -103,7 +103,7 @@ def test_an_order_counts_as_its_last_row_unless_that_cancels_it(hotspots, orders
 REVISIONS = {
     "a stale edit comes last": ([(5, 0, "", 0), (3, 1, "", 0)], (0, 1, 0)),
     "a stale cancellation comes last": ([(5, 0, "no", 0), (3, 0, "yes", 0)], (0, 1, 0)),
-    "a cancellation comes first": ([(5, 0, "yes", 0), (3, 0, "no", 0)], (0, 0, 0)),
+    "a cancellation comes first": ([(5, 0, "yes", 1), (3, 0, "no", 0)], (0, 0, 1)),
     "a claim is withdrawn": ([(5, 0, "", 0), (3, 0, "", 1)], (0, 1, 0)),
     "an edit moves the outcome": ([(3, 0, "", 1), (5, 1, "", "")], (1, 1, 1)),
     "a blank is the oldest": ([(3, 1, "", 0), (None, 0, "", 0)], (1, 1, 0)),

@@ -33,8 +33,8 @@ class Hotspot(TypedDict):
 class Alert(TypedDict):
     """More claims than a place's past explains, in the `window` that ends at `time`.
 
-    `cells` are the cluster's resolution 9 cells, and `cell` is its centre. `observed` counts each
-    household once.
+    `cells` are the cluster's resolution 9 cells, and `cell` is its centre. `observed` leaves out a
+    household's repeated claims, unless repeats are usual there.
     """
 
     alert_id: str

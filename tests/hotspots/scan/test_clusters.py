@@ -62,8 +62,9 @@ def test_a_second_wave_in_the_same_place_is_not_hidden_by_the_first(alerts_of):
         (lambda n: {"door": f"house {n}", "customer": "one customer"}, 0),
         (lambda n: {"door": "one building", "unit": f"flat {n}"}, 1),
         (lambda n: {}, 1),
+        (lambda n: {"door": f"house {n[-1]}"}, 0),
     ],
-    ids=["one door", "one customer", "many flats", "unknown"],
+    ids=["one door", "one customer", "many flats", "unknown", "three doors"],
 )
 def test_one_households_repeated_claims_are_no_wave(alerts_of, who, alerts):
     def door_of(cell, day, number):
@@ -71,6 +72,17 @@ def test_one_households_repeated_claims_are_no_wave(alerts_of, who, alerts):
 
     facts = town(range(20), theft({CENTRE}, range(14, 20), 1), door_of=door_of)
     assert len(alerts_of(facts)) == alerts
+
+
+def test_where_every_household_orders_daily_their_repeats_count(alerts_of):
+    def door_of(cell, day, number):
+        return {"door": f"{cell}/{number}"}
+
+    rate = theft({CENTRE}, range(17, 20), 0.9, usual=0.15)
+    (alert,) = alerts_of(
+        town(range(21), rate, cells=sorted(h3.grid_disk(CENTRE, 2)), a_day=8, door_of=door_of)
+    )
+    assert alert["observed"] > 8 * len(alert["cells"])
 
 
 def test_a_wave_whose_claims_all_come_ten_days_late_is_caught(alerts_of):

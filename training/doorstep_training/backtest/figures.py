@@ -5,12 +5,12 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from doorstep.risk.policy import Policy
 
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.enrich import Pipeline
 from doorstep.hotspots import Alert
 from doorstep.hotspots.settings import DAY, WEEK
+from doorstep.risk.policy import Policy
 from doorstep.times import format_time
 from doorstep_training.backtest.rules import rule_figures, rules
 from doorstep_training.backtest.run import Backtest, Decisions

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from doorstep.risk.policy import Policy
 
 from doorstep.arrays import Array, Floats, Mask
+from doorstep.risk.policy import Policy
 from doorstep_training.backtest.run import Decisions
 from doorstep_training.history import History
 

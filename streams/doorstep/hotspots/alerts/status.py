@@ -9,7 +9,7 @@ from doorstep.cells import name_of
 from doorstep.hotspots.alerts.describe import claims_behind, whereabouts
 from doorstep.hotspots.counts.expected import Episode
 from doorstep.hotspots.records import Alert, AlertStatus
-from doorstep.hotspots.scan.claims import first_of_each_household
+from doorstep.hotspots.scan.households import Households, counted
 from doorstep.hotspots.scan.outcomes import Outcomes
 from doorstep.hotspots.scan.significance import p_value, rounded
 from doorstep.hotspots.settings import DAY, HOUR, WEEK, HotspotSettings
@@ -38,7 +38,7 @@ def status_of(
     by_day = Counter(claim.time // DAY * DAY for claim in charted)
     claims = [claim for claim in charted if claim.time >= start]
     rows = [(claim.time, claim.cell, 0, claim.household, claim.customer) for claim in claims]
-    observed = len(first_of_each_household(np.array(rows, np.int64).reshape(-1, 5)))
+    observed = counted(Households.of(np.array(rows, np.int64).reshape(-1, 5)).claims)
 
     model, window = outcomes.model(end), max(settings.alert_windows, key=lambda each: each.length)
     opening = next(

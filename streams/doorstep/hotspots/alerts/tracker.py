@@ -172,7 +172,9 @@ class Alerts:
         cell = centre_of(episode.area, claims)
         for alert in others:
             is_concurrent = start - _SPREADS_FOR < alert.episode.opened
-            surrounds = all(any(contains(each, inner) for each in cluster.area) for inner in alert.core)
+            surrounds = all(
+                any(contains(each, inner) for each in cluster.area) for inner in alert.core
+            )
             if is_concurrent and (surrounds or touches(alert.core, [cell])):
                 self._extend(alert, {claim.cell for claim in claims})
                 return
@@ -182,7 +184,7 @@ class Alerts:
             "resolution": resolution_of(cell),
             "label": label,
             "opened_at": format_time(end),
-            **_scanned(evidence, "open", evidence.figures(episode.area, cluster.label)),
+            **_scanned(evidence, "open", evidence.new_figures(episode.area, cluster.label)),
             **whereabouts(episode.area, claims),
         }
         self._state.open.append(_Open(record, episode, episode.area))
@@ -204,7 +206,7 @@ class Alerts:
         )
         if not shortest <= length <= deciding or evidence.end - episode.opened < shortest:
             return None
-        figures = evidence.figures(episode.area, self._outcomes.labels.index(episode.label))
+        figures = evidence.all_figures(episode.area, self._outcomes.labels.index(episode.label))
         observed, expected, chance = figures
         if chance <= CLEARING_P_VALUE and observed >= CLEARING_RATIO * expected:
             return None

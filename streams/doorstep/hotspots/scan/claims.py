@@ -46,15 +46,6 @@ def _as_number(name: str) -> int:
     return int(digest(name) or "0", 16) >> 1
 
 
-def first_of_each_household(claims: Array) -> Array:
-    """Drops a claim if its household, or its customer, made an earlier one with that label."""
-    for who in (HOUSEHOLD, CUSTOMER):
-        claims = claims[np.lexsort(claims.T[[CELL, TIME, LABEL, who]])]
-        same = (claims[1:, [who, LABEL]] == claims[:-1, [who, LABEL]]).all(axis=1)
-        claims = np.delete(claims, 1 + np.flatnonzero(same & (claims[1:, who] != 0)), axis=0)
-    return claims
-
-
 class ClaimLog:
     """Claims by the day of their report. `labels` may grow. With no store, nothing is saved."""
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from doorstep.cells import size_of
 from doorstep.hotspots.counts.tables import Table
-from doorstep.hotspots.scan.evidence import EXPECTED, OBSERVED, Evidence
-from doorstep.hotspots.scan.significance import cut_off, p_value
-from doorstep.hotspots.scan.zones import FEWEST_CLAIMS, touches, zones_with_claims
+from doorstep.hotspots.scan.evidence import CLAIMS, EXPECTED, HOUSEHOLDS, REPEATERS, Evidence
+from doorstep.hotspots.scan.households import repeats_are_usual
+from doorstep.hotspots.scan.significance import cut_off
+from doorstep.hotspots.scan.zones import FEWEST_HOUSEHOLDS, touches, zones_with_claims
 from doorstep.hotspots.settings import HotspotSettings
 
 # Significance alone would report a rise of a few percent in a very busy zone.
@@ -38,18 +39,22 @@ def find_clusters(evidence: Evidence, settings: HotspotSettings) -> Iterator[Clu
 def _significant(
     evidence: Evidence, label: int, limit: float, settings: HotspotSettings
 ) -> Iterator[tuple[float, int, tuple[int, ...]]]:
-    """Each zone's p-value, and then what settles a tie: fewer cells, and finer ones, first."""
-    places = Table(evidence.places, evidence.unexplained[label])
-    if evidence.shop[label, OBSERVED] < FEWEST_CLAIMS:
+    """Each significant zone, after its rank and then its size, which settles a tie."""
+    places = Table(evidence.places, evidence.measures[label])
+    if evidence.shop_observed[label] < FEWEST_HOUSEHOLDS:
         return
     for zones in zones_with_claims(places, settings.resolutions):
-        fewest = np.maximum(FEWEST_CLAIMS, OPENING_RATIO * zones.sums[:, EXPECTED])
-        raised = np.flatnonzero(zones.sums[:, OBSERVED] >= fewest)
-        sums = zones.sums[raised]
-        expected, dispersion = evidence.normal_for(sums, label, sums)
-        chances = p_value(sums[:, OBSERVED], expected, dispersion)
-        passing = (chances <= limit) & (sums[:, OBSERVED] >= OPENING_RATIO * expected)
-        for zone, chance in zip(raised[passing].tolist(), chances[passing].tolist(), strict=True):
+        households = zones.sums[:, HOUSEHOLDS]
+        repeating = repeats_are_usual(households, zones.sums[:, REPEATERS])
+        # Where repeats count, all the claims are a bound that rules most zones out at once.
+        most = np.where(repeating, zones.sums[:, CLAIMS], households)
+        raised = np.flatnonzero(
+            (households >= FEWEST_HOUSEHOLDS) & (most >= OPENING_RATIO * zones.sums[:, EXPECTED])
+        )
+        _, chances = evidence.judge(label, most[raised], zones.sums[raised])
+        for zone in raised[chances <= limit].tolist():
             area = zones.area_of(zone)
-            # Rounded, since the same cells summed in another order differ in the last digits.
-            yield float(f"{chance * size_of(area) ** _SIZE_PENALTY:.6g}"), size_of(area), area
+            observed, expected, chance = evidence.new_figures(area, label)
+            if chance <= limit and observed >= OPENING_RATIO * expected:
+                # Rounded, since the same cells summed in another order differ in the last digits.
+                yield float(f"{chance * size_of(area) ** _SIZE_PENALTY:.6g}"), size_of(area), area

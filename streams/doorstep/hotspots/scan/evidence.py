@@ -6,21 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.arrays import Array, Mask
-from doorstep.cells import within
+from doorstep.cells import rows_within, within
 from doorstep.hotspots.counts.expected import Episode
 from doorstep.hotspots.counts.tables import DELIVERIES, OUTCOMES, find
-from doorstep.hotspots.scan.claims import CELL, LABEL, TIME, first_of_each_household
+from doorstep.hotspots.scan.claims import CELL, LABEL, TIME
+from doorstep.hotspots.scan.households import Households, counted
 from doorstep.hotspots.scan.outcomes import Outcomes
 from doorstep.hotspots.scan.significance import p_value
 from doorstep.hotspots.settings import Window
 
-# The measures of a place, all of which add up over a zone. The last two are the variance and
-# the standard deviation of `EXPECTED`, which is itself an estimate.
-OBSERVED, EXPECTED, VARIANCE, DEVIATION = range(4)
+# The measures of a place, all of which add up over a zone. `EXPECTED` is an estimate, with a
+# variance and a standard deviation. `REPEATERS` are the households that claimed more than once.
+EXPECTED, VARIANCE, DEVIATION, HOUSEHOLDS, REPEATERS, CLAIMS = range(6)
 # Neighbouring cells learn their levels partly from the same surroundings, so they err together.
 _CORRELATION = 0.25
 # Claims in this many places, of a label that no one reported before, are the shop's new normal.
 _WIDESPREAD_PLACES = 5
+# Keeps a zone that is nearly the whole shop from being judged by the sliver outside it.
+_OWN_SHARE = 0.05
 
 
 class Figures(NamedTuple):
@@ -30,49 +33,72 @@ class Figures(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """Arrays of labels by places by measures. A place is the finest cell that an outcome fits.
+    """A place is the finest cell that an outcome fits.
 
-    `unexplained` leaves out the cells of open alerts, and what cleared alerts accounted for.
+    `measures` is an array of labels by places by measures. It and `households` leave out the cells
+    of open alerts, and what cleared alerts accounted for. Those named `all_` leave out nothing.
     """
 
     window: Window
     end: int
     places: Array
     measures: Array
-    unexplained: Array
-    # `unexplained`, summed over the places.
-    shop: Array
-    new_labels: Mask
+    households: Households
+    all_measures: Array
+    all_households: Households
+    # By label, for the whole shop.
+    shop_observed: Array
+    shop_expected: Array
+    is_new_label: Mask
 
-    def figures(self, area: Sequence[int], label: int) -> Figures:
-        inside = within(self.places, area)
-        sums, own = (each[label, inside].sum(axis=0) for each in (self.measures, self.unexplained))
-        expected, dispersion = self.normal_for(sums, label, own)
-        chance = p_value(sums[OBSERVED], expected, dispersion)
-        return Figures(int(sums[OBSERVED]), float(expected), float(chance))
+    def new_figures(self, area: Sequence[int], label: int) -> Figures:
+        observed, sums = self._sum(area, label, self.measures, self.households)
+        expected, chance = self.judge(label, np.array(observed), sums)
+        return Figures(observed, float(expected), float(chance))
 
-    def normal_for(self, zones: Array, label: int, own: Array) -> tuple[Array, Array]:
-        """The expected count of zones, and its dispersion. `own` is their part of `unexplained`.
+    def all_figures(self, area: Sequence[int], label: int) -> Figures:
+        observed, sums = self._sum(area, label, self.all_measures, self.all_households)
+        new, new_sums = self._sum(area, label, self.measures, self.households)
+        rise = self._rise_elsewhere(label, np.array(new), new_sums[EXPECTED])
+        expected, chance = _judged(np.array(observed), sums, rise)
+        return Figures(observed, float(expected), float(chance))
 
-        When claims rise all over the shop, as in a storm, no one place is to blame. A zone is
-        therefore held to the rise that the rest of the shop certainly shows.
+    def judge(self, label: int, observed: Array, sums: Array) -> tuple[Array, Array]:
+        """The expected counts and the p-values of zones, given the sums of their `measures`."""
+        return _judged(observed, sums, self._rise_elsewhere(label, observed, sums[..., EXPECTED]))
+
+    def _rise_elsewhere(self, label: int, observed: Array, expected: Array) -> Array:
+        """When claims rise all over the shop, as in a storm, no one place is to blame.
+
+        A zone is therefore held to the rise that the rest of the shop certainly shows.
         """
-        shop = self.shop[label]
-        others = np.maximum(shop - own, 0)
-        surely_seen = others[..., OBSERVED] - 2 * np.sqrt(others[..., OBSERVED])
-        rise = surely_seen / (others[..., EXPECTED] + 0.05 * shop[EXPECTED] + 1e-9)
-        if self.new_labels[label]:
-            rise = np.maximum(rise, shop[OBSERVED] / (shop[EXPECTED] + 1e-9))
-        expected = np.maximum(zones[..., EXPECTED], 1e-9)
-        together, apart = zones[..., DEVIATION] ** 2, zones[..., VARIANCE]
-        variance = _CORRELATION * together + (1 - _CORRELATION) * apart
-        return expected * np.maximum(rise, 1), np.maximum(variance / expected**2, 1e-4)
+        all_observed, all_expected = self.shop_observed[label], self.shop_expected[label] + 1e-9
+        others = np.maximum(all_observed - observed, 0)
+        rise = (others - 2 * np.sqrt(others)) / ((1 + _OWN_SHARE) * all_expected - expected)
+        least = all_observed / all_expected if self.is_new_label[label] else 1
+        held: Array = np.maximum(rise, max(least, 1))
+        return held
+
+    def _sum(
+        self, area: Sequence[int], label: int, measures: Array, households: Households
+    ) -> tuple[int, Array]:
+        inside = within(households.cell, area) & (households.label == label)
+        rows = rows_within(self.places, area)
+        return counted(households.claims[inside]), measures[label, rows].sum(axis=0)
+
+
+def _judged(observed: Array, sums: Array, rise: Array) -> tuple[Array, Array]:
+    expected = np.maximum(sums[..., EXPECTED], 1e-9)
+    together, apart = sums[..., DEVIATION] ** 2, sums[..., VARIANCE]
+    variance = _CORRELATION * together + (1 - _CORRELATION) * apart
+    dispersion = np.maximum(variance / expected**2, 1e-4)
+    return expected * rise, p_value(observed, expected * rise, dispersion)
 
 
 def gather(outcomes: Outcomes, window: Window, end: int, episodes: Sequence[Episode]) -> Evidence:
     start, labels, model = end - window.length, outcomes.labels, outcomes.model(end)
     recent = outcomes.buckets(window.step, end).total(start, end).without_zeros(OUTCOMES)
-    claims = first_of_each_household(outcomes.claim_array(start, end))
+    claims = outcomes.claim_array(start, end)
     delayed = model.delayed_claims(start, end)
     others = np.concatenate([recent.cells, claims[:, CELL]])
     new = np.unique(others[~find(delayed.cells, others)[1]])
@@ -89,20 +115,37 @@ def gather(outcomes: Outcomes, window: Window, end: int, episodes: Sequence[Epis
     )
     expected = typical.T * mean
     deviation = expected * np.sqrt(dispersion)
-    measures = np.stack([np.zeros_like(expected), expected, deviation**2, deviation], axis=2)
+    all_measures = np.zeros((*expected.shape, CLAIMS + 1))
+    all_measures[..., :HOUSEHOLDS] = np.stack([expected, deviation**2, deviation], axis=2)
 
     explained_until = np.full(expected.shape, float(start))
     for episode in episodes:
         if episode.cleared is None or episode.cleared > start:
-            at = labels.index(episode.label), within(places, episode.area)
+            at = labels.index(episode.label), rows_within(places, episode.area)
             explained_until[at] = np.maximum(explained_until[at], episode.cleared or end)
-    unexplained, partly = measures.copy(), explained_until > start
+    measures, partly = all_measures.copy(), explained_until > start
     share = np.maximum(end - explained_until[partly], 0) / window.length
-    unexplained[partly] *= np.column_stack([share, share, share**2, share])
+    measures[partly, :HOUSEHOLDS] *= np.column_stack([share, share**2, share])
 
-    of_claims = claims[:, LABEL], places.searchsorted(claims[:, CELL])
-    np.add.at(measures[..., OBSERVED], of_claims, 1)
-    np.add.at(unexplained[..., OBSERVED], of_claims, claims[:, TIME] >= explained_until[of_claims])
-    widespread = np.count_nonzero(measures[..., OBSERVED], axis=1) >= _WIDESPREAD_PLACES
-    shop, new_labels = np.ones(len(places)) @ unexplained, widespread & baseline.new_labels
-    return Evidence(window, end, places, measures, unexplained, shop, new_labels)
+    is_new = (
+        claims[:, TIME] >= explained_until[claims[:, LABEL], places.searchsorted(claims[:, CELL])]
+    )
+    all_households = Households.of(claims)
+    households = all_households if is_new.all() else Households.of(claims[is_new])
+    counts = np.column_stack([households.claims > 0, households.claims > 1, households.claims])
+    where = households.label, places.searchsorted(households.cell)
+    np.add.at(measures[..., HOUSEHOLDS:], where, counts)
+    of_label = [households.label == label for label in range(len(labels))]
+    widespread = [len({*households.cell[rows].tolist()}) >= _WIDESPREAD_PLACES for rows in of_label]
+    return Evidence(
+        window,
+        end,
+        places,
+        measures,
+        households,
+        all_measures,
+        all_households,
+        np.array([counted(households.claims[rows]) for rows in of_label]),
+        measures[..., EXPECTED].sum(axis=1),
+        np.array(widespread, bool) & baseline.new_labels,
+    )

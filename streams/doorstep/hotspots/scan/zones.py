@@ -11,9 +11,9 @@ import numpy as np
 from doorstep.arrays import Array
 from doorstep.cells import FINEST_RESOLUTION, parent, resolution_of
 from doorstep.hotspots.counts.tables import Table, find
-from doorstep.hotspots.scan.evidence import OBSERVED
+from doorstep.hotspots.scan.evidence import HOUSEHOLDS
 
-FEWEST_CLAIMS = 3
+FEWEST_HOUSEHOLDS = 3
 _RINGS = 3
 _NEIGHBOURHOOD = 1 + 3 * _RINGS * (_RINGS + 1)
 # Positions in a neighbourhood. A wave the size of one cell seldom falls inside one, so the pairs
@@ -36,14 +36,14 @@ class Zones(NamedTuple):
 
 def zones_with_claims(places: Table, resolutions: Sequence[int]) -> Iterator[Zones]:
     """`places` holds one label's measures."""
-    claimed = places.values[:, OBSERVED] > 0
+    claimed = places.values[:, HOUSEHOLDS] > 0
     own = resolution_of(places.cells)
     if len(centres := places.cells[claimed & (own == FINEST_RESOLUTION)]):
         yield _patches(places, centres)
     claims = Table(places.cells[claimed], places.values[claimed])
     for resolution in (each for each in resolutions if each < FINEST_RESOLUTION):
         totals = claims.rolled_up([resolution])
-        if len(suspects := totals.cells[totals.values[:, OBSERVED] >= FEWEST_CLAIMS]):
+        if len(suspects := totals.cells[totals.values[:, HOUSEHOLDS] >= FEWEST_HOUSEHOLDS]):
             _, inside = find(suspects, parent(places.cells, resolution))
             yield _single_cells(places.where(inside).rolled_up([resolution]))
 
@@ -54,8 +54,8 @@ def _single_cells(cells: Table) -> Zones:
 
 def _patches(places: Table, centres: Array) -> Zones:
     around = np.stack([*map(neighbourhood, centres.tolist())])
-    claims = Table(places.cells, places.values[:, [OBSERVED]]).at(around.ravel())
-    around = around[claims.reshape(around.shape).sum(axis=1) >= FEWEST_CLAIMS]
+    claims = Table(places.cells, places.values[:, [HOUSEHOLDS]]).at(around.ravel())
+    around = around[claims.reshape(around.shape).sum(axis=1) >= FEWEST_HOUSEHOLDS]
     measures = places.values.shape[1]
     sums = _MEMBERSHIP @ places.at(around.ravel()).reshape(*around.shape, measures)
 
