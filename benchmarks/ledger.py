@@ -1,6 +1,6 @@
 """The ceilings of the ledger and of the signals, and whether their state levels off.
 
-    python -m benchmarks.ledger [--events 240000] [--days 200] [--doors 50000] [--cells 1000]
+    python -m benchmarks.ledger [--events 240000] [--days 6] [--doors 100000] [--cells 1000]
 
 Simulated facts go through the worker's own fold, with no Kafka, and its signals go on to a
 follower as every worker has. Only their CPU time is counted.
@@ -100,8 +100,8 @@ def megabytes(signals: SignalState) -> tuple[float, float]:
 
 @click.command()
 @click.option("--events", default=240_000, show_default=True)
-@click.option("--days", default=200, show_default=True)
-@click.option("--doors", default=50_000, show_default=True)
+@click.option("--days", default=6, show_default=True)
+@click.option("--doors", default=100_000, show_default=True)
 @click.option("--cells", default=1000, show_default=True)
 def main(events: int, days: int, doors: int, cells: int) -> None:
     fold, follower = LedgerFold(), SignalState()
@@ -115,7 +115,7 @@ def main(events: int, days: int, doors: int, cells: int) -> None:
         for number, batch in enumerate(ledger(facts), 1):
             is_reading = number % max(1, events // BATCH // READINGS) == 0
             started = time.process_time()
-            watermark = fold.apply(batch).watermark
+            fold.apply(batch)
             fold.take_alerts()
             signals = fold.take_signals()
             if number % BATCHES_PER_CHECKPOINT == 0 or is_reading:
@@ -133,7 +133,7 @@ def main(events: int, days: int, doors: int, cells: int) -> None:
             published += len(signals)
             if is_reading:
                 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-                counts = number * BATCH, (watermark - START) / DAY, fold.count_orders()
+                counts = number * BATCH, number * BATCH * days / events, fold.count_orders()
                 sizes = path.stat().st_size / 2**20, len(follower), *megabytes(follower), peak
                 rows.append([f"{each:,.0f}" for each in (*counts, *sizes)])
         header = ["facts", "day", "orders held", "counts on disk, MB", "signal keys"]

@@ -61,5 +61,5 @@ async def enrich_agent(
         publisher = await enter(Publisher(connection))
         enrichment = Enrichment(routes, follower, scorer, publisher, check_fence)
         owned = [each for each in reader.partitions if partition in (None, each.partition)]
-        await enrichment.begin(owned)
+        await enrichment.begin(dict.fromkeys(owned, 0))
         yield EnrichAgent(enrichment, reader, owned)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from doorstep.enrich import Pipeline
+from doorstep_training.sample import sample_doors
 from tests import shop
 from tests.streaming import Stream, Worker, eventually
 
@@ -66,3 +67,35 @@ def test_the_totals_stay_exact(kafka, released, tmp_path, how):
         eventually(lambda: shop.check_outputs(stream, records), every=1)
         since = Pipeline.open(OLD_BUNDLE).signals.since
         eventually(lambda: shop.check_signals(stream, since), every=1)
+
+
+def test_an_order_that_an_old_worker_erased_is_not_scored_again(kafka, released, tmp_path):
+    """In a rolling upgrade a partition can go from a new worker to an old one, and back."""
+    door = sample_doors()[0].text
+    with Stream(kafka.address, tmp_path) as stream:
+        topics = stream.topics
+        stream.create_topics(partitions=1)
+        stream.order("erased", address=door)
+        new = stream.start_worker(OLD_BUNDLE)
+        stream.output(topics.order_risk, "erased")
+        assert new.terminate() == 0
+
+        stream.send(topics.orders, "erased", None)
+        stream.flush()
+        command = stream.command("worker", OLD_BUNDLE, "--state-dir", tmp_path / "old")
+        with Worker(command, tmp_path / "old.log", released):
+            stream.settle()
+
+        new.start()
+        stream.order("open", address=door)
+        stream.output(topics.order_risk, "open")
+        stream.send(topics.address_overrides, door, {"lat": 41.5, "lon": -72.5})
+        stream.flush()
+        stream.output(topics.order_risk, "open", rescored_because="override")
+        assert new.terminate() == 0
+
+        def only_erased():
+            assert len(stream.records(topics.order_risk)) == stream.length(topics.order_risk)
+            assert stream.latest(topics.order_risk)["erased"] is None
+
+        eventually(only_erased)

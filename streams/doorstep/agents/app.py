@@ -179,7 +179,9 @@ class Agents:
             lookups, sources = self._follower.lookups, assignment.sources
             metrics.waiting_orders.set_function(lambda: lookups.count_waiting(sources))
             self._enrichment = self._new_enrichment(assignment.check_fence)
-            await self._enrichment.begin(self._inputs_of(assignment))
+            inputs, group = self._inputs_of(assignment), self._settings.topics.group
+            assignment.inherit(await self._follower.reader.commits(group, inputs))
+            await self._enrichment.begin(dict.fromkeys(inputs, 0) | assignment.kept_from)
             self._enriched_for = assignment
         firsts = {TopicPartition(r.topic, r.partition): r.offset for r in reversed(batch.records)}
         assignment.begin_at(batch.positions | firsts)

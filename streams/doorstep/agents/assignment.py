@@ -6,11 +6,13 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from aiokafka import TopicPartition
+from aiokafka import OffsetAndMetadata, TopicPartition
 
 from doorstep.kafka.reader import Offsets, source_of
 
 COMMIT_EVERY_S = 1.0
+Commits = dict[TopicPartition, OffsetAndMetadata]
+_KEPT_FROM = "open-orders-from="
 # Returns only if this process is still the one that should write.
 CheckFence = Callable[[], Awaitable[None]]
 
@@ -23,11 +25,12 @@ class Assignment:
     """Work that is cut short is never acknowledged, so the next owner repeats it."""
 
     def __init__(
-        self, partitions: Collection[TopicPartition], commit: Callable[[Offsets], Awaitable[None]]
+        self, partitions: Collection[TopicPartition], commit: Callable[[Commits], Awaitable[None]]
     ) -> None:
         self.partitions = frozenset(partitions)
         self.ending = asyncio.Event()
         self._commit = commit
+        self.kept_from: Offsets = {}
         self._done: Offsets = {}
         self._committed: Offsets = {}
         self._confirmed_at = time.monotonic()
@@ -53,6 +56,17 @@ class Assignment:
     @property
     def acknowledged(self) -> Offsets:
         return dict(self._done)
+
+    def inherit(self, commits: Commits) -> None:
+        """Sets `kept_from`, the offsets since which the open orders' entries are known to be true.
+
+        The first release keeps no entries, and may have edited or erased an order that has one.
+        Its commits have no metadata.
+        """
+        for partition, (offset, metadata) in commits.items():
+            noted = metadata.removeprefix(_KEPT_FROM)
+            is_noted = noted != metadata and noted.isdecimal()
+            self.kept_from[partition] = int(noted) if is_noted else offset
 
     def acknowledge(self, positions: Offsets) -> None:
         """All that the records before these offsets produced has been confirmed."""
@@ -90,8 +104,12 @@ class Assignment:
 
     async def _commit_done(self) -> None:
         asked_at, offsets = time.monotonic(), dict(self._done)
+        commits = {
+            partition: OffsetAndMetadata(offset, f"{_KEPT_FROM}{self.kept_from.get(partition, 0)}")
+            for partition, offset in offsets.items()
+        }
         try:
-            await self._commit(offsets)
+            await self._commit(commits)
         except FencedError:
             self.ending.set()
             raise

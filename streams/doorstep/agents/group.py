@@ -16,10 +16,10 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 
-from doorstep.agents.assignment import Assignment, FencedError
+from doorstep.agents.assignment import Assignment, Commits, FencedError
 from doorstep.kafka import KafkaConnection
 from doorstep.kafka.clients import new_consumer
-from doorstep.kafka.reader import Batch, Offsets
+from doorstep.kafka.reader import Batch
 from doorstep.kafka.retries import patiently
 
 T = TypeVar("T")
@@ -127,7 +127,7 @@ class GroupConsumer(driver.Consumer):
     async def verify_all_partitions_active(self) -> None:
         """Faust's check for stuck partitions watches a path that these batches don't take."""
 
-    async def _commit_or_fence(self, offsets: Offsets) -> None:
+    async def _commit_or_fence(self, offsets: Commits) -> None:
         async def attempt() -> None:
             try:
                 await self._in_thread(self._thread._ensure_consumer().commit(offsets))

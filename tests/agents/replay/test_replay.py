@@ -107,11 +107,9 @@ def test_a_range_publishes_only_its_own_orders_over_warm_windows(live):
 def test_an_interrupted_replay_goes_on_where_it_stopped_and_only_on_the_same_terms(live):
     command = live.stream.command("replay", *live.arguments, "--into", "cut", *WHOLE)
     with outputs(live, "cut") as replayed:
-        topics = replayed.topics
-        inputs = (topics.address_created, topics.orders, topics.deliveries)
 
         def under_way():
-            assert replayed.lag(*inputs) < len(live.records)
+            assert replayed.length(replayed.topics.order_risk) > 10
 
         with subprocess.Popen([*command, "--batch-size", "1"], stderr=subprocess.DEVNULL) as first:
             eventually(under_way)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import ConsumerRecord
 
 from doorstep.agents import metrics
 from doorstep.agents.assignment import CheckFence
@@ -72,15 +72,16 @@ class Enrichment:
         self._must_catch_up = True
         self._next_follow = 0.0
 
-    async def begin(self, partitions: Collection[TopicPartition]) -> None:
-        """Takes on the waiting and open orders of these input partitions."""
+    async def begin(self, partitions: Offsets) -> None:
+        """Takes on these partitions' waiting orders, and their open ones from these offsets."""
         follower, self._sources = self._follower, [*map(source_of, partitions)]
         await follower.notice_new_partitions()
         await follower.catch_up()
         if self._routes.rescore:
             self._inherited = await follower.reader.ends(list(partitions)) if partitions else {}
             orders, open_for = follower.lookups.orders, follower.open_for
-            self._rescorer = Rescorer(self._scorer.pipeline, orders, self._sources, open_for)
+            firsts = {source_of(partition): offset for partition, offset in partitions.items()}
+            self._rescorer = Rescorer(self._scorer.pipeline, orders, firsts, open_for)
             follower.live.changed = set()
 
     async def process(

@@ -5,7 +5,7 @@ edit or an erasure.
 """
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -34,8 +34,9 @@ class Rescorer:
     """Serves one assignment. It starts with all open orders, as changes may have been missed."""
 
     def __init__(
-        self, pipeline: Pipeline, orders: RecentOrders, sources: Collection[str], open_for: float
+        self, pipeline: Pipeline, orders: RecentOrders, sources: Mapping[str, int], open_for: float
     ) -> None:
+        """`sources` has the first offset that may be scored again in each partition."""
         self._pipeline = pipeline
         self._orders = orders
         self._sources = sources
@@ -102,9 +103,10 @@ class Rescorer:
         rows = range(start, max(start, min(start + ROWS_AT_ONCE, held.stop)))
         self._next_row = rows.stop
         found = {
-            row: recent.open
+            row: kept
             for row, recent in sorted(self._orders.between(rows, self._sources).items())
-            if recent.open and (recent.open.unconfirmed or self._is_open(recent))
+            if (kept := recent.open) and kept.offset >= self._sources[kept.source]
+            if kept.unconfirmed or self._is_open(recent)
         }
         if found:
             orders = found.values()
