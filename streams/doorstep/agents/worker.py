@@ -150,9 +150,9 @@ def _export_expectations(pipeline: Pipeline) -> None:
     metrics.bundle.info({"bundle": pipeline.bundle.id})
     for device in ("cpu", "gpu"):
         metrics.model_device.labels(device).set_function(partial(_runs_on, pipeline, device))
-    for label, rate in getattr(pipeline.risk, "base_rates", {}).items():
+    for label, rate in pipeline.risk.base_rates.items():
         metrics.base_rate.labels(label).set(rate)
-    for tier, share in getattr(pipeline.risk, "tier_shares", {}).items():
+    for tier, share in pipeline.risk.tier_shares.items():
         metrics.tier_share.labels(tier).set(share)
 
 

@@ -35,7 +35,7 @@ class LedgerOwner:
         self._settings = settings
         self._folder = folder
         self._fold = fold
-        self._reported_share = getattr(pipeline.risk, "reported_share", lambda *_: 1)
+        self._reported_share = pipeline.risk.reported_share
         self._terms = FoldSettings(settings.hotspots, pipeline.bundle.path, pipeline.signals.since)
         self._earlier_ends: Offsets = {}
 
