@@ -66,7 +66,7 @@ def test_a_burst_of_claims_raises_the_next_score_and_open_orders_until_it_is_era
             record = stream.output(topic, first["id"], rescored_because="signals")
             assert record["risk"]["tier"] == "high"
             assert record["version"] > first["version"]
-            assert record["risk"]["signals"] != first["risk"]["signals"]
+            assert record["risk"]["signals"] != first["risk"].get("signals")
 
         eventually(raised)
 

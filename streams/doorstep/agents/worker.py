@@ -38,6 +38,9 @@ from doorstep.sources.codecs.outputs import output_encoders
 STOP_WITHIN_S = DRAIN_S + 7
 # Python's default of 5 ms is paid at each step of a batch while another thread is busy.
 THREAD_SWITCH_S = 0.001
+# A batch makes tens of thousands of objects and frees them all. At the default of 700, the
+# collector would walk them again and again meanwhile.
+ALLOCATIONS_A_COLLECTION = 100_000
 
 log = logging.getLogger(__name__)
 
@@ -163,6 +166,7 @@ def _runs_on(pipeline: Pipeline, device: str) -> bool:
 def run_worker(settings: StreamSettings, open_pipeline: Callable[[], Pipeline]) -> None:
     """Runs until SIGTERM or Ctrl-C."""
     sys.setswitchinterval(THREAD_SWITCH_S)
+    gc.set_threshold(ALLOCATIONS_A_COLLECTION)
 
     async def main() -> None:
         stop = asyncio.Event()

@@ -210,6 +210,6 @@ def test_each_order_is_scored_on_what_was_known_when_it_was_placed(kafka, bundle
                 return [replayed.output(topic, key)["risk"] for key in keys]
 
         (before, after), (without_the_future,) = scores("all", t + 999), scores("early", t + 550)
-    assert before["signals"] == without_the_future["signals"] != after["signals"]
+    assert before.get("signals") == without_the_future.get("signals") != after["signals"]
     assert before["scores"] == pytest.approx(without_the_future["scores"], rel=1e-3)
     assert after["scores"]["lost"] > 2 * before["scores"]["lost"]

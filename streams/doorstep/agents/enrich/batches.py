@@ -25,7 +25,7 @@ from doorstep.sources.dead_letters import without_cause
 
 RELEASED_AT_ONCE = 1024
 # How often a busy worker reads the signals and the orders that it and the others have published.
-FOLLOW_EVERY_S = 0.1
+FOLLOW_EVERY_S = 0.2
 # Kafka's default limit, less room for a batch's own header.
 LETTER_BYTES = 1_000_000
 
