@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from doorstep.errors import DoorstepError
 
-# Format 2 added tables and parts to format 1, which therefore opens as it is.
+# Format 2 added a file and some parts to format 1, which therefore opens as it is.
 STATE_FORMAT = 2
 
 
@@ -55,8 +55,12 @@ class StateFolder:
             marker.write_bytes(msgspec.json.encode(Identity(STATE_FORMAT, cluster)))
 
     def empty(self) -> None:
-        for path in (self.lookups, self.counts, self.fingerprint):
+        for path in (self.lookups, orders_beside(self.lookups), self.counts, self.fingerprint):
             discard(path)
+
+
+def orders_beside(lookups: Path) -> Path:
+    return lookups.with_suffix(".orders.sqlite")
 
 
 def discard(database: Path) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from aiokafka import ConsumerRecord
 
 from doorstep.address import MAX_LENGTH
-from doorstep.agents.checkpoint.folder import discard
+from doorstep.agents.checkpoint.folder import discard, orders_beside
 from doorstep.agents.enrich.entries import Version
 from doorstep.agents.enrich.live import LiveState
 from doorstep.agents.enrich.lookups import Lookups
@@ -55,7 +55,7 @@ def apply_record(
 ) -> None:
     """Takes in a record of an internal topic, or of a source of addresses."""
     if record.topic == topics.open_orders:
-        lookups.put_recent_order(record.key.decode(), record.value, record.timestamp / 1000)
+        lookups.orders.put(record)
     elif record.topic == topics.order_state:
         lookups.put_order_state(record.key.decode(), record.value)
     elif record.topic not in decoder.sources:
@@ -95,6 +95,7 @@ class Follower:
             usable = False
         if not usable:
             discard(path)
+            discard(orders_beside(path))
         self.lookups = Lookups(path)
         if not usable:
             log.info("loading the addresses from Kafka")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from aiokafka import TopicPartition
 
-from doorstep.agents.enrich import recent_orders
+from doorstep.agents.checkpoint.folder import orders_beside
 from doorstep.agents.enrich.entries import (
     REVISION,
     KnownAddress,
@@ -51,13 +51,14 @@ class Lookups:
         self._path = path
         self._database = sqlite3.connect(path, check_same_thread=False)
         try:
-            self._database.executescript(SCHEMA + recent_orders.SCHEMA)
-            self.orders = RecentOrders(self._database, self._mark("newest_order"))
+            self._database.executescript(SCHEMA)
+            self.orders = RecentOrders(orders_beside(path))
         except sqlite3.DatabaseError:
-            self.close()
+            self._database.close()
             raise
 
     def close(self) -> None:
+        self.orders.close()
         self._database.close()
 
     def address(self, address_id: str) -> KnownAddress | None:
@@ -89,7 +90,8 @@ class Lookups:
 
     def positions(self) -> Offsets:
         rows = self._database.execute("SELECT topic, partition, next FROM positions")
-        return {TopicPartition(topic, partition): offset for topic, partition, offset in rows}
+        own = {TopicPartition(topic, partition): offset for topic, partition, offset in rows}
+        return own | self.orders.positions()
 
     @property
     def current_at(self) -> float:
@@ -103,11 +105,8 @@ class Lookups:
     @contextmanager
     def changing(self, positions: Offsets) -> Iterator[None]:
         """The changes made inside are kept together with the offsets that they lead to, or not."""
-        with self._database:
-            newest = self.orders.newest
+        with self._database, self.orders.changing():
             yield
-            if self.orders.newest != newest:
-                self._set_mark("newest_order", self.orders.newest)
             self._database.executemany(
                 "REPLACE INTO positions VALUES (?, ?, ?)",
                 [(*partition, offset) for partition, offset in positions.items()],
@@ -135,17 +134,12 @@ class Lookups:
             row = (key, source_of(order), order.order_id, order.address_id, due, entry)
             self._database.execute("REPLACE INTO waiting VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def put_recent_order(self, key: str, entry: bytes | None, written: float) -> None:
-        if entry is None:
-            self._erase("DELETE FROM orders WHERE key = ?", key)
-        else:
-            self.orders.put(key, entry, written)
-
     def tidy(self, open_for: float) -> None:
         """Notes that the copy is current, and drops the orders and revisions that are too old."""
         now = time.time()
+        self.orders.expire(now - open_for, self.orders.newest - ORDER_STATE_DAYS * 86_400)
+        self.orders.scrub()
         with self._database:
-            self.orders.expire(now - open_for, self.orders.newest - ORDER_STATE_DAYS * 86_400)
             self._set_mark("current_at", now)
             self._database.execute(
                 "DELETE FROM revisions WHERE updated_at < "

@@ -235,7 +235,11 @@ class Router:
         self._fact(fact)
         stays_open = self._routes.rescore and item.enriched and not order.cancelled
         kept = open_order_of(item, order, fact) if stays_open else None
-        return RecentOrder(version, event_time(fact), kept), fact
+        placed = event_time(fact)
+        if is_misdated(fact):
+            # In a backfill its record's timestamp would make every other order too old.
+            placed = min(placed, self._lookups.orders.newest or placed)
+        return RecentOrder(version, placed, kept), fact
 
     def _wait(self, item: Item, order: OrderEvent) -> str:
         wait = self._routes.address_wait
