@@ -68,6 +68,16 @@ EXPORTS = {
         "To City,To State,To Zip",
         f"{ELSEWHERE},{PARTS}",
     ),
+    "a form's labels": (
+        "Street address *,Address line 2 (optional),Town / City,State / County,"
+        "ZIP / Postal / PIN (required),Street / Road (Billing)",
+        f"{PARTS},1 Bank St",
+    ),
+    "a customer list": (
+        "Mailing Street,Mailing Address Line 2,Mailing City,Mailing State/Province,"
+        "Mailing Zip/Postal Code",
+        PARTS,
+    ),
     "a second, bare address": (
         "Address,City,State,Zip,Delivery Address 1,Delivery Address 2,Delivery City,"
         "Delivery State,Delivery Zip",

@@ -1,5 +1,6 @@
 """Which column holds what, by the names that shops, carriers and spreadsheets give them."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -39,6 +40,7 @@ _OWNERS = [(owner, word) for owner, words in _QUALIFIERS.items() for word in wor
 _ANY_QUALIFIER = tuple(word for _, word in _OWNERS if word)
 # Exports give these twice, as a code and as a name.
 _SPELLED_TWICE = ("state", "country")
+_LABEL_EXTRA = re.compile(r"/[^(]*|\((?:optional|required|mandatory)\)", re.IGNORECASE)
 
 Roles = dict[str, list[int]]
 
@@ -68,6 +70,15 @@ def _meanings(key: str) -> tuple[_Meaning, ...]:
     return tuple(found)
 
 
+def _label_key(header: str) -> str | None:
+    """A form's label, such as `State / County (optional)`, goes by its first alternative."""
+    if not _LABEL_EXTRA.search(header := header[:200]) or _meanings(header_key(header)):
+        return None
+    short = header_key(_LABEL_EXTRA.sub("", header))
+    is_address = any(meaning.role in ADDRESS_NAMES for meaning in _meanings(short))
+    return short if is_address and WORDS["not_the_delivery"].isdisjoint(words_of(header)) else None
+
+
 class Columns:
     """A header, with the user's --column choices applied."""
 
@@ -75,8 +86,13 @@ class Columns:
         self.header = header
         self._chosen = chosen
         self._positions: dict[str, list[int]] = {}
-        for position, name in enumerate(header):
-            self._positions.setdefault(header_key(name), []).append(position)
+        exact = [header_key(name) for name in header]
+        taken = set(exact)
+        for position, (name, key) in enumerate(zip(header, exact, strict=True)):
+            short = _label_key(name)
+            key = short if short and short not in taken else key
+            taken.add(key)
+            self._positions.setdefault(key, []).append(position)
         self._known = sorted(
             (meaning, columns)
             for key, columns in self._positions.items()
