@@ -15,6 +15,7 @@ from doorstep.risk.scales import Scale
 from doorstep.risk.signals.features import USUAL_WEIGHTS, Term, usual_reported
 
 FORMAT = 1
+# The signals come last, so that the parts before them are the lasting ones.
 PARTS = ("areas", "signs", "attributes", "mtpot", "geoground", "signals")
 NETWORKS = ("mtpot", "geoground")
 SIGNALS_FILE = "signals.safetensors"

@@ -12,7 +12,7 @@ from doorstep.risk.areas import Rates, RateTable
 from doorstep.risk.attributes import Level
 from doorstep.risk.model import NETWORKS, PARTS, Blend
 from doorstep.risk.policy import Listing
-from doorstep.risk.scales import Scale
+from doorstep.risk.scales import DOORS, Scale
 from doorstep.risk.signals.counter import HORIZON_DAYS
 from doorstep.risk.signals.features import RUNS, Term
 from doorstep.risk.signals.keys import CELL_METRES
@@ -24,7 +24,6 @@ MAX_REASONS = 4
 # In log-odds: something that raises a score by less than about a tenth isn't worth a sentence.
 _NOTABLE = 0.1
 _NETWORKS = [PARTS.index(network) for network in NETWORKS]
-_DOORS = ("unit", "door")
 _WHERE = {
     "unit": "to this unit",
     "door": "to this address",
@@ -124,7 +123,7 @@ class Evidence:
     def _area_causes(self, row: int, column: int, label: str, weight: float) -> Iterator[_Cause]:
         """The door's own record, and the one wider area that weighs most, speaking for the rest."""
         effects = (self.area_effects[:, row, column] * weight).tolist()
-        doors = [at for at, table in enumerate(self.tables) if table.scale.name in _DOORS]
+        doors = [at for at, table in enumerate(self.tables) if table.scale.name in DOORS]
         for group in (doors, [at for at in range(len(effects)) if at not in doors]):
             total = sum(effects[at] for at in group)
             if total >= _NOTABLE:
@@ -149,6 +148,11 @@ class Evidence:
             effects[term.scope, "own" if term.kind == "rise" else term.kind] += effect
         runs = signals.runs[row, :, column].tolist()
         effects[RUNS[runs.index(max(runs))].scope, "own"] += max(runs)
+        at_door = signals.recent.tally(row, "door", _QUOTED_DAYS)[FIRST_CLAIM + column]
+        for scope in CELL_METRES if at_door > 1 else ():
+            # What is mostly one household's doing is not said of its neighbourhood.
+            if signals.recent.tally(row, scope, _QUOTED_DAYS)[FIRST_CLAIM + column] < 1.5 * at_door:
+                effects["door", "own"] += effects.pop((scope, "own"), 0)
         for scopes in (("door",), ("customer",), CELL_METRES):
             group = {key: effect for key, effect in effects.items() if key[0] in scopes}
             if (total := sum(group.values())) >= _NOTABLE:
@@ -190,7 +194,7 @@ def _area_reason(table: RateTable, rates: Rates, row: int, column: int, label: s
     labels = slice(column, column + 1) if is_own else slice(None)
     usual = min(float(table.usual[labels].sum()), 1)
     recent = "recent " if scale.recent else ""
-    if scale.name in _DOORS:
+    if scale.name in DOORS:
         deliveries = float(rates.deliveries[row, labels].max())
         defects = min(float(rates.defects[row, labels].sum()), deliveries)
         outcome = f"ended as {_spoken(label)}" if is_own else "had a defect of some kind"

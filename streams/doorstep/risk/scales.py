@@ -57,6 +57,7 @@ def _unit(address: Address) -> str:
     return f"{unit.rpartition(' ')[2].lstrip('#')}|{door}" if unit and door else ""
 
 
+DOORS = ("unit", "door")
 # The name of the area that holds an address, or "" where the text doesn't say.
 AREA_NAMES: dict[str, Callable[[Address], str]] = {
     "unit": _unit,

@@ -163,7 +163,7 @@ class RiskScorer:
         added = contributions(blends, np.array(parts))
         scores, signals = chances(blends, added), None
         if found:
-            raised = found.runs().raised(scores, is_live)
+            raised = found.runs().raised(scores, chances(blends, added[:-1]), is_live)
             signals = SignalEvidence(found.recent, terms, effects, np.log(raised / scores[:, None]))
             scores = raised.max(axis=1)
         areas = self._areas.tables, rates, area_effects

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from doorstep_training.evaluation.geocoding import Figures
-from doorstep_training.evaluation.tables import METHODS, metres, share, summary, tables
+from doorstep_training.evaluation.tables import METHODS, conclusion, metres, share, summary, tables
 
 Point = tuple[float, float]
 Ticks = dict[float, str]
@@ -43,6 +43,7 @@ def as_html(figures: Figures) -> str:
     return render(
         "evaluation/report.html.jinja",
         summary=summary(figures),
+        conclusion=conclusion(figures).splitlines(),
         figures=figures,
         tables=list(tables(figures)),
         charts={

@@ -2,73 +2,67 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
-from tqdm import tqdm
 
-from doorstep.arrays import Array, Floats, Mask
+from doorstep.arrays import Array, Mask
 from doorstep.bundle import HISTORY
-from doorstep.enrich import Pipeline, Request, Result, as_columns
+from doorstep.enrich import Pipeline
 from doorstep.records import Precision, Verdict
 from doorstep_training.completion import evaluate_completion
+from doorstep_training.evaluation.answers import Answers
 from doorstep_training.evaluation.baseline import TfidfBaseline
+from doorstep_training.evaluation.compare import compare
 from doorstep_training.evaluation.geocoding import (
     CURVE_M,
     Figures,
-    as_ranking,
     error_curve,
     errors_m,
-    geocoding_figures,
     retrieval_figures,
 )
 from doorstep_training.evaluation.risk import evaluate_risk
 from doorstep_training.evaluation.silhouette import silhouette
 from doorstep_training.history import History
 
-_BATCH = 512
 _WORST_MISSES = 25
 _LARGEST_GROUPS = 30
 
 
-@dataclass(frozen=True)
-class _Answers:
-    """One entry per test row."""
-
-    records: list[Any]
-    verdict: Array
-    precision: Array
-    truth: Floats
-    point: Floats
-    radius_m: Floats
-    ranking: Floats
-    baseline_ranking: Floats | None
-
-    def geocoding(self, rows: Mask) -> Figures:
-        truth = self.truth[rows]
-        figures = {"doorstep": geocoding_figures(self.point[rows], truth, self.radius_m[rows])}
-        if self.baseline_ranking is not None:
-            figures["tfidf"] = geocoding_figures(self.baseline_ranking[rows, 0], truth)
-        return figures
-
-    def verdict_shares(self, rows: Mask) -> dict[str, float]:
-        return {name: float(np.mean(self.verdict[rows] == name)) for name in get_args(Verdict)}
-
-
 def evaluate(
-    pipeline: Pipeline, test: History, *, by: Sequence[str] = (), skip: Collection[str] = ()
+    pipeline: Pipeline,
+    test: History,
+    *,
+    by: Sequence[str] = (),
+    skip: Collection[str] = (),
+    previous: Pipeline | None = None,
 ) -> Figures:
-    """`by` names attributes of `test` to split by. `skip` may hold "baseline" and "completion"."""
-    history = History.load(pipeline.bundle.path / HISTORY)
+    """`by` names attributes of `test` to split by. `skip` may hold "baseline" and "completion".
+
+    With `previous`, the figures gain that bundle's own, and a comparison with it.
+    """
+    figures, answers = _measure(pipeline, test, by, skip)
+    if previous is None:
+        return figures
+    old_figures, old_answers = _measure(previous, test, by, {*skip, "baseline"})
+    comparison = compare(test, old_answers, answers, (old_figures, figures))
+    return figures | {"previous": old_figures, "comparison": comparison}
+
+
+def _measure(
+    pipeline: Pipeline, test: History, by: Sequence[str], skip: Collection[str]
+) -> tuple[Figures, Answers]:
+    folder = pipeline.bundle.path
+    history = History.load(folder / HISTORY) if folder else History.of([])
     located = test.has_point
     wants_baseline = "baseline" not in skip
     can_locate = located.any() and history.has_point.any()
     baseline = TfidfBaseline(history) if wants_baseline and can_locate else None
-    answers = _answers(_enrich(pipeline, test), test, baseline)
+    answers = Answers.of(pipeline, test, history, baseline)
     known_texts = set(history.address.tolist())
     texts = test.address.tolist()
-    return {
+    can_complete = folder is not None and "completion" not in skip
+    figures = {
         "bundle": pipeline.bundle.id,
         "rows": len(test),
         "text_in_history": sum(text in known_texts for text in texts) / len(test),
@@ -76,41 +70,13 @@ def evaluate(
         "geocoding": _geocoding(pipeline, test, answers, baseline) if located.any() else None,
         "by": {name: _groups(test.attributes[name], answers, located) for name in by},
         "risk": evaluate_risk(test, answers.records, history, baseline=wants_baseline),
-        "completion": None if "completion" in skip else evaluate_completion(pipeline, texts),
+        "completion": evaluate_completion(pipeline, texts) if can_complete else None,
     }
-
-
-def _enrich(pipeline: Pipeline, test: History) -> list[Result]:
-    names = [name for name in pipeline.bundle.attributes if name in test.attributes]
-    results: list[Result] = []
-    for start in tqdm(range(0, len(test), _BATCH), "Enriching", disable=None, leave=False):
-        results += pipeline.enrich(
-            [
-                Request(test.address[row], attributes={n: test.attributes[n][row] for n in names})
-                for row in range(start, min(start + _BATCH, len(test)))
-            ]
-        )
-    return results
-
-
-def _answers(results: list[Result], test: History, baseline: TfidfBaseline | None) -> _Answers:
-    records: list[Any] = [result.record for result in results]
-    geocodes = [record.get("geocode") for record in records]
-    point, radius_m = as_columns(geocodes)
-    return _Answers(
-        records=records,
-        verdict=np.array([record.get("verdict") for record in records], object),
-        precision=np.array([geocode and geocode["precision"] for geocode in geocodes], object),
-        truth=np.column_stack([test.lat, test.lon]),
-        point=point,
-        radius_m=radius_m,
-        ranking=as_ranking([result.candidates for result in results]),
-        baseline_ranking=baseline.ranking(test.address.tolist()) if baseline else None,
-    )
+    return figures, answers
 
 
 def _geocoding(
-    pipeline: Pipeline, test: History, answers: _Answers, baseline: TfidfBaseline | None
+    pipeline: Pipeline, test: History, answers: Answers, baseline: TfidfBaseline | None
 ) -> Figures:
     rows = test.has_point
     truth, located = answers.truth[rows], test.take(rows)
@@ -140,7 +106,7 @@ def _geocoding(
     }
 
 
-def _worst_misses(answers: _Answers) -> list[Figures]:
+def _worst_misses(answers: Answers) -> list[Figures]:
     """The answers that are furthest off, each text once."""
     errors = errors_m(answers.point, answers.truth)
     misses: dict[str, Figures] = {}
@@ -155,7 +121,7 @@ def _worst_misses(answers: _Answers) -> list[Figures]:
     return list(misses.values())
 
 
-def _groups(column: Array, answers: _Answers, located: Mask) -> Figures:
+def _groups(column: Array, answers: Answers, located: Mask) -> Figures:
     names = np.array([_group_name(value) for value in column], object)
     largest = sorted(name for name, _ in Counter(names).most_common(_LARGEST_GROUPS))
     groups = {name: names == name for name in largest}

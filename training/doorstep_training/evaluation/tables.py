@@ -12,7 +12,7 @@ _MOST_FLAGGED = 10
 
 @dataclass(frozen=True)
 class Table:
-    section: str  # geocoding, verdicts, risk or completion
+    section: str  # geocoding, verdicts, risk, completion or comparison
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -32,7 +32,23 @@ def _score(value: float | None) -> str:
 
 
 def as_text(figures: Figures) -> str:
-    return "\n\n".join([summary(figures), *map(aligned, tables(figures))])
+    parts = [summary(figures), *map(aligned, tables(figures))]
+    return "\n\n".join(filter(None, [*parts, conclusion(figures)]))
+
+
+def conclusion(figures: Figures) -> str:
+    """Whether the new bundle is safe to ship, or "" with only one bundle."""
+    if not (comparison := figures.get("comparison")):
+        return ""
+    new, old = comparison["new"], comparison["old"]
+    worse = [check["measure"] for check in comparison["checks"] if check["change"] == "worse"]
+    answer = {
+        True: f"Safe to ship: {new} is no worse than {old} in anything that was measured.",
+        False: f"Not safe to ship: {new} is worse than {old} in {'; '.join(worse)}.",
+        None: f"Cannot tell whether {new} is safe to ship: that needs new orders with outcomes.",
+    }[comparison["safe_to_ship"]]
+    gaps = (f"Not measured: {gap['part']}: {gap['reason']}." for gap in comparison["not_measured"])
+    return "\n".join([answer, *gaps])
 
 
 def summary(figures: Figures) -> str:
@@ -77,6 +93,22 @@ def tables(figures: Figures) -> Iterator[Table]:
         yield from _risk(risk)
     if (completion := figures["completion"]) and completion["methods"]:
         yield _completion(completion)
+    if (comparison := figures.get("comparison")) and comparison["checks"]:
+        yield _comparison(comparison)
+
+
+def _comparison(comparison: Figures) -> Table:
+    rows = []
+    for check in comparison["checks"]:
+        show = _score if check["part"] == "risk" else share
+        rows.append([check["measure"], show(check["old"]), show(check["new"]), check["change"]])
+    return Table(
+        "comparison",
+        f"Old and new, on {comparison['rows']:,} rows",
+        ["", f"old {comparison['old']}", f"new {comparison['new']}", "change"],
+        rows,
+        "A change that is small, or could be chance, counts as the same.",
+    )
 
 
 def _accuracy(geocoding: Figures) -> Table:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +9,12 @@ from scipy import sparse
 
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.risk.areas import Rates, RateTable
-from doorstep.risk.scales import AREA_NAMES, Places, Scale, areas_at
+from doorstep.risk.scales import AREA_NAMES, DOORS, Places, Scale, areas_at
 from doorstep_training.risk.logistic import fit_logistic
 from doorstep_training.risk.periods import PERIODS, VIEWS
 
 SCALES = (
-    *(Scale(name, 0, prior=2 if name in ("unit", "door") else 8) for name in AREA_NAMES),
+    *(Scale(name, 0, prior=2 if name in DOORS else 8) for name in AREA_NAMES),
     *(
         Scale("around", metres, prior=4)
         for metres in (75, 150, 300, 600, 1500, 5000, 20_000, 100_000)
@@ -46,26 +44,24 @@ def count_areas(
     """
     outcomes = np.hstack([labels == 1, np.isfinite(labels)]).astype(np.float32)
     rows_of = [np.flatnonzero(period == number) for number in range(PERIODS)]
-    outcomes_of = [sparse.csr_array(outcomes[rows]) for rows in rows_of]
     totals = np.array([outcomes[rows].sum(axis=0, dtype=np.float64) for rows in rows_of])
     deliveries = np.bincount(place, minlength=len(places.addresses))
+    usual = _usual(totals.sum(axis=0))
     usual_seen = _usual(views @ totals).astype(np.float32)
     for scale in SCALES:
         keys, membership = _membership(scale, places, deliveries)
         if len(keys) < 2:
             continue
-        by_period = [
-            (membership[place[rows]].T @ counts).tocsr()
-            for rows, counts in zip(rows_of, outcomes_of, strict=True)
-        ]
-        counts = reduce(add, by_period).toarray()
+        by_period = np.empty((PERIODS, len(keys), outcomes.shape[1]), np.float32)
+        for counted, rows in zip(by_period, rows_of, strict=True):
+            counted[:] = membership[place[rows]].T @ outcomes[rows]
+        counts = by_period.sum(axis=0)
         kept, unweighted = counts.any(axis=1), np.zeros(labels.shape[1])
-        usual = _usual(totals.sum(axis=0))
         table = RateTable(scale, keys[kept], counts[kept], usual, unweighted, unweighted)
         members = membership[place[sample]]
         seen = np.zeros((len(views), len(sample), outcomes.shape[1]), np.float32)
         for number, counted in enumerate(by_period):
-            seen += views[:, :, number, None] * (members @ counted).toarray()
+            seen += views[:, :, number, None] * (members @ counted)
         rates = Rates.of(seen, usual_seen, scale.prior)
         yield Counted(table, rates.own_lift, rates.shared_lift[:, :, 0])
 

@@ -46,6 +46,7 @@ class Fitted(NamedTuple):
 
     labels: Floats
     parts: Floats
+    foreseen: Floats  # as a bundle would have had them, where the rest would give a wave away
     early_parts: Floats  # as they came out when the `later` rows were left out of every fit
     later: Mask  # no network saw these
     recent: Mask
@@ -67,9 +68,8 @@ def fit_blends(
         axis=1
     )
     added = contributions(fitted, np.array([*rows.parts, effects]))
-    chance = any_defect(
-        rounded(signals.runs.raised(chances(fitted, added), signals.is_live).max(axis=1))
-    )
+    scores, normal = chances(fitted, added), chances(fitted, added[:-1])
+    chance = any_defect(rounded(signals.runs.raised(scores, normal, signals.is_live).max(axis=1)))
     uses_networks = any(blend.weights[network] for blend in fitted for network in NETWORKS)
     judged = rows.later if uses_networks else rows.recent
     return blends, _cutoffs(chance, rows.countries, judged, budgets)
@@ -87,7 +87,9 @@ def _fit_blend(rows: Fitted, readings: Readings, label: int) -> Blend:
 
     weights, _, parts = weigh(rows.early_parts, ~later)
     scale, networks = _weigh_networks(weights, parts[later], outcomes[later])
-    weights, signal_weights, parts = weigh(rows.parts, np.ones_like(later))
+    weights, signal_weights, parts = weigh(rows.foreseen, np.ones_like(later))
+    # The level comes from rates that rest on nearly as many deliveries as the bundle's do.
+    parts[:, :_SIGNALS] = rows.parts[:, :, label].T
     weights[_COUNTED] *= scale
     judged = later if networks.any() else rows.recent
     return _calibrate(weights + networks, signal_weights, parts, outcomes, judged)

@@ -277,12 +277,13 @@ def _fit_parts(
     tables, traits, parts, past_effects = fit(np.ones_like(later))
     countries = np.array([data.places.addresses[at].country for at in data.place[sample]], object)
     recent = recent_rows(data.time, data.later)[sample]
+    foreseen = parts.copy()
     for label, outcomes in enumerate(labels.T):
         # Where trouble comes and goes, the periods around a row tell of the wave that it is in,
         # which no bundle could have known. Elsewhere they only make its rates steadier.
         if comes_in_waves(parts[:, :, label].T, signals.features[:, :, label], outcomes):
-            parts[PARTS.index("areas"), :, label] = past_effects[:, label]
-    return tables, traits, Fitted(labels, parts, early_parts, later, recent, countries)
+            foreseen[PARTS.index("areas"), :, label] = past_effects[:, label]
+    return tables, traits, Fitted(labels, parts, foreseen, early_parts, later, recent, countries)
 
 
 def _label_warnings(history: History, outcomes: Floats, settings: RiskSettings) -> list[str]:

@@ -59,7 +59,8 @@ def past_signals(
         since = last_event(history)
         placed = np.where(history.time[rows] <= since, history.time[rows], np.nan)
         times = np.concatenate([placed, np.minimum(placed, trained)])
-        events = _events(history, places, delays, since)
+        known = _events(history, places, delays)
+        events = _until(known, since)
         reported |= _reported_shares(events, since)
         replay = Replay(events, np.nanmin(times, initial=since))
         sites = Sites.of([events.sites[row] for row in rows]).take(np.tile(np.arange(len(rows)), 2))
@@ -68,6 +69,9 @@ def past_signals(
             activity = Activity(recent, usual, shares)
             features[read] = activity.features(TERMS)
             runs[:, read] = activity.runs()
+        if (early := _assumed_waits(history, known, delays)).any():
+            moved = known._replace(delivered=known.delivered - early, claimed=known.claimed - early)
+            replay = Replay(_until(moved, since), since)
         replay.play_until(math.nextafter(since, math.inf))
         snapshot = replay.signals.live.snapshot()
     streaming = Readings(features[: len(rows)], Runs(*runs[:, : len(rows)]), is_live=True)
@@ -75,17 +79,37 @@ def past_signals(
     return PastSignals(since, reported, snapshot, streaming, stored)
 
 
-def _events(history: History, places: Places, delays: OutcomeDelays, since: float) -> Events:
+def _events(history: History, places: Places, delays: OutcomeDelays) -> Events:
     outcomes = label_matrix(history)
     defects = outcomes == 1
     has_outcome = np.isfinite(outcomes).any(axis=1) & ~history.is_undelivered | defects.any(axis=1)
     delivered, claimed = (np.where(has_outcome, at, np.nan) for at in history.outcome_times(delays))
     ordered = np.where(history.is_reference | history.is_cancelled, np.nan, history.time)
-    # A default delay can reach past the last event, where it would hide what the stream brings.
-    times = [np.where(at <= since, at, np.nan) for at in (ordered, delivered, claimed)]
     columns = places.addresses, places.points.tolist(), places.radius_m.tolist()
     sites = [*map(site_at, *columns, history.customer_id)]
-    return Events(sites, times[0], times[1], times[2], list(history.labels), defects)
+    return Events(sites, ordered, delivered, claimed, list(history.labels), defects)
+
+
+def _until(events: Events, since: float) -> Events:
+    times = {name: getattr(events, name) for name in ("ordered", "delivered", "claimed")}
+    return events._replace(
+        **{name: np.where(at <= since, at, np.nan) for name, at in times.items()}
+    )
+
+
+def _assumed_waits(history: History, events: Events, delays: OutcomeDelays) -> Floats:
+    """How much earlier to date each outcome in the bundle's own signals.
+
+    A default delay dates the newest outcomes after the last event, although the history knows
+    them. Counting from that later time instead would hide the stream's first days.
+    """
+    is_assumed = np.isfinite(events.claimed) & np.isnan(history.claimed_at)
+    lacks_claim_times = is_assumed.sum() > np.isfinite(events.claimed).sum() / 2
+    lacks_delivery_time = np.isfinite(events.delivered) & np.isnan(history.delivered_at)
+    days = delays.delivery_days * lacks_delivery_time + delays.claim_days * lacks_claim_times
+    overhang = np.where(is_assumed, events.claimed - last_event(history), 0)
+    waits: Floats = np.maximum(days * DAY, overhang)
+    return waits
 
 
 def _reported_shares(events: Events, since: float) -> dict[str, list[float]]:

@@ -1,22 +1,42 @@
 """`doorstep evaluate`: how good a bundle is on a test file."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options import PipelineOpener, option, pipeline_options
 from doorstep.cli.options.files import file_options
 from doorstep.errors import DoorstepError
 
-if TYPE_CHECKING:
-    from doorstep.enrich import Pipeline
+
+def _one_or_two_bundles(command: Callable[..., Any]) -> Callable[..., Any]:
+    @option(
+        "--bundle",
+        type=click.Path(path_type=Path),
+        multiple=True,
+        metavar="DIR",
+        help="A folder written by `doorstep train`. Give the old one, then a new one, to compare.",
+    )
+    @wraps(command)
+    def with_previous(bundle: tuple[Path, ...], **given: Any) -> Any:
+        if len(bundle) > 2:
+            raise click.UsageError("give --bundle at most twice: the old one, then the new one")
+        if given["fail_unless_safe"] and len(bundle) < 2:
+            raise click.UsageError("--fail-unless-safe needs two bundles to compare")
+        *_, previous, newest = (None, None, *bundle)
+        return command(bundle=newest, previous=previous, **given)
+
+    return with_previous
 
 
 @click.command("evaluate")
 @click.argument("test", type=click.Path(path_type=Path, allow_dash=True))
-@pipeline_options
+@partial(pipeline_options, bundles=_one_or_two_bundles)
+@option("--fail-unless-safe", is_flag=True, help="Exit with 1 unless the new bundle is safe.")
 @option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 @option(
     "--report",
@@ -39,7 +59,9 @@ if TYPE_CHECKING:
 @file_options
 def command(
     test: Path,
-    open_pipeline: Callable[[], "Pipeline"],
+    open_pipeline: PipelineOpener,
+    previous: Path | None,
+    fail_unless_safe: bool,
     as_json: bool,
     report: Path | None,
     by: tuple[str, ...],
@@ -49,7 +71,7 @@ def command(
     columns: dict[str, str],
     date_order: str | None,
 ) -> None:
-    """Measure a bundle on a test file, beside baselines."""
+    """Measure a bundle on a test file, beside baselines or an older bundle."""
     if report and not report.parent.is_dir():
         raise DoorstepError(f"cannot write {report}: there is no folder {report.parent}")
     if report and report.resolve() == test.resolve():
@@ -63,10 +85,12 @@ def command(
     from doorstep_training.reading import read_history
 
     pipeline = open_pipeline()
+    old = replace(open_pipeline, bundle=previous)() if previous else None
+    attributes = [*pipeline.bundle.attributes, *(old.bundle.attributes if old else ()), *by]
     rows = read_history(
         [test],
         labels=pipeline.bundle.labels,
-        attributes=[*pipeline.bundle.attributes, *by],
+        attributes=list(dict.fromkeys(attributes)),
         outcomes=outcomes if pipeline.bundle.labels else None,
         columns=columns,
         encoding=encoding,
@@ -79,8 +103,10 @@ def command(
         click.echo(f"{test} has no lat and lon, so geocoding is not measured", err=True)
     if absent := [name for name in pipeline.bundle.labels if name not in rows.labels]:
         click.echo(f"{test} has no {', '.join(absent)}, so that risk is not measured", err=True)
-    figures = evaluate(pipeline, rows, by=by, skip=skip)
+    figures = evaluate(pipeline, rows, by=by, skip=skip, previous=old)
     click.echo(orjson.dumps(figures, option=orjson.OPT_INDENT_2) if as_json else as_text(figures))
     if report:
         report.write_text(as_html(figures), encoding="utf-8")
         click.echo(f"Wrote {report}", err=True)
+    if fail_unless_safe and not figures["comparison"]["safe_to_ship"]:
+        raise DoorstepError("the new bundle was not shown to be safe to ship")

@@ -102,10 +102,15 @@ class PipelineOpener:
         return pipeline
 
 
-def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the flags of `PipelineOpener`, and passes it to the command as `open_pipeline`."""
+def pipeline_options(
+    command: Callable[..., Any], bundles: Callable[[Any], Any] | None = None
+) -> Callable[..., Any]:
+    """Adds the flags of `PipelineOpener`, and passes it to the command as `open_pipeline`.
 
-    @bundle_option
+    `bundles` stands in for the usual `--bundle`.
+    """
+
+    @(bundles or bundle_option)
     @triton_options
     @option("--overrides", type=FILE, help="Corrections by staff, as JSON Lines.")
     @option("--policy", type=FILE, help="Your actions' costs, and allow and block lists, as TOML.")

@@ -22,8 +22,10 @@ _WIDEST_SHOP_LIFT = 2.0
 _CAUTION = 2.2
 # A shop's claims don't grow this many times over. Its feed must be leaving out clean deliveries.
 _LIKELY_SHOP_LIFT = 5
+_MOST_CLAIMS_IN_WAVES = 300
 # A wave is seen late and then passes, so an order meets only a part of what was seen.
-_WAVE_LEFT_LIVE, _WAVE_LEFT_STORED = 0.7, 0.2
+_WAVE_LEFT_LIVE = {3: 0.7, 10: 0.35, 40: 0.3}  # by half-life
+_WAVE_LEFT_STORED = 0.2
 
 
 class Term(NamedTuple):
@@ -89,26 +91,24 @@ def lasting(term: Term, is_live: bool) -> float:
     """How much of what a term has seen is left by the time an order is delivered."""
     if term.scope in ("door", "customer"):
         return 1.0
-    return _WAVE_LEFT_LIVE if is_live else _WAVE_LEFT_STORED
+    return _WAVE_LEFT_LIVE[term.half_life_days] if is_live else _WAVE_LEFT_STORED
 
 
 class Runs(NamedTuple):
     """The rates of recent claims, as (sites, RUNS, labels).
 
     A history with no wave teaches no weight for one, so a run of claims needs none. Once even a
-    cautious reading of it is above an order's score, the score climbs toward the rate itself.
+    cautious reading of it is above what is normal there, the score climbs toward the rate itself.
     """
 
     cautious: Floats  # zero until there is more than one claim
     observed: Floats
 
-    def raised(self, scores: Floats, is_live: bool) -> Floats:
-        """What each run makes of `scores`, which is never less than they are."""
+    def raised(self, scores: Floats, normal: Floats, is_live: bool) -> Floats:
+        """What each run makes of `scores`. `normal` is what they would be with no signals."""
         share = np.array([[lasting(run, is_live)] for run in RUNS])
-        scores = scores[:, None]
-        cautious = self.cautious * share
-        climbed = np.minimum(cautious**2 / scores, self.observed * share)
-        raised: Floats = np.maximum(scores, climbed)
+        climbed = np.minimum(self.cautious**2 / normal[:, None], self.observed) * share
+        raised: Floats = np.maximum(scores[:, None], climbed)
         return raised
 
 
@@ -133,9 +133,9 @@ class Activity:
         expected = self._parcels * usual
         # Places are compared with the shop as a whole. A feed that is slower or quicker than the
         # history's, or that leaves out clean deliveries, then moves no place against another.
-        self._shop_lift = (self._claims[:, _SHOP] + _SHOP_PRIOR) / (
-            expected[:, _SHOP] + _SHOP_PRIOR
-        )
+        seen, due = self._claims[:, _SHOP], expected[:, _SHOP]
+        shrunk = (seen + _SHOP_PRIOR) / (due + _SHOP_PRIOR)
+        self._shop_lift = np.maximum(shrunk, (seen - _MOST_CLAIMS_IN_WAVES) / np.maximum(due, 1))
         self._expected = expected * self._shop_lift[:, None]
 
     def features(self, terms: Sequence[Term]) -> Floats:

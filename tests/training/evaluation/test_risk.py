@@ -2,8 +2,8 @@ import numpy as np
 import orjson
 import pytest
 
-from doorstep_training.history import History
 from doorstep_training.evaluation.risk import evaluate_risk
+from doorstep_training.history import History
 from tests.risk.shop import DAY, orders
 
 
