@@ -129,6 +129,7 @@ class BrokerFaultRun:
 @click.option("--bundle", type=Path, help="By default, one trained on the demo's history.")
 @work_option
 def main(events: int, bundle: Path | None, work: Path) -> None:
+    work.mkdir(parents=True, exist_ok=True)
     bundle = bundle or sample_bundle(work, seed=0)
     with TemporaryDirectory(dir=work) as folder:
         certificates = make_certificates(Path(folder).resolve())

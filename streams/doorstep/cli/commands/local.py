@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from doorstep.cli.options import bundle_option, option
+from doorstep.cli.options import option
 from doorstep.cli.options.kafka import topic_options
 from doorstep.kafka.topics import Topics
 
@@ -22,12 +22,19 @@ docker_option = option(
 
 
 @click.command("local")
-@bundle_option
+@option(
+    "--bundle",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The bundle for Triton to serve. Without one, only Kafka runs.",
+)
 @option("--broker-port", type=PORT, default=0, metavar="PORT", help="0 takes any free port.")
 @option("--triton-port", type=PORT, default=0, metavar="PORT", help="0 takes any free port.")
 @docker_option
 @topic_options
-def command(bundle: Path, broker_port: int, triton_port: int, docker: str, topics: Topics) -> None:
+def command(
+    bundle: Path | None, broker_port: int, triton_port: int, docker: str, topics: Topics
+) -> None:
     """Run Kafka and Triton on this machine until stopped.
 
     When both are ready and the topics exist, prints their addresses as one line of JSON.
@@ -38,17 +45,22 @@ def command(bundle: Path, broker_port: int, triton_port: int, docker: str, topic
     from doorstep.local.signals import until_stopped
     from doorstep.sources import Decoder
 
-    repository = Bundle.open(bundle).model_repository
+    repository = Bundle.open(bundle).model_repository if bundle else None
     inputs = Decoder.from_settings(topics).topics
     use_docker = docker == "auto"
     with until_stopped(), ExitStack() as stack:
-        triton = stack.enter_context(best_triton(repository, docker=use_docker, port=triton_port))
-        kafka = stack.enter_context(best_kafka(topics, inputs, docker=use_docker, port=broker_port))
-        for obstacle in (*triton.obstacles, *kafka.obstacles):
+        running = {}
+        if repository:
+            triton = best_triton(repository, docker=use_docker, port=triton_port)
+            running["triton"] = stack.enter_context(triton)
+        kafka = best_kafka(topics, inputs, docker=use_docker, port=broker_port)
+        running = {"broker": stack.enter_context(kafka), **running}
+        for obstacle in (each for chosen in running.values() for each in chosen.obstacles):
             click.echo(obstacle, err=True)
-        click.echo(f"Running {kafka.description} and {triton.description}. Ctrl-C stops.", err=True)
-        click.echo(json.dumps({"broker": kafka.server.address, "triton": triton.server.address}))
+        servers = " and ".join(chosen.description for chosen in running.values())
+        click.echo(f"Running {servers}. Ctrl-C stops.", err=True)
+        click.echo(json.dumps({name: chosen.server.address for name, chosen in running.items()}))
         while True:
-            kafka.server.check()
-            triton.server.check()
+            for chosen in running.values():
+                chosen.server.check()
             time.sleep(1)
