@@ -60,3 +60,12 @@ def test_a_person_leaves_every_topic_the_totals_and_the_workers_memory(
         assert dict(letter.headers)["doorstep.error.code"] == b"unknown_address"
         worker.check()
         assert left(topics.order_risk) == {"kept"}
+
+
+def test_an_erasure_that_could_not_read_the_outputs_fails(kafka, doorstep, tmp_path):
+    with Stream(kafka.address, tmp_path) as stream:
+        stream.create_topics(partitions=1)
+        stream.send(stream.topics.order_risk, "1", b"\0\0\0\0\1avro")
+        stream.flush()
+        done = doorstep("forget", *topic_flags(stream), "--address", THEIRS)
+    assert (done.returncode, "with --schema-registry" in done.stderr) == (1, True)

@@ -105,6 +105,7 @@ def test_defects_are_read_from_json_and_set_columns(column, defects):
 def test_a_snapshots_row_keeps_its_own_time_and_is_never_dated_now():
     undated = {"id": 7, "address": "12 Elm St"}
     assert change(ROW, "r").time == PLACED
+    assert change(undated | {"updated_at": PLACED}, "r").time == PLACED
     assert "snapshot's row has no time" in change(undated, "r").message
     assert decode(undated | {"__op": "r"}, preset="debezium").code == "missing_field"
     assert change(undated, "r", role="addresses").address == "12 Elm St"

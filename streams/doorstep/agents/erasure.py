@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 from aiokafka import TopicPartition
+from msgspec.structs import replace
 
 from doorstep.address import MAX_LENGTH, Address
 from doorstep.agents.enrich.entries import (
@@ -125,6 +126,7 @@ class _Search:
         spans = await self._reader.spans(decoder.topics)
         committed = await self._reader.committed(topics.group, list(spans)) if spans else {}
         names = (
+            topics.address_overrides,
             *(*decoder.topics_of("addresses"), topics.address_book, topics.addresses_enriched),
             *(*decoder.topics_of("orders"), topics.open_orders, topics.order_risk),
             *decoder.topics_of("deliveries"),
@@ -135,7 +137,7 @@ class _Search:
                 if mention:
                     subject.owns(mention)
         self.result.unreadable.clear()
-        for name in (*names, topics.order_state, topics.address_overrides, topics.dead_letters):
+        for name in (*names, topics.order_state, topics.dead_letters):
             async for record, mention in self._mentions(name, subject):
                 place = (record.topic, record.partition, record.key)
                 if record.value is None:
@@ -192,7 +194,8 @@ class _Search:
                 order_id or None, address_id or None, None, pin.address or key, (pin.text,)
             )
         value = await self._outputs.as_json(topic, record.value)
-        return msgspec.json.decode(value or b"", type=Mention)
+        named = "order_id" if topic == topics.order_risk else "address_id"
+        return replace(msgspec.json.decode(value or b"", type=Mention), **{named: key})
 
     def _from_source(self, topic: str, record: Record) -> Mention | None:
         try:

@@ -93,7 +93,8 @@ class Source:
             _require(sorted(self._mapping.reading(change.unavailable) - OPTIONAL_FIELDS))
         # An address holds whenever it was written, but old orders must not count as today's.
         if change.kind is Kind.SNAPSHOT and self.role != "addresses":
-            return _dated(self._event(self._mapping(row), math.nan))
+            fields = self._mapping(row)
+            return _dated(self._event({"time": fields.get("updated_at")} | fields, math.nan))
         return self._event(self._mapping(row), change.time or timestamp)
 
     def _event(self, fields: Row, timestamp: float) -> Event:

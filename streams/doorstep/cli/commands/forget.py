@@ -99,6 +99,11 @@ def command(
             click.echo(printable(f"Suppressed from now on, but {note}"), err=True)
         click.echo(f"Wrote bundle {bundle_id} to {out}, without {_counted(rows, 'row')}")
     click.echo(f"The suppression list is in {suppression}" + ", and in the new bundle" * bool(out))
+    if connection and erased.unreadable.keys() & {topics.order_risk, topics.addresses_enriched}:
+        raise DoorstepError(
+            "some outputs could not be read, and may still be theirs: "
+            "if they are Avro or Protobuf, run this again with --schema-registry"
+        )
 
 
 def _addresses_in(files: tuple[Path, ...], flags: dict[str, Any]) -> tuple[str, ...]:
