@@ -13,7 +13,7 @@ import click
 
 from benchmarks.common import data_argument, data_file, print_table, read_rows, work_option
 from doorstep.address import Address, Cleaner, country_rules, words_of
-from doorstep.address.order import orders
+from doorstep.address.parse.order import orders
 from doorstep.arrays import RunModel
 from doorstep_training import order
 from doorstep_training.cleaning import learn_cleaner

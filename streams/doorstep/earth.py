@@ -1,5 +1,7 @@
 """Points as metres from the Earth's centre, where averages and distances need no projection."""
 
+import math
+
 import numpy as np
 
 from doorstep.arrays import Floats, Mask
@@ -48,3 +50,11 @@ def closeness(squared_metres: Floats, scale_m: float) -> Floats:
     """1 at no distance and a quarter at `scale_m`. Its tail is heavy, as geocoding errors are."""
     falloff = 1 / (1 + squared_metres * (1 / scale_m**2))
     return falloff * falloff
+
+
+def metres_apart(first: tuple[float, float], second: tuple[float, float]) -> float:
+    """For one pair of latitude and longitude, where numpy's overhead would outweigh the work."""
+    north, other_north = math.radians(first[0]), math.radians(second[0])
+    across = math.sin(math.radians(first[1] - second[1]) / 2) ** 2
+    half = math.sin((north - other_north) / 2) ** 2
+    return 2 * RADIUS_M * math.sqrt(half + math.cos(north) * math.cos(other_north) * across)

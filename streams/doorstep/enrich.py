@@ -4,25 +4,28 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from doorstep.address import MAX_LENGTH, Address
+from doorstep.address import MAX_LENGTH, Address, Cleaner
+from doorstep.address.format.in_place import tidied
 from doorstep.arrays import Floats, RunModel
-from doorstep.bundle import Bundle
-from doorstep.earth import to_degrees
+from doorstep.bundle import MODEL_REPOSITORY, Bundle
+from doorstep.gazetteer import Match
+from doorstep.gazetteer.live import LiveDoors
 from doorstep.geocode.estimate import Estimate
 from doorstep.geocode.geocoder import Geocoder
+from doorstep.identity import as_typed, readings
 from doorstep.inference import Models
-from doorstep.inference.geoground import TextEncoder
 from doorstep.inference.in_process import InProcessModels
 from doorstep.overrides import Overrides, Pin, as_pinned
 from doorstep.records import (
     SCHEMA_VERSION,
     Attributes,
+    Correction,
     EnrichedRecord,
     ErrorRecord,
     Geocode,
@@ -30,9 +33,10 @@ from doorstep.records import (
 )
 from doorstep.risk import Order, Places, Policy, RiskScorer
 from doorstep.times import format_time
-from doorstep.verdict import judge
+from doorstep.verdict import Judgement, judge
 
 if TYPE_CHECKING:
+    from doorstep.inference.geoground import TextEncoder
     from doorstep.inference.triton import TritonAddress
 
 COARSE_RADIUS_M = 250
@@ -57,15 +61,13 @@ class Result:
     suppressed: bool = False
     address: Address | None = None
     estimate: Estimate | None = None
-    places_xyz: Floats | None = None
 
     @property
     def candidates(self) -> Floats:
         """The latitudes and longitudes of the places that were weighed, best first."""
-        if self.estimate is None or self.places_xyz is None:
+        if self.estimate is None:
             return np.empty((0, 2))
-        evidence = self.estimate.evidence
-        return to_degrees(self.places_xyz[evidence.places] if evidence else self.estimate.xyz[None])
+        return np.array([each.point for each in self.estimate.weighed()] or [self.estimate.point])
 
 
 class Pipeline:
@@ -77,26 +79,26 @@ class Pipeline:
         self.overrides = Overrides(lambda text: self.clean([text])[0])
         self._coarse_radius_m = coarse_radius_m
         self._cleaner = bundle.cleaner
-        self.risk = RiskScorer.load(bundle.path / "risk")
-        self.signals = self.risk.signals
-        self._encode = TextEncoder.load(
-            bundle.path / "models" / "geoground", partial(models.run, "geoground")
+        self.gazetteer = bundle.gazetteer
+        self.live_doors = LiveDoors(
+            lambda text, country: as_typed(self.clean([text], countries=[country])[0]).key
         )
-        has_points = (bundle.path / "geocode").exists()
-        self.geocoder = Geocoder.load(bundle.path / "geocode") if has_points else None
+        self.geocoder = Geocoder.load(self.gazetteer, bundle.path and bundle.path / "geocode")
+        self.risk = RiskScorer.load(bundle.path and bundle.path / "risk")
+        self.signals = self.risk.signals
 
     @classmethod
     def open(
         cls,
-        bundle: Path | Bundle,
+        bundle: Path | Bundle | None,
         triton: "TritonAddress | None" = None,
         coarse_radius_m: float = COARSE_RADIUS_M,
         overrides: Path | None = None,
         policy: Policy | None = None,
     ) -> "Pipeline":
         bundle = bundle if isinstance(bundle, Bundle) else Bundle.open(bundle)
-        models: Models = InProcessModels(bundle.model_repository, bundle.id)
-        if triton:
+        models: Models = InProcessModels((bundle.path or Path()) / MODEL_REPOSITORY, bundle.id)
+        if triton and bundle.roles:
             from doorstep.inference.triton import TritonModels  # gRPC is slow to import.
 
             models = TritonModels(triton, bundle.id, bundle.roles)
@@ -111,18 +113,49 @@ class Pipeline:
         self, requests: Sequence[Request], timer: Timer | None = None, *, trace: bool = False
     ) -> list[Result]:
         """One result for each request, in order. `trace` keeps the steps for `doorstep explain`."""
-        refusals = [_refusal(request) for request in requests]
-        fit = [request for request, refusal in zip(requests, refusals, strict=True) if not refusal]
-        results = iter(self._enrich(fit, timer, trace) if fit else ())
-        return [refusal or next(results) for refusal in refusals]
+        return _for_each(requests, lambda fit: self._enrich(fit, timer, trace))
+
+    def enrich_public(self, requests: Sequence[Request]) -> list[Result]:
+        """For strangers: the answer is the same for a customer's door as for the one beside it."""
+        return _for_each(requests, self._enrich_public)
+
+    def tidy(self, text: str) -> tuple[str, list[Correction]]:
+        """The text as it was typed, with the corrections that a stranger may be shown."""
+        return tidied(self.public_cleaner.clean([text])[0])
 
     def embed(self, texts: Sequence[str]) -> Floats:
         return self._encode(texts)[0]
 
+    @cached_property
+    def _encode(self) -> "TextEncoder":
+        from doorstep.inference.geoground import TextEncoder  # Most addresses need no model.
+
+        folder = self.bundle.folder / "models" / "geoground"
+        return TextEncoder.load(folder, partial(self.models.run, "geoground"))
+
+    @cached_property
+    def public_cleaner(self) -> Cleaner:
+        return Cleaner(self.gazetteer.public())
+
+    def _enrich_public(self, requests: list[Request]) -> list[Result]:
+        cleaner, results = self.public_cleaner, []
+        texts, countries = [r.address for r in requests], [r.country for r in requests]
+        for request, address in zip(
+            requests, cleaner.clean(texts, countries=countries), strict=True
+        ):
+            gazetteer = cleaner.gazetteer
+            judged = judge(
+                address, gazetteer.match(address), None, None, gazetteer[address.country]
+            )
+            results.append(
+                Result(self._record(request, address, None, judged, None), address=address)
+            )
+        return results
+
     def _enrich(self, requests: list[Request], timer: Timer | None, trace: bool) -> list[Result]:
         texts = [request.address for request in requests]
         with _timed(timer, "clean"):
-            addresses = self.clean(texts, trace)
+            addresses = self.clean(texts, trace, [request.country for request in requests])
             suppressed = [self.bundle.suppression.covers_address(each) for each in addresses]
             pins = [
                 self.overrides.find(address, request.address_id, request.id)
@@ -134,40 +167,53 @@ class Pipeline:
             weighed = "geoground" in self.risk.networks
             embeddings, defect_logits = self._encode(texts) if weighed else (None, None)
         with _timed(timer, "geocode"):
-            estimates, geocodes = self._locate(addresses, pins, embeddings)
+            matches = [*map(self._match, addresses)]
+            estimates, geocodes = self._locate(addresses, matches, pins, embeddings)
         with _timed(timer, "risk"):
             risks = self._score(requests, addresses, geocodes, defect_logits)
         with _timed(timer, "verdict"):
-            places_xyz = self.geocoder.places.xyz if self.geocoder else None
             results = []
             for row, (risk, words) in enumerate(risks):
-                address, estimate = addresses[row], estimates[row]
-                reasons = self._location_reasons(address, estimate, pins[row])
-                record = self._record(requests[row], address, geocodes[row], reasons, risk)
-                results.append(
-                    Result(record, words, suppressed[row], address, estimate, places_xyz)
-                )
+                address, estimate, geocode = addresses[row], estimates[row], geocodes[row]
+                judged = judge(
+                    address, matches[row], estimate, geocode, self.gazetteer[address.country],
+                    is_overridden=pins[row] is not None, coarse_radius_m=self._coarse_radius_m,
+                )  # fmt: skip
+                record = self._record(requests[row], address, geocode, judged, risk)
+                results.append(Result(record, words, suppressed[row], address, estimate))
             return results
 
     def _model(self, role: str) -> RunModel | None:
         return partial(self.models.run, role) if role in self.bundle.roles else None
 
-    def clean(self, texts: Sequence[str], trace: bool = False) -> list[Address]:
-        return self._cleaner.clean(texts, self._model("order"), trace)
+    def clean(
+        self, texts: Sequence[str], trace: bool = False, countries: Sequence[str | None] = ()
+    ) -> list[Address]:
+        return self._cleaner.clean(texts, self._model("order"), trace, countries)
+
+    def _match(self, address: Address) -> Match:
+        match = self.gazetteer.match(address)
+        door = (
+            self.live_doors.find([each.key for each in readings(address)])
+            if self.live_doors
+            else None
+        )
+        return match._replace(door=door) if door else match
 
     def _locate(
-        self, addresses: list[Address], pins: list[Pin | None], embeddings: Floats | None
+        self,
+        addresses: list[Address],
+        matches: list[Match],
+        pins: list[Pin | None],
+        embeddings: Floats | None,
     ) -> tuple[list[Estimate | None], list[Geocode | None]]:
         def embed(rows: list[int]) -> Floats:
             if embeddings is None:
                 return self.embed([addresses[row].raw for row in rows])
             return embeddings[rows]
 
-        estimates: list[Estimate | None] = [None] * len(addresses)
-        geocodes: list[Geocode | None] = [None] * len(addresses)
-        if self.geocoder:
-            estimates = self.geocoder.estimate(addresses, embed)
-            geocodes = self.geocoder.geocodes(estimates)
+        estimates = self.geocoder.estimate(addresses, matches, embed)
+        geocodes = [*map(self.geocoder.geocode, estimates)]
         for row, pin in enumerate(pins):
             if pin and pin.geocode:
                 estimates[row], geocodes[row] = None, pin.geocode.copy()
@@ -184,25 +230,14 @@ class Pipeline:
         orders = [Order(each.attributes, each.customer_id, each.value) for each in requests]
         return self.risk.score(places, orders, defect_logits, self._model("mtpot"))
 
-    def _location_reasons(
-        self, address: Address, estimate: Estimate | None, pin: Pin | None
-    ) -> tuple[str, ...]:
-        reasons = ("overridden",) if pin else ()
-        if estimate:
-            return *reasons, *estimate.reasons
-        # A known town may have no points, and an unknown one has a reason of its own.
-        is_explained = address.known or "unknown_area" in address.findings
-        return reasons if is_explained or pin or not self.geocoder else ("not_found",)
-
     def _record(
         self,
         request: Request,
         address: Address,
         geocode: Geocode | None,
-        located: tuple[str, ...],
+        judged: Judgement,
         risk: Risk | None,
     ) -> EnrichedRecord:
-        verdict, reasons = judge(address, geocode, located, self._coarse_radius_m)
         return {
             "id": request.id,
             "time": None if request.time is None else format_time(request.time),
@@ -213,9 +248,13 @@ class Pipeline:
             "components": address.components,
             "corrections": address.corrections,
             "geocode": geocode,
-            "verdict": verdict,
-            "reasons": reasons,
+            "verdict": judged.verdict,
+            "reasons": judged.reasons,
             "risk": risk,
+            "country": address.country,
+            "checks": judged.checks,
+            "message": judged.message,
+            "suggestion": judged.suggestion,
         }
 
 
@@ -226,6 +265,15 @@ def as_columns(geocodes: Sequence[Geocode | None]) -> tuple[Floats, Floats]:
     ]
     table = np.array(rows).reshape(-1, 3)
     return table[:, :2], table[:, 2]
+
+
+def _for_each(
+    requests: Sequence[Request], enrich: Callable[[list[Request]], list[Result]]
+) -> list[Result]:
+    refusals = [_refusal(request) for request in requests]
+    fit = [request for request, refusal in zip(requests, refusals, strict=True) if not refusal]
+    results = iter(enrich(fit) if fit else ())
+    return [refusal or next(results) for refusal in refusals]
 
 
 def _refusal(request: Request) -> Result | None:

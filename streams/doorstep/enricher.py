@@ -23,11 +23,12 @@ class Enricher:
 
     An address is a string, or a mapping with any of `line1`, `line2`, `line3`, `city`, `state`,
     `postcode` and `country`. The models run in this process unless `triton` gives a `host:port`.
+    With no bundle, addresses are checked against the postal atlas alone.
     """
 
     def __init__(
         self,
-        bundle: str | PathLike[str],
+        bundle: str | PathLike[str] | None = None,
         *,
         triton: str | None = None,
         overrides: str | PathLike[str] | None = None,
@@ -41,7 +42,9 @@ class Enricher:
             server = TritonAddress(triton)
         pins = Path(overrides) if overrides else None
         decisions = Policy.load(Path(policy)) if policy else None
-        self._pipeline = Pipeline.open(Path(bundle), server, coarse_radius_m, pins, decisions)
+        self._pipeline = Pipeline.open(
+            None if bundle is None else Path(bundle), server, coarse_radius_m, pins, decisions
+        )
 
     def enrich(
         self,
@@ -51,8 +54,9 @@ class Enricher:
         attributes: Attributes | None = None,
         customer_id: str | int | None = None,
         value: float | None = None,
+        country: str | None = None,
     ) -> EnrichedRecord | ErrorRecord:
-        request = _request(address, id, attributes, customer_id, value)
+        request = _request(address, id, attributes, customer_id, value, country)
         return self._pipeline.enrich([request])[0].record
 
     def enrich_many(
@@ -62,11 +66,17 @@ class Enricher:
         attributes: Iterable[Attributes] = (),
         customer_ids: Iterable[str | int | None] = (),
         values: Iterable[float | None] = (),
+        countries: Iterable[str | None] = (),
     ) -> list[EnrichedRecord | ErrorRecord]:
         """Many times faster than one at a time. Ids count from 1."""
         if isinstance(addresses, str):
             raise DoorstepError("enrich_many takes a list of addresses: for one, call enrich")
-        columns: list[Iterator[Any]] = [iter(attributes), iter(customer_ids), iter(values)]
+        columns: list[Iterator[Any]] = [
+            iter(attributes),
+            iter(customer_ids),
+            iter(values),
+            iter(countries),
+        ]
         requests: Iterator[Request] = (
             _request(address, number, *(next(column, None) for column in columns))
             for number, address in enumerate(addresses, 1)
@@ -83,22 +93,19 @@ def _request(
     attributes: Attributes | None,
     customer_id: object,
     value: Any,
+    country: str | None,
 ) -> Request:
     try:
         worth = None if value is None else float(value)
     except (TypeError, ValueError) as error:
         raise DoorstepError(f"an order's value must be a number, not {value!r}") from error
     customer = None if customer_id is None else str(customer_id)
-    return Request(
-        _text(address), str(id), attributes=attributes, customer_id=customer, value=worth
-    )
-
-
-def _text(address: AddressInput | None) -> str:
     try:
         parsed = msgspec.convert(address, str | AddressParts | None)
     except msgspec.ValidationError as error:
         raise DoorstepError(
             f"an address must be a string or a mapping of its parts: {error}"
         ) from error
-    return parsed.text() if isinstance(parsed, AddressParts) else parsed or ""
+    if isinstance(parsed, AddressParts):
+        parsed, country = parsed.text(), str(parsed.country or "") or country
+    return Request(parsed or "", str(id), None, attributes, None, country, customer, worth)

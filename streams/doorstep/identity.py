@@ -3,13 +3,19 @@
 from functools import cache
 
 from doorstep.address import Address, Cleaner
+from doorstep.gazetteer import Gazetteer
 
 _GUESSED_NAME = {"spelling_corrected", "street_completed"}
-_empty_cleaner = cache(Cleaner.empty)
 
 
-def by_rules_alone(text: str) -> Address:
-    return _empty_cleaner().clean([text])[0]
+@cache
+def _cleaner() -> Cleaner:
+    return Cleaner(Gazetteer(atlas=False))
+
+
+def by_rules_alone(text: str, country: str | None = None) -> Address:
+    """With no history and no atlas, so nothing is respelled or filled in."""
+    return _cleaner().clean([text], countries=[country])[0]
 
 
 def as_typed(address: Address) -> Address:
@@ -19,7 +25,7 @@ def as_typed(address: Address) -> Address:
     """
     if _GUESSED_NAME.isdisjoint(address.findings):
         return address
-    return by_rules_alone(address.raw)
+    return by_rules_alone(address.raw, address.country)
 
 
 def readings(address: Address) -> list[Address]:

@@ -142,7 +142,7 @@ def as_pinned(address: Address, pin: Pin | None) -> Address:
     # Staff have settled the doubts about the door, but not about which unit behind it.
     findings = tuple(code for code in address.findings if code == "missing_unit")
     if pin.text is None:
-        return replace(address, findings=findings)
+        return replace(address, findings=findings, checks={}, suggested={})
     has_town = not pin.text.components.keys().isdisjoint(TOWN_PARTS)
     kept = RECIPIENT_PARTS if has_town else (*RECIPIENT_PARTS, *TOWN_PARTS)
     components = {name: part for name, part in address.components.items() if name in kept}
@@ -156,5 +156,5 @@ def as_pinned(address: Address, pin: Pin | None) -> Address:
         "to": text,
     }
     findings = () if "unit" in components else findings
-    key = by_rules_alone(text).key
+    key = by_rules_alone(text, country).key
     return Address(address.raw, country, components, text, [change], findings, key, known=True)

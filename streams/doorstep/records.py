@@ -6,6 +6,7 @@ SCHEMA_VERSION = 1
 
 Precision = Literal["address", "interpolated", "street", "locality", "postcode"]
 Verdict = Literal["accept", "confirm", "fix", "unverified"]
+Check = Literal["confirmed", "plausible", "suspicious", "unknown"]
 Tier = Literal["low", "medium", "high"]
 Attributes = dict[str, str | float | bool | None]
 
@@ -63,6 +64,10 @@ class EnrichedRecord(TypedDict):
     verdict: Verdict
     reasons: list[str]
     risk: Risk | None
+    country: str
+    checks: dict[str, Check]
+    message: str | None
+    suggestion: str | None
     order_id: NotRequired[str]
     address_id: NotRequired[str]
     updated_at: NotRequired[str]

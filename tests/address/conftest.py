@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from doorstep.address import Cleaner
+from doorstep.gazetteer import Gazetteer
 from doorstep_training.cleaning.learn import learn_lexicons
 
 # Each town's streets, with the first number on each.
@@ -50,9 +51,12 @@ def indian_history():
 def learn():
     """From texts to a function that cleans one address."""
 
-    def learned(history, rules=()):
-        cleaner = Cleaner(learn_lexicons(Counter(history), rules=rules)[0], rules)
-        return lambda text, **options: cleaner.clean([text], **options)[0]
+    def learned(history, country=None):
+        lexicons, _ = learn_lexicons(Counter((text, country) for text in history))
+        cleaner = Cleaner(Gazetteer.of_lexicons(lexicons))
+        return lambda text, country=None, **options: cleaner.clean(
+            [text], countries=[country], **options
+        )[0]
 
     return learned
 

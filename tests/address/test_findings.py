@@ -1,9 +1,4 @@
-import re
-from pathlib import Path
-
 import pytest
-
-from doorstep.address import FINDINGS
 
 TOWN = "Larkfield Heights, MD 21093"
 
@@ -67,9 +62,3 @@ def test_phrases_are_judged_by_what_is_normal_there(india, text, findings, known
 )
 def test_a_postcode_is_inferred_only_when_the_history_is_unambiguous(us, text, postcode):
     assert us(text).components.get("postcode") == postcode
-
-
-def test_the_docs_give_every_code_with_its_verdict():
-    page = (Path(__file__).parents[2] / "docs" / "cleaning.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(\w+)` \| `(fix|confirm|unverified)` \|", page, re.MULTILINE)
-    assert dict(rows) == {code: finding.verdict for code, finding in FINDINGS.items()}

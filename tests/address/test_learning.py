@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from doorstep.address import Cleaner
-from doorstep.address.country import read_country
+from doorstep.address.countries import read_country
 from doorstep.errors import DoorstepError
 from doorstep_training.cleaning import learn_cleaner
 from doorstep_training.cleaning.learn import learn_lexicons

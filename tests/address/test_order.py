@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from doorstep.address import Cleaner, words_of
-from doorstep.address.order import encode, orders
+from doorstep.address.parse.order import encode, orders
 from doorstep_training import order
 from doorstep_training.cleaning import CleaningSettings, learn_cleaner
 from doorstep_training.eager import runner

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doorstep.address import FINDINGS, MAX_LENGTH, words_of
+from doorstep.address import MAX_LENGTH, words_of
+from doorstep.verdict import REASONS
 from doorstep_training.noise import KINDS, add_noise
 
 BITS = (
@@ -43,7 +44,7 @@ def case(request):
 def test_cleaning_twice_equals_cleaning_once(case, data):
     clean, texts = case
     once = clean(data.draw(texts))
-    assert clean(once.standardized).standardized == once.standardized
+    assert clean(once.standardized, once.country).standardized == once.standardized
 
 
 @settings(max_examples=250)
@@ -62,7 +63,7 @@ def test_no_unicode_string_raises(us, india, text):
     for clean in (us, india):
         address = clean(text, trace=True)
         assert address.raw == text
-        assert set(address.findings) <= FINDINGS.keys()
+        assert set(address.findings) <= REASONS.keys()
         assert all(map(str, address.steps))
 
 

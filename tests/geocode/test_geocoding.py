@@ -81,7 +81,7 @@ def test_without_a_number_only_the_street_is_claimed(enricher):
 
 def test_a_number_far_past_the_known_ones_claims_only_the_street(enricher):
     record = enricher.enrich("9000 Alder St, Springfield, IL 62704")
-    assert (record["verdict"], record["geocode"]["precision"]) == ("unverified", "street")
+    assert (record["verdict"], record["geocode"]["precision"]) == ("confirm", "street")
     assert record["geocode"]["radius_m"] > 2000
 
 
@@ -99,7 +99,8 @@ def test_an_unknown_street_gets_its_postcode_and_is_unverified(enricher, text):
 )
 def test_an_address_outside_the_history_never_gets_a_neighbour(enricher, text):
     record = enricher.enrich(text)
-    assert (record["verdict"], record["geocode"]) == ("unverified", None)
+    assert (record["verdict"], record["geocode"]["precision"]) == ("unverified", "postcode")
+    assert min(miss_m(record, door) for door in town_doors()) > 500_000
 
 
 def test_free_text_is_placed_by_its_landmark_in_its_own_locality(enricher):
@@ -126,7 +127,7 @@ def test_the_radius_holds_nine_times_in_ten_at_each_precision():
 
     def sample(precision, factor):
         scales = rng.uniform(100, 1000, 2000)
-        estimates = [Estimate(np.zeros(3), precision, "retrieval", scale) for scale in scales]
+        estimates = [Estimate((0, 0), precision, "interpolation", scale) for scale in scales]
         return estimates, factor * scales * rng.lognormal(size=2000)
 
     levels = {"street": 1, "locality": 6}

@@ -5,10 +5,15 @@ The tables here are deliberately not the cleaner's, so that the noise can surpri
 
 import random
 import re
+import unicodedata
 from collections.abc import Callable
 
-_WORD = re.compile(r"\b[A-Za-z]{4,}\b")
-_POSTCODE = re.compile(r"(?<=[ ,-])\d{5,6}(?:-\d{4})?$")
+_WORD = re.compile(r"\b[A-Za-zÀ-ÿ]{4,}\b")
+# At the end, or before the last town: 21093, NP19 4NJ, L6M 3R8, VIC 3056, 9717 GA Groningen.
+_POSTCODE = re.compile(
+    r"(?<=[ ,-])(?:\d{5,6}(?:-\d{4})?|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z][A-Z\d]|(?<=[A-Z]{2} )\d{4})$"
+    r"|(?<=, )(?:\d{5}|\d{4} [A-Z]{2}) (?=\D+$)"
+)
 _AFTER_A_STATE = re.compile(r"[ \d-]*")
 _LEADING_NUMBER = re.compile(r"(\d\S*) (.+)")
 
@@ -19,6 +24,14 @@ _SOUNDS = (
     ("th", "t"), ("t", "th"), ("sh", "s"), ("w", "v"), ("v", "w"), ("a", "e"), ("e", "a"),
     ("e", "i"), ("i", "e"), ("o", "u"), ("o", "a"), ("ll", "l"), ("tt", "t"), ("nn", "n"),
 )  # fmt: skip
+_TRAILING_NUMBER = re.compile(r"(\D+) (\d\S*)")
+_GLUED = (
+    ("straße", "str."),
+    ("straße", "strasse"),
+    ("straat", "str."),
+    ("laan", "ln"),
+    ("platz", "pl."),
+)
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _SAME_WORD = (
     "st street str", "rd road", "ave avenue av", "dr drive drv", "ln lane", "ct court crt",
@@ -27,10 +40,12 @@ _SAME_WORD = (
     "n north", "s south", "e east", "w west", "opp opposite", "nr near", "flr floor",
     "ngr nagar", "lyt layout", "blk block", "sec sector", "bldg building", "mkt market",
     "extn extension", "bangalore bengaluru", "gurgaon gurugram",
+    "cres crescent", "cl close", "pde parade", "gr grove", "gdns gardens", "tce terrace", "rue r",
+    "bd boulevard", "imp impasse", "ch chemin", "fg faubourg", "all allée", "saint st", "straße str",
 )  # fmt: skip
 _OTHER_FORMS = {
     form: [other for other in forms.split() if other != form]
-    for forms in _SAME_WORD
+    for forms in reversed(_SAME_WORD)
     for form in forms.split()
 }
 _VAGUE = ("near downtown", "by the park", "behind the school", "corner house", "near the bus stop")
@@ -72,7 +87,8 @@ def _phonetic_typo(text: str, rng: random.Random) -> str:
 
 def _structural_shuffling(text: str, rng: random.Random) -> str:
     parts = _parts(text)
-    if parts and (line := _LEADING_NUMBER.fullmatch(parts[0])) and rng.random() < 0.3:
+    line = parts and (_LEADING_NUMBER.fullmatch(parts[0]) or _TRAILING_NUMBER.fullmatch(parts[0]))
+    if line and rng.random() < 0.3:
         parts[0] = f"{line[2]} {line[1]}"
     shuffled = rng.sample(parts, len(parts))
     if shuffled == parts:
@@ -102,8 +118,14 @@ def _abbreviation_drift(text: str, rng: random.Random) -> str:
         form = rng.choice(forms)
         return form.title() + ("." if len(form) <= 4 and rng.random() < 0.4 else "")
 
-    text = re.sub(r"(?<![\w.'/-])[A-Za-z]+(?![\w.'/-])", drift, text)
-    return text[:-1] if _POSTCODE.search(text) and rng.random() < 0.2 else text
+    text = re.sub(r"(?<![\w.'/-])[A-Za-zéß]+(?![\w.'/-])", drift, text)
+    if glued := [pair for pair in _GLUED if pair[0] in text]:
+        text = text.replace(*rng.choice(glued))
+    if not text.isascii() and rng.random() < 0.5:
+        text = re.sub(r"(?<=[A-Za-z])[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+    return (
+        text[:-1] if _POSTCODE.search(text) and text[-1].isdigit() and rng.random() < 0.2 else text
+    )
 
 
 def _omission_vague(text: str, rng: random.Random) -> str:
@@ -113,7 +135,7 @@ def _omission_vague(text: str, rng: random.Random) -> str:
     choice = rng.random()
     if choice < 0.5 and _POSTCODE.search(text):
         parts = _parts(_POSTCODE.sub("", text)) or parts
-    elif choice < 0.75 and len(parts[0].split()) > 2:
+    elif choice < 0.75 and len(parts[0].split()) > 2 and not parts[0][-1].isdigit():
         parts[0] = parts[0].rsplit(maxsplit=1)[0]
     else:
         del parts[rng.randrange(1, len(parts))]

@@ -14,7 +14,14 @@ import msgspec
 import orjson
 from filelock import FileLock, Timeout
 
-from doorstep.bundle import MANIFEST, MODEL_REPOSITORY, Manifest, checksum
+from doorstep.bundle import (
+    MANIFEST,
+    MODEL_REPOSITORY,
+    WHOLLY_CHECKED_BYTES,
+    Manifest,
+    checksum,
+    sampled_checksum,
+)
 from doorstep.errors import DoorstepError
 from doorstep.times import format_time
 from doorstep_training.export import export_models, roles_in
@@ -66,7 +73,12 @@ class Staging:
             created=format_time(int(time.time())),
             doorstep_version=version("doorstep"),
             roles=roles_in(self.bundle),
-            checksums=self._checksums(),
+            checksums=(checksums := self._checksums()),
+            sampled_checksums={
+                name: sampled_checksum(self.bundle / name)
+                for name in checksums
+                if (self.bundle / name).stat().st_size > WHOLLY_CHECKED_BYTES
+            },
             **described,
         )
         (self.bundle / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))

@@ -25,7 +25,9 @@ def describe(summary: dict[str, Any], out: Path) -> str:
 
 def _geocoding(figures: dict[str, Any] | None) -> str:
     if figures is None:
-        return "none, since no row has a point. Add public ones with --reference"
+        return (
+            "to the postcode only, since no delivery has a point. Add public ones with --reference"
+        )
     if figures["rows"] < MIN_MEASURED:
         return "too few doorstep points to measure it on new addresses, so radii are rough"
     return f"held back as new customers, some mistyped, {headline(figures)}"

@@ -6,18 +6,29 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
 
-from doorstep.address import MAX_LENGTH, Address, Cleaner
+from doorstep.address import MAX_LENGTH, Address, Cleaner, country_code
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.bundle import HISTORY, Bundle, checksum
 from doorstep.enrich import as_columns
 from doorstep.errors import DoorstepError
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.files import (
+    drop_cached_index,
+    lasting,
+    load_lexicons,
+    read_table,
+    write_index,
+)
 from doorstep.geocode.geocoder import Geocoder
 from doorstep.inference.geoground import TextEncoder
 from doorstep.suppression import FILE_NAME, Suppression
@@ -32,6 +43,7 @@ from doorstep_training.geoground.learn import learn_geoground
 from doorstep_training.geoground.model import embed_points
 from doorstep_training.geoground_settings import GeoGroundSettings
 from doorstep_training.history import History
+from doorstep_training.reference import Reference
 from doorstep_training.risk import RiskSettings, later_rows, learn_risk, mature
 from doorstep_training.staging import Staging, staged
 
@@ -63,22 +75,27 @@ def train(
     *,
     reuse: Bundle | None = None,
     suppression: Suppression | None = None,
+    reference: Reference | None = None,
 ) -> dict[str, Any]:
     """Writes the bundle and gives its summary. With `reuse`, that bundle's networks are kept."""
     settings = settings or TrainSettings()
+    if reference:
+        history = History.concat([history, reference.rows])
     if reuse:
         settings = _inherited(settings, reuse)
     with staged(out) as staging:
         # A bundle that is replaced or updated passes on what it was told to forget.
-        inherited = Suppression.load([out / FILE_NAME, reuse.path / FILE_NAME if reuse else None])
+        inherited = Suppression.load([out / FILE_NAME, reuse.folder / FILE_NAME if reuse else None])
         run = _Run(staging, settings, reuse, inherited | (suppression or Suppression()))
-        summary = run.learn(history)
+        summary = run.learn(history, reference)
         manifest = staging.publish(
             labels=list(history.labels),
             attributes=list(history.attributes),
             settings=run.describe_settings(),
             summary=summary,
         )
+    if reuse:
+        drop_cached_index(reuse.id)  # It may hold an address that was just erased.
     return {"bundle": manifest.id, **summary}
 
 
@@ -93,7 +110,7 @@ def _inherited(settings: TrainSettings, bundle: Bundle) -> TrainSettings:
         geoground=msgspec.convert(old["geoground"], GeoGroundSettings),
         cleaning=msgspec.convert(old["cleaning"], CleaningSettings),
         completion=replace(completion, min_doors=min_doors),
-        risk=settings.risk.inherit(bundle.path),
+        risk=settings.risk.inherit(bundle.folder),
     )
 
 
@@ -118,8 +135,8 @@ class _Run:
             described["networks_from"] = self._reuse.id
         return described
 
-    def learn(self, given: History) -> dict[str, Any]:
-        self._begin(given)
+    def learn(self, given: History, reference: Reference | None) -> dict[str, Any]:
+        self._begin(given, len(reference.points) if reference else 0)
         history, distinct, which = self._learn_cleaner(self._usable(given))
         history.save(self._out / HISTORY)
         self._suppression.save(self._out / FILE_NAME)
@@ -137,15 +154,18 @@ class _Run:
             lambda some: encode([address.raw for address in some])[0],
             lambda points: embed_points(model, points),
         )
+        bulk = len(reference.points) - len(reference.examples) if reference else 0
         summary = {
             "deliveries": int((~history.is_reference).sum()),
-            "reference_points": int(history.is_reference.sum()),
+            "reference_points": int(history.is_reference.sum()) + bulk,
             "distinct_addresses": len({address.key for address in distinct}),
             "left_out": len(given) - len(history),
         }
         geocoding = once("places", lambda: self._learn_places(history, addresses, held_back, tools))
+        self._index(reference)
+        gazetteer = Gazetteer.open(self._out)
 
-        points, radius_m = self._locate(distinct, tools)
+        points, radius_m = self._locate(distinct, gazetteer, tools)
         risk = once(
             "risk",
             lambda: learn_risk(
@@ -167,9 +187,7 @@ class _Run:
         completion = once(
             "completion",
             lambda: learn_completion(
-                distinct,
-                np.bincount(which),
-                points,
+                gazetteer,
                 self._out,
                 settings=self._settings.completion,
                 **self._reusable,
@@ -209,32 +227,47 @@ class _Run:
     def _fit_cleaner(self, history: History) -> None:
         if not len(history):
             raise DoorstepError("the history has no address left to learn from")
-        counts = Counter(history.address.tolist())
-        learn_cleaner(counts, self._out, settings=self._settings.cleaning, **self._reusable)
+        # Only a delivery is proof that an address exists.
+        counts = Counter(compress(_texts(history), history.is_delivered))
+        settings, min_doors = self._settings.cleaning, self._settings.completion.min_doors
+        learn_cleaner(counts, self._out, settings=settings, min_doors=min_doors, **self._reusable)
 
     def _clean_history(self, history: History) -> tuple[list[Address], Ints]:
-        self._cleaner = Cleaner.load(self._out / "address")
+        self._cleaner = Cleaner(Gazetteer.of_lexicons(load_lexicons(self._out)))
         has_order_model = "order" in roles_in(self._out)
         self._order = runner(load_model(self._out, "order")) if has_order_model else None
-        position = {text: index for index, text in enumerate(dict.fromkeys(history.address))}
-        return self._clean(list(position)), np.array([position[text] for text in history.address])
+        texts = _texts(history)
+        position = {text: index for index, text in enumerate(dict.fromkeys(texts))}
+        distinct = self._clean([text for text, _ in position], [code for _, code in position])
+        return distinct, np.array([position[text] for text in texts])
 
-    def _begin(self, history: History) -> None:
+    def _begin(self, history: History, reference_points: int) -> None:
         draft = self._staging.root / HISTORY
         history.save(draft)
         suppression = msgspec.json.encode(self._suppression, order="deterministic")
-        inputs = (checksum(draft), self._settings, self._reuse and self._reuse.id, suppression)
+        inputs = (
+            checksum(draft),
+            self._settings,
+            self._reuse and self._reuse.id,
+            suppression,
+            reference_points,
+        )
         draft.unlink()
         self._staging.begin(hashlib.sha256(repr(inputs).encode()).hexdigest())
 
-    def _clean(self, texts: Sequence[str]) -> list[Address]:
-        batches = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))
-        return [address for batch in batches for address in self._cleaner.clean(batch, self._order)]
+    def _clean(self, texts: Sequence[str], countries: Sequence[str | None]) -> list[Address]:
+        batches = (slice(start, start + BATCH) for start in range(0, len(texts), BATCH))
+        clean = self._cleaner.clean
+        return [
+            each
+            for rows in batches
+            for each in clean(texts[rows], self._order, countries=countries[rows])
+        ]
 
     def _learn_geoground(self, history: History, later: Mask, held_back: Mask) -> None:
         folder = self._out / "models" / "geoground"
         if self._reuse:
-            shutil.copytree(self._reuse.path / "models" / "geoground", folder, dirs_exist_ok=True)
+            shutil.copytree(self._reuse.folder / "models" / "geoground", folder, dirs_exist_ok=True)
             return
         earlier = {name: np.where(later, np.nan, column) for name, column in history.labels.items()}
         learn_geoground(
@@ -249,26 +282,44 @@ class _Run:
     def _learn_places(
         self, history: History, addresses: list[Address], held_back: Mask, tools: Tools
     ) -> dict[str, Any] | None:
-        if not history.has_point.any():
-            print("The history has no points, so geocodes will be null", file=sys.stderr)
+        if not (history.has_point & history.is_delivered).any():
+            print("No delivery has a point, so geocodes will be the atlas's", file=sys.stderr)
             return None
-        geocoder, validation = learn_geocoder(history, addresses, held_back, tools, **self._common)
-        geocoder.save(self._out / "geocode")
-        return validation
+        lexicons = load_lexicons(self._out)
+        learned = learn_geocoder(history, addresses, held_back, lexicons, tools, **self._common)
+        for name, table in (("doors", learned.doors), ("areas", learned.areas)):
+            pq.write_table(table, lasting(self._out, f"{name}.parquet"), compression="zstd")
+        Geocoder(Gazetteer(), learned.search, learned.networks, learned.radii).save(
+            self._out / "geocode"
+        )
+        return learned.validation
 
-    def _locate(self, addresses: list[Address], tools: Tools) -> tuple[Floats, Floats]:
+    def _index(self, reference: Reference | None) -> None:
+        kept = read_table(self._reuse.folder, "reference.parquet") if self._reuse else None
+        tables = [each for each in (kept, reference and reference.doors(self._clean)) if each]
+        if tables:
+            path = lasting(self._out, "reference.parquet")
+            pq.write_table(pa.concat_tables(tables), path, compression="zstd")
+        del kept, tables
+        write_index(self._out)
+
+    def _locate(
+        self, addresses: list[Address], gazetteer: Gazetteer, tools: Tools
+    ) -> tuple[Floats, Floats]:
         """Where the finished geocoder puts each address, since serving will ask it the same."""
-        if not (self._out / "geocode").exists():
-            return as_columns([None] * len(addresses))
-        geocoder = Geocoder.load(self._out / "geocode")
+        geocoder = Geocoder.load(gazetteer, self._out / "geocode")
         batches = [
             as_columns(
-                geocoder.geocodes(tools.estimate(geocoder, addresses[start : start + BATCH]))
+                [*map(geocoder.geocode, tools.estimate(geocoder, addresses[start : start + BATCH]))]
             )
             for start in range(0, len(addresses), BATCH)
         ]
         points, radius_m = (np.concatenate(part) for part in zip(*batches, strict=True))
         return points, radius_m
+
+
+def _texts(history: History) -> list[tuple[str, str | None]]:
+    return list(zip(history.address.tolist(), map(country_code, history.country), strict=True))
 
 
 def _defect_logits(encode: TextEncoder, addresses: list[Address], labels: int) -> Floats:

@@ -1,26 +1,27 @@
 """Cleans a batch of addresses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from doorstep.address.abroad import Abroad
-from doorstep.address.characters import normalize
-from doorstep.address.country import Country, countries
-from doorstep.address.detection import Signs
-from doorstep.address.lexicon import Lexicon, load_lexicons
-from doorstep.address.order import MOST_WORDS, orders
-from doorstep.address.phones import take_phones
+from doorstep.address.countries import country_code
+from doorstep.address.detection import Detector
+from doorstep.address.parse.order import MOST_WORDS, orders
 from doorstep.address.reader import Reader
 from doorstep.address.reading import Reading
 from doorstep.address.result import Address, Candidate
-from doorstep.address.shortcut import Shortcut
-from doorstep.address.tokens import Token, texts, tokenize
-from doorstep.arrays import RunModel
+from doorstep.address.text.characters import normalize
+from doorstep.address.text.contacts import take_emails, take_phones
+from doorstep.address.text.tokens import Memo, texts, tokenize
+
+if TYPE_CHECKING:
+    from doorstep.arrays import RunModel
+    from doorstep.gazetteer import Gazetteer
 
 MAX_LENGTH = 1000
 MOST_READINGS = 5
-_PLAIN = frozenset(("number", "street", "unit", "city", "state", "postcode", "country", "phone"))
+_ASIDE = ("phone", "email", "country")
+_PLAIN = frozenset(("number", "street", "unit", "city", "state", "postcode", *_ASIDE))
 _OF_CHANGES = ("spelling_corrected", "street_completed", "postcode_completed", "obfuscated")
 
 
@@ -29,7 +30,7 @@ def _is_settled(address: Address) -> bool:
         return True
     if address.raw.isascii() and address.raw.lower() == address.standardized.lower():
         return True
-    is_whole = address.components.keys() >= {"number", "street", "city", "state"}
+    is_whole = address.components.keys() >= {"number", "street", "city"}
     unit = address.components.get("unit", "").split()
     if not is_whole or len(set(unit)) < len(unit):  # Apt 4 Apt 4 shows as a repeat only now
         return False
@@ -46,9 +47,7 @@ def _after(first: Address, second: Address) -> Address:
     """The result of two cleanings, with the changes of both."""
     if second.standardized == first.standardized:
         return first
-    aside = {
-        name: first.components[name] for name in ("phone", "country") if name in first.components
-    }
+    aside = {name: first.components[name] for name in _ASIDE if name in first.components}
     findings = [code for code in first.findings if code in _OF_CHANGES]
     return replace(
         second,
@@ -61,46 +60,61 @@ def _after(first: Address, second: Address) -> Address:
 
 
 class Cleaner:
-    def __init__(self, lexicons: Mapping[str, Lexicon], rules: Sequence[Country] = ()) -> None:
-        # Street lines first: with no sign of any country, an address is read as one.
-        rules = sorted(rules or countries(), key=lambda country: not country.has_street_line)
-        self.readers = {
-            country.code: Reader(country, lexicons.get(country.code) or Lexicon())
-            for country in rules
-        }
-        readers = list(self.readers.values())
-        sizes = [sum(place.addresses for place in each.gazetteer.places) for each in readers]
-        self._signs = [
-            (
-                reader,
-                Signs(reader, [r for r in readers if r is not reader], size / (sum(sizes) or 1)),
-            )
-            for reader, size in zip(readers, sizes, strict=True)
+    def __init__(self, gazetteer: "Gazetteer", *, reads_abroad_as_home: bool = False) -> None:
+        """Format 1 learned every address under one of two countries' rules, and is asked so."""
+        self._reads_abroad_as_home = reads_abroad_as_home
+        self.gazetteer = gazetteer
+        self.readers: Memo[str, Reader] = Memo(lambda code: Reader(gazetteer[code]))
+        self._detector = Detector(gazetteer)
+        self._numbered = [
+            code for code, store in gazetteer.learned.items() if store.country.has_numbered_streets
         ]
-        self._abroad = Abroad([each.gazetteer for each in readers])
-        self._shortcuts = [Shortcut(each) for each in readers if each.country.has_street_line]
-
-    @classmethod
-    def empty(cls) -> "Cleaner":
-        """Knows the countries' rules and no history."""
-        return cls({})
-
-    @classmethod
-    def load(cls, folder: Path) -> "Cleaner":
-        return cls(load_lexicons(folder))
 
     def clean(
-        self, texts: Sequence[str], order_model: RunModel | None = None, trace: bool = False
+        self,
+        texts: Sequence[str],
+        order_model: "RunModel | None" = None,
+        trace: bool = False,
+        countries: Sequence[str | None] = (),
     ) -> list[Address]:
-        """One address for each text. With `trace`, each also tells its steps."""
-        return self._clean(texts, order_model, trace, MOST_READINGS)
+        """One address for each text. With `trace`, each also tells its steps.
+
+        `countries` has each text's country field, as a code or a name.
+        """
+        codes = [*map(country_code, countries)] or [None] * len(texts)
+        cleaned = self._clean(texts, codes, order_model, trace, MOST_READINGS)
+        for home in self._numbered if self._reads_abroad_as_home else ():
+            rows = [
+                at for at, each in enumerate(cleaned) if each.country not in self.gazetteer.learned
+            ]
+            again = self._clean(
+                [texts[at] for at in rows], [home] * len(rows), order_model, trace, MOST_READINGS
+            )
+            for at, address in zip(rows, again, strict=True):
+                if address.checks.get("street") == "confirmed":
+                    cleaned[at] = replace(
+                        address,
+                        findings=tuple(f for f in address.findings if f in _OF_CHANGES),
+                        checks={"street": "confirmed"},
+                        suggested={},
+                    )
+        for address, code, field in zip(cleaned, codes, countries, strict=False):
+            if field and field.strip():
+                address.components["country"] = code or field.strip()
+        return cleaned
 
     def _clean(
-        self, texts: Sequence[str], order_model: RunModel | None, trace: bool, readings_left: int
+        self,
+        texts: Sequence[str],
+        codes: Sequence[str | None],
+        order_model: "RunModel | None",
+        trace: bool,
+        readings_left: int,
     ) -> list[Address]:
-        usual = [None if trace else self._at_a_glance(text) for text in texts]
+        given = list(zip(texts, codes, strict=True))
+        usual = [None if trace else self._at_a_glance(*each) for each in given]
         readings = [
-            self.read(text, trace) for text, done in zip(texts, usual, strict=True) if not done
+            self.read(*each, trace) for each, done in zip(given, usual, strict=True) if not done
         ]
         if order_model:
             self._reorder(readings, order_model)
@@ -109,45 +123,37 @@ class Cleaner:
         messy = [at for at, address in enumerate(cleaned) if not _is_settled(address)]
         if messy and readings_left > 1:
             tidied = [cleaned[at].standardized for at in messy]
-            again = self._clean(tidied, order_model, trace, readings_left - 1)
+            codes = [cleaned[at].country for at in messy]
+            again = self._clean(tidied, codes, order_model, trace, readings_left - 1)
             for at, address in zip(messy, again, strict=True):
                 cleaned[at] = _after(cleaned[at], address)
         rest = iter(cleaned)
         return [address or next(rest) for address in usual]
 
-    def read(self, text: str, trace: bool = False) -> Reading:
+    def read(self, text: str, code: str | None = None, trace: bool = False) -> Reading:
         """The first half of cleaning: from text to parts."""
         plain, changes = normalize(text)
+        plain, emails = take_emails(plain)
         tokens = tokenize(plain)
-        reader, weighed = self._country_of(tokens, trace)
-        plain, phones = take_phones(plain, reader.country.phone)
-        if phones:
-            tokens = tokenize(plain)
-        reading = Reading(text, reader.country.code, tokens, changes=changes, phones=phones)
+        weighed: list[Candidate] = []
+        code = code or self._detector.country_of(tokens, weighed if trace else None)
+        plain, phones = take_phones(plain, code)
+        reading = Reading(text, plain, code, tokenize(plain) if phones else tokens)
+        reading.changes, reading.contacts = changes, phones + emails
         if trace:
             reading.steps = []
-            reading.note("tokens", result=" | ".join(token.raw for token in tokens) or "none")
-            reading.note("country", weighed, reading.country)
-        reader.read(reading)
+            reading.note("tokens", result=" | ".join(t.raw for t in reading.typed) or "none")
+            reading.note("country", weighed, code)
+        self.readers[code].read(reading)
         return reading
 
-    def _country_of(self, tokens: list[Token], trace: bool) -> tuple[Reader, list[Candidate]]:
-        chosen = next((reader for reader, signs in self._signs if signs.are_decisive(tokens)), None)
-        if chosen and not trace:
-            return chosen, []
-        evidence = [(reader, signs.weigh(tokens)) for reader, signs in self._signs]
-        chosen = chosen or max(evidence, key=lambda entry: sum(entry[1].values()))[0]
-        return chosen, [
-            Candidate(each.country.code, parts, each is chosen) for each, parts in evidence
-        ]
-
-    def _at_a_glance(self, text: str) -> Address | None:
-        for shortcut in self._shortcuts:
-            if address := shortcut.clean(text):
+    def _at_a_glance(self, text: str, code: str | None) -> Address | None:
+        for each in self._numbered:
+            if code in (None, each) and (address := self.readers[each].at_a_glance(text)):
                 return address
         return None
 
-    def _reorder(self, readings: Sequence[Reading], model: RunModel) -> None:
+    def _reorder(self, readings: Sequence[Reading], model: "RunModel") -> None:
         wanting = [
             (reading, words)
             for reading in readings
@@ -160,8 +166,6 @@ class Cleaner:
                 self.readers[reading.country].reorder(reading, order)
 
     def _finish(self, reading: Reading) -> Address:
-        if foreign := self._abroad.clean(reading):
-            return foreign
         reader = self.readers[reading.country]
         reader.resolve(reading)
         return reader.write(reading)

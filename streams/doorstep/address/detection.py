@@ -1,88 +1,285 @@
-"""Tells which country's rules an address follows."""
+"""Finds an address's country in its text: by a name, by signs, and by what the gazetteer holds."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from string import ascii_lowercase
+from functools import cache
+from typing import TYPE_CHECKING
 
-from doorstep.address.reader import Reader
-from doorstep.address.tokens import Token, is_number
+import regex
 
-# What the history's usual country is worth, against the signs in the text.
+from doorstep.address.countries import (
+    UNKNOWN,
+    Country,
+    countries,
+    country_names,
+    country_rules,
+    world,
+)
+from doorstep.address.countries.markers import Markers, items
+from doorstep.address.result import Candidate
+from doorstep.address.text.tokens import Memo, Token, is_number, is_ordinal, texts
+
+if TYPE_CHECKING:
+    from doorstep.gazetteer import Gazetteer
+
+# What each sign is worth. The history's usual country gets its share of the first.
 USUAL_COUNTRY = 2.5
+DEFAULT_COUNTRY = 1.0
 STATE_AND_POSTCODE = 6.0
-# For each word that only one country's history holds.
-FAMILIAR_WORD = 1.5
+TOWN_AND_POSTCODE = 6.0
+FAMILIAR_WORD = 1.5  # for each word that only one country's history holds
 # A few strays are too little history to know what words a country lacks.
 RIVAL_SHARE = 0.01
+# The gazetteer is asked only about countries that are at most this far behind.
+WITHIN_REACH = 4.5
+LONGEST_TOWN = 3  # words
+_LETTER = regex.compile(r"[^\P{L}\p{Latin}]")
 
 
-class Signs:
-    """One country's evidence in a text."""
+@cache
+def _typical_words() -> dict[str, dict[str, float]]:
+    """For each word of the files, the countries that it speaks for. A shared word says less."""
+    holders = defaultdict(list)
+    for country in (*countries(), country_rules(UNKNOWN)):
+        tables = country.suffixes, country.prefixes, country.localities, country.abbreviations
+        own = {
+            *country.units,
+            *country.plot_words,
+            *country.po_boxes.first_words,
+            *country.town_endings,
+        }
+        for word in own.union(*tables):
+            holders[word].append(country.code)
+    default = {
+        word for country in countries() if country.rules.is_default for word in country.words
+    }
+    found = {}
+    for word, codes in holders.items():
+        codes = [code for code in codes if code != UNKNOWN] or codes
+        if len(word) > 2 and word not in default:
+            found[word] = dict.fromkeys(codes, 1.5 if len(codes) == 1 else 0.8)
+    return found
 
-    def __init__(self, reader: Reader, others: Sequence[Reader], share: float) -> None:
-        country = self._country = reader.country
-        self._history = USUAL_COUNTRY * share
-        foreign = {word for other in others for word in other.country.words}
-        markers = {*country.suffixes, *country.localities, *country.abbreviations, *country.units}
-        self._markers = (markers | country.plot_words) - foreign
-        self._familiar: set[str] = set()
-        if RIVAL_SHARE <= share <= 1 - RIVAL_SHARE:
-            self._familiar = set(reader.vocabulary.forms).difference(
-                foreign, *(other.vocabulary.forms for other in others)
+
+@cache
+def _doubtful_names() -> Markers:
+    return Markers.listed(world()["also_places"])
+
+
+class Detector:
+    def __init__(self, gazetteer: "Gazetteer") -> None:
+        self._gazetteer = gazetteer
+        sizes = {code: store.facts["addresses"] for code, store in gazetteer.learned.items()}
+        self._shares = {code: size / (sum(sizes.values()) or 1) for code, size in sizes.items()}
+        self._learned = [code for code, share in self._shares.items() if share >= RIVAL_SHARE]
+        self._rules = {country.code: country for country in (*countries(), country_rules(UNKNOWN))}
+        self._rules |= {code: store.country for code, store in gazetteer.learned.items()}
+        self._states = defaultdict(list)
+        for country in self._rules.values():
+            for word in country.states.first_words:
+                self._states[word].append(country)
+        self._words = Memo(self._signs_in_word)
+
+    def country_of(self, tokens: Sequence[Token], weighed: list[Candidate] | None = None) -> str:
+        named, is_sure = self._named(tokens)
+        decided = (
+            named
+            if is_sure
+            else self._by_state_and_postcode(tokens) or self._at_home(tokens, named)
+        )
+        if decided and weighed is None:
+            return decided
+        signs = self._weigh(tokens, named)
+        chosen = decided or max(signs, key=lambda code: sum(signs[code].values()))
+        if weighed is not None:
+            ranked = sorted(signs.items(), key=lambda item: -sum(item[1].values()))
+            weighed += [Candidate(code, dict(parts), code == chosen) for code, parts in ranked[:3]]
+        return chosen
+
+    def _named(self, tokens: Sequence[Token]) -> tuple[str | None, bool]:
+        """The country that ends the text, or stands before its last postcode, and whether surely."""
+        size = len(tokens) - (len(tokens) > 2 and tokens[-1].text.isdigit())
+        if not (found := country_names().ending(tokens, size)) or not (start := found[0]):
+            return None, False
+        code, first, before = found[1], tokens[start], tokens[start - 1].text
+        is_set_apart = first.opens or is_number(before) or before in self._states
+        is_state = any(
+            c.states.ending(tokens, size) for c in self._rules.values() if c.code != code
+        )
+        if len(first.text) <= 3 and start + 1 == size:
+            is_code = size == len(tokens) and is_set_apart and (first.raw.isupper() or first.opens)
+            is_word = any(first.text in country.same for country in countries()) and not first.opens
+            return (
+                (code, not is_state and code in self._rules)
+                if is_code and not is_word
+                else (None, False)
             )
-        self._cities = frozenset(country.cities.keys() | reader.gazetteer.by_city.keys())
-        self._suffixes = {word for each in (reader, *others) for word in each.country.suffixes}
+        if _doubtful_names().at(tokens, start) or is_state:
+            phrases = sum(token.opens for token in tokens[:start])
+            is_street = is_number(before) or any(
+                before in country.suffixes for country in countries()
+            )
+            return (code if first.opens and phrases > 1 and not is_street else None), False
+        is_after_a_town = any(self._gazetteer[c].has_city[before] for c in self._learned)
+        return (code, True) if is_set_apart or is_after_a_town else (None, False)
 
-    def are_decisive(self, tokens: Sequence[Token]) -> bool:
-        """A state with one of its own postcodes settles the matter."""
-        states = self._country.states.first_words
+    def _by_state_and_postcode(self, tokens: Sequence[Token]) -> str | None:
         for at in range(len(tokens) - 2, -1, -1):
-            if tokens[at].text in states and self._as_state(tokens, at) == STATE_AND_POSTCODE:
-                return True
-        return False
+            for country in self._states.get(tokens[at].text, ()):
+                if self._as_state(tokens, at, country) == STATE_AND_POSTCODE:
+                    return country.code
+        return None
 
-    def weigh(self, tokens: Sequence[Token]) -> dict[str, float]:
-        country, size = self._country, len(tokens)
-        states, names = country.states.first_words, country.names.first_words
-        signs = dict.fromkeys(("postcode", "state", "city", "name", "words", "layout"), 0.0)
-        for at, token in enumerate(tokens):
-            word = token.text
-            if word[-1].isdigit():
-                if self._ends_in_postcode(word):
-                    signs["postcode"] = 3.0 if at else 1.0
-                continue
-            if word in self._markers:
-                signs["words"] = min(3.0, signs["words"] + 1)
-            following = tokens[at + 1].text if at + 1 < size else ""
-            if following in self._suffixes and not tokens[at + 1].opens:
-                continue  # Delhi St and Indiana Road are streets
-            if word in self._cities or word + following in self._cities:
-                signs["city"] = 3.0
-            if word in states:
-                signs["state"] = max(signs["state"], self._as_state(tokens, at))
-            if word in names and (found := country.names.at(tokens, at)) and found[0] == size:
-                signs["name"] = 4.0
-        # Only phrases part the door number from what follows.
-        if size > 1 and is_number(tokens[0].text) and tokens[1].opens != country.has_street_line:
-            signs["layout"] = 1.0
-        familiar = self._familiar.intersection(token.text for token in tokens)
-        signs["history"] = self._history + FAMILIAR_WORD * min(3, len(familiar))
+    def _at_home(self, tokens: Sequence[Token], named: str | None) -> str | None:
+        """A history of one country holds nearly every word of an address there."""
+        if named or len(self._learned) != 1:
+            return None
+        forms = self._gazetteer[self._learned[0]].vocabulary.forms
+        words = [
+            t.text
+            for at, t in enumerate(tokens)
+            if not t.text.isdigit() or (at and len(t.text) > 4)
+        ]
+        new = [word for word in words if word not in forms]
+        is_familiar = len(words) > 2 and 4 * len(new) <= len(words) and all(map(str.isalpha, new))
+        is_foreign = any(self._words[word] or word in self._states for word in new)
+        return self._learned[0] if is_familiar and not is_foreign else None
+
+    def _signs_in_word(self, word: str) -> dict[str, float]:
+        signs = Counter(_typical_words().get(word, {}))
+        glued = [c.code for c in self._rules.values() if c.unglued(word)[1] and len(word) > 6]
+        glued = [code for code in glued if code != UNKNOWN] or glued
+        signs.update(dict.fromkeys(glued, 1.0))
+        if _LETTER.search(word):
+            scripts = {c.code: items(c.rules.scripts) for c in countries()}
+            own = [
+                code
+                for code, names in scripts.items()
+                if any(regex.search(rf"\p{{{n}}}", word) for n in names)
+            ]
+            signs.update(
+                dict.fromkeys(
+                    own or [c.code for c in self._rules.values() if c.rules.keeps_text], 3.0
+                )
+            )
         return signs
 
-    def _ends_in_postcode(self, word: str) -> bool:
-        pattern = self._country.postcode
-        return len(word) >= self._country.postcode_length and bool(
-            pattern.fullmatch(word) or pattern.fullmatch(word.lstrip(ascii_lowercase))
+    def _weigh(self, tokens: Sequence[Token], named: str | None) -> dict[str, Counter[str]]:
+        signs: dict[str, Counter[str]] = {code: Counter() for code in self._rules}
+        words, size = texts(tokens), len(tokens)
+        if named:
+            signs.setdefault(named, Counter())["name"] = 4.5
+        for at, word in enumerate(words):
+            for code, weight in self._words[word].items():
+                signs[code]["words"] = min(4.5, signs[code]["words"] + weight)
+            for country in self._states.get(word, ()):
+                as_state = self._as_state(tokens, at, country)
+                signs[country.code]["state"] = max(signs[country.code]["state"], as_state)
+            holders = [c for c in self._learned if self._gazetteer[c].vocabulary.count(word) > 1]
+            if len(holders) == 1 and (
+                len(self._learned) > 1 or self._rules[holders[0]].rules.keeps_text
+            ):
+                signs[holders[0]]["familiar"] = min(
+                    4.5, signs[holders[0]]["familiar"] + FAMILIAR_WORD
+                )
+        numbers = [at for at, word in enumerate(words) if is_number(word)]
+        postcodes = {}
+        for code, country in self._rules.items():
+            signs[code]["history"] = USUAL_COUNTRY * self._shares.get(code, 0)
+            signs[code]["history"] += DEFAULT_COUNTRY * country.rules.is_default
+            signs[code]["postcode"], postcodes[code] = self._postcode(tokens, numbers, country)
+            if numbers and size > 1:
+                signs[code]["layout"] = self._layout(tokens, numbers[0], country)
+        best = max(sum(parts.values()) for parts in signs.values())
+        rivals = [code for code in self._rules if sum(signs[code].values()) >= best - WITHIN_REACH]
+        for code in rivals if len(rivals) > 1 else ():
+            signs[code]["town"] = self._town(tokens, self._rules[code], postcodes[code])
+        return signs
+
+    def _layout(self, tokens: Sequence[Token], at: int, country: Country) -> float:
+        """By where its first number stands. Only phrases part the door number from what follows."""
+        if at == 0:
+            return float(
+                country.is_number_first and tokens[1].opens != country.has_numbered_streets
+            )
+        ends_the_line = not any(t.opens for t in tokens[1 : at + 1]) and at + 1 < len(tokens)
+        is_door = ends_the_line and (tokens[at + 1].opens or is_number(tokens[at + 1].text))
+        is_announced = any(
+            tokens[at - 1].text in c.announcing_words or tokens[at - 1].text in c.units
+            for c in countries()
+        )
+        return 1.5 * (
+            is_door
+            and not is_announced
+            and (not country.is_number_first or country.code == UNKNOWN)
         )
 
-    def _as_state(self, tokens: Sequence[Token], at: int) -> float:
-        country = self._country
+    def _postcode(
+        self, tokens: Sequence[Token], numbers: list[int], country: Country
+    ) -> tuple[float, str]:
+        """A longer shape is less likely a house number or another country's postcode."""
+        best = 0.0, ""
+        for at in numbers:
+            word, following = (
+                tokens[at].text,
+                "".join(t.text for t in tokens[at + 1 : at + 2] if not t.opens),
+            )
+            is_word = is_ordinal(following) or (following in self._states and at + 2 == len(tokens))
+            joined = f"{word} {following}" if not is_word and len(following) <= 3 else ""
+            if parts := country.split_postcode(joined) or country.split_postcode(word):
+                is_whole = (
+                    country.rules.needs_whole_postcode and parts[1] and (at or not word.isdigit())
+                )
+                is_long = len(parts[0]) > 4 and at
+                weight = (3.0 if word.isdigit() else 7.5) if is_whole else 3.0 if is_long else 0.5
+                best = max(best, (weight, parts[0]))
+        return best
+
+    def _town(self, tokens: Sequence[Token], country: Country, postcode: str) -> float:
+        gazetteer, words, best = self._gazetteer, texts(tokens), 0.0
+        is_learned = country.code in gazetteer.learned
+        if not (is_learned or postcode or country.cities or country.rules.is_default):
+            return 0.0
+        places = gazetteer.places_with_postcode(country.code, postcode) if postcode else []
+        for start in range(len(words)):
+            for end in range(start + 1, min(len(words), start + LONGEST_TOWN) + 1):
+                if end < len(words) and not tokens[end].opens and words[end] in country.suffixes:
+                    continue  # Delhi St and Indiana Road are streets
+                key = country.city_key(words[start:end])
+                if any(place.town.city == key for place in places):
+                    return TOWN_AND_POSTCODE
+                is_known = is_learned and gazetteer[country.code].has_city[key]
+                if is_known or "".join(words[start:end]) in country.cities:
+                    best = 3.0
+        # A postcode that its country's atlas lacks is most likely another country's.
+        return best + (
+            0.5 if places else -2.0 if len(postcode) > 4 and gazetteer.atlas(country.code) else 0.0
+        )
+
+    def _as_state(self, tokens: Sequence[Token], at: int, country: Country) -> float:
         if not (found := country.states.at(tokens, at)):
             return 0.0
         end, state = found
         following = tokens[end].text if end < len(tokens) else ""
-        if country.postcode.fullmatch(following):
-            return STATE_AND_POSTCODE if country.fits_state(following, state) else 3.0
+        is_suffix = tokens[at].text in country.suffixes
+        if country.state_prefixes[state] and country.split_postcode(following):
+            is_word = len(following) < 5 and following.isdigit() and not tokens[at].raw[0].isupper()
+            return (
+                STATE_AND_POSTCODE if country.fits_state(following, state) and not is_word else 3.0
+            )
         is_last = not following or (following.isdigit() and end + 1 == len(tokens))
         if not is_last and not tokens[end].opens:
             return 0.0
-        return 1.0 if tokens[at].text in self._suffixes else 4.0 if is_last else 1.5
+        follows_a_town = sum(token.opens for token in tokens[:at]) > 1 and not is_number(
+            tokens[at - 1].text
+        )
+        if (
+            is_last
+            and follows_a_town
+            and country.state_prefixes[state]
+            and len(tokens[at].text) > 3
+        ):
+            return 7.5
+        # A code that only exports write says little, where customers spell the state out.
+        is_rare = len(tokens[at].text) == 2 and len(state) > 3
+        return 1.0 if is_suffix or is_rare else 4.0 if is_last else 1.5

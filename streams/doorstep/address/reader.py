@@ -2,29 +2,29 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain
+from typing import TYPE_CHECKING
 
-from doorstep.address.characters import Change
-from doorstep.address.corrections import correction, corrections, edits_behind
-from doorstep.address.country import Country
-from doorstep.address.gazetteer import Gazetteer
-from doorstep.address.keys import Keys
-from doorstep.address.layout import TOWN
-from doorstep.address.lexicon import Lexicon
-from doorstep.address.line_parser import parse_line
-from doorstep.address.phrase_parser import parse_phrases
+from doorstep.address.correct.repair import Repairer
+from doorstep.address.correct.resolver import Resolver
+from doorstep.address.correct.spelling import Speller
+from doorstep.address.countries import TOWN
+from doorstep.address.format.corrections import correction, corrections, edits_behind
+from doorstep.address.format.layout import printed
+from doorstep.address.format.standard import Standardizer, put_in_order, written
+from doorstep.address.parse.search import parse
 from doorstep.address.reading import Part, Reading
-from doorstep.address.repair import Repairer
-from doorstep.address.repeats import without_repeats
-from doorstep.address.resolver import Resolver
 from doorstep.address.result import Address
-from doorstep.address.spelling import Speller
-from doorstep.address.standard import Standardizer, put_in_order, written
-from doorstep.address.tokens import Token, texts
-from doorstep.address.vocabulary import Vocabulary
+from doorstep.address.text.characters import Change
+from doorstep.address.text.repeats import without_repeats
+from doorstep.address.text.tokens import Token, texts
+
+if TYPE_CHECKING:
+    from doorstep.gazetteer import CountryGazetteer
 
 _LETTER_AS_DIGIT = re.compile(r"\dO\b|\d[OI]\d")
 _CLUTTER = re.compile(r"[!?*~^%=_#]{2,}|[,.]{3,}")
+_NUMBER_FIRST = re.compile(r"()([1-9][0-9]{0,5}) (.+)")
+_NUMBER_LAST = re.compile(r"(\D+) ([1-9][0-9]{0,3})(,.+)")
 
 
 def _line(tokens: Sequence[Token]) -> str:
@@ -39,71 +39,85 @@ def _has_moved(before: list[Part], after: list[Part]) -> bool:
 
 
 class Reader:
-    def __init__(self, country: Country, lexicon: Lexicon) -> None:
-        tables = lexicon.tables
-        self.country, self.threshold = country, tables.threshold
-        self.doors_with_units = frozenset(tables.doors_with_units)
-        self.vocabulary = Vocabulary(country, tables.words, lexicon.pairs, lexicon.pair_counts)
-        self.gazetteer = Gazetteer(country, tables.places, tables.names)
-        self.speller = Speller(country, self.vocabulary)
-        self.resolver = Resolver(self.gazetteer, self.vocabulary)
-        self.keys = Keys(self.gazetteer)
-        self._repairer = Repairer(country, self.vocabulary)
-        self._standardizer = Standardizer(country, self.vocabulary)
-        self._parse = parse_line if country.has_street_line else parse_phrases
+    def __init__(self, gazetteer: "CountryGazetteer") -> None:
+        self.gazetteer, self.country = gazetteer, gazetteer.country
+        self.threshold = gazetteer.threshold
+        self.speller = Speller(self.country, gazetteer.vocabulary)
+        self.resolver = Resolver(gazetteer)
+        self._repairer = Repairer(self.country, gazetteer.vocabulary)
+        self._standardizer = Standardizer(self.country, gazetteer.vocabulary.forms)
+
+    def at_a_glance(self, text: str) -> Address | None:
+        """The short path: a number, and a line that the gazetteer has as it is printed.
+
+        It gives what the full steps would, or None.
+        """
+        country, gazetteer = self.country, self.gazetteer
+        found = (_NUMBER_FIRST if country.is_number_first else _NUMBER_LAST).fullmatch(text)
+        street = found and gazetteer.printed_as(found[1] + found[3])
+        if not found or not street or not street.spans(int(found[2])):
+            return None
+        town = street.place.town
+        parts = {"number": found[2], "street": street.name, "city": street.place.city}
+        parts |= {"state": town.state, "postcode": town.postcode}
+        components = {label: parts[label] for label in country.order if label in parts}
+        checks = gazetteer.towns.area[town].checks
+        if not all(components.values()) or "suspicious" in checks.values():
+            return None
+        key = gazetteer.keys.door(components)
+        return Address(
+            text, country.code, components, printed(components, country), [],
+            ("missing_unit",) if gazetteer.units(key)[1] else (), key, True, (),
+            checks | {"street": "confirmed"},
+        )  # fmt: skip
 
     def read(self, reading: Reading) -> None:
         """Repairs, respells and parses."""
         tokens, repeated = without_repeats(self._repairer.repair(reading.typed), self.country)
         if repeated:
-            reading.changes += [
-                Change(edit.kind, _line(edit.before), " ".join(edit.after))
-                for edit in dict.fromkeys(
-                    edit for token in repeated for edit in edits_behind(token)
-                )
-            ]
+            edits = dict.fromkeys(edit for token in repeated for edit in edits_behind(token))
+            reading.changes += [Change(e.kind, _line(e.before), " ".join(e.after)) for e in edits]
             reading.changes.append(Change("duplicate", _line(repeated), ""))
         reading.typed = tokens
         weighed = reading.candidates()
         if weighed is not None:
             reading.note("repair", result=_line(tokens) or "nothing")
-        if self.gazetteer.places:
+        if self.gazetteer.addresses:
             # A street line's respellings only help to parse it: the street is judged as a whole.
-            threshold = 0.0 if self.country.has_street_line else self.threshold
+            threshold = 0.0 if self.country.has_numbered_streets else self.threshold
             tokens = self.speller.correct(tokens, threshold, weighed)
         if weighed is not None:
             reading.note("spelling", weighed, _line(tokens) or "nothing")
-        reading.parts, reading.in_order = self._parse(self.gazetteer, tokens)
+        reading.proposed = tokens
+        reading.parts, reading.in_order = parse(self.gazetteer, tokens)
         reading.note("components")
 
     def wants_order(self, reading: Reading) -> bool:
         """Out of order, in a way that the rules and the history leave open."""
-        if not self.country.has_street_line:
-            return not reading.in_order and sum(p.label not in TOWN for p in reading.parts) > 2
-        street = reading.part("street")
-        is_scrambled = street is not None and street.tokens[0].text in self.country.suffixes
-        if reading.in_order and not is_scrambled and not reading.part("other"):
+        if not self.gazetteer.addresses:
             return False
-        if self._has_known_street(reading):
-            return not reading.in_order and reading.part("other") is not None
-        return True
-
-    def _has_known_street(self, reading: Reading) -> bool:
-        street = reading.part("street")
-        key = self.country.name_key(texts(street.tokens)) if street else ""
-        return key in self.gazetteer.by_name
+        if not self.country.has_numbered_streets:
+            return not reading.in_order and sum(p.label not in TOWN for p in reading.parts) > 2
+        street, other = reading.part("street"), reading.part("other")
+        if street and self.gazetteer.is_named(texts(street.tokens)):
+            return not reading.in_order and other is not None
+        is_scrambled = street is not None and street.tokens[0].text in self.country.suffixes
+        return (
+            not reading.in_order
+            or other is not None
+            or (is_scrambled and not self.country.prefixes)
+        )
 
     def reorder(self, reading: Reading, order: Sequence[int]) -> None:
         """Takes the model's order: for phrases whole, and for a street line if it reads better."""
         tokens = list(reading.tokens())
         ordered = [tokens[at] for at in order]
-        if self.country.has_street_line:
-            other = Reading(reading.raw, reading.country, [])
-            unbroken = [token._replace(opens=False) for token in ordered]
-            other.parts, in_order = self._parse(self.gazetteer, unbroken)
-            is_taken = in_order and self._has_known_street(other) and not other.part("other")
-            if is_taken:
-                reading.parts, reading.in_order = other.parts, False
+        if self.country.has_numbered_streets:
+            parts, in_order = parse(self.gazetteer, [t._replace(opens=False) for t in ordered])
+            labelled = {part.label: texts(part.tokens) for part in parts}
+            is_known = self.gazetteer.is_named(labelled.get("street", ()))
+            if is_taken := in_order and is_known and "other" not in labelled:
+                reading.parts, reading.in_order = parts, False
         else:
             is_taken = True
             place = {at: new for new, at in enumerate(order)}
@@ -118,31 +132,32 @@ class Reader:
             reading.note("order", result=words if is_taken else f"{words} (reads no better)")
 
     def resolve(self, reading: Reading) -> None:
-        """Checks it against the history. Outside the history, no respelling stands."""
-        parsed = [part.tokens for part in reading.parts]
+        """Checks it against the gazetteer. Outside the history, no respelling of a word stands."""
+        changes = len(reading.changes)
         self.resolver.resolve(reading, self.threshold)
-        if not reading.known and any(t.edit and t.edit.tentative for t in chain(*parsed)):
-            reading.findings.clear()
-            reading.parts, reading.in_order = self._parse(self.gazetteer, reading.typed)
+        if not reading.known and any(t.edit and t.edit.tentative for t in reading.proposed):
+            del reading.findings[:], reading.changes[changes:]
+            reading.proposed = reading.typed
+            reading.parts, reading.in_order = parse(self.gazetteer, reading.typed)
             self.resolver.resolve(reading, self.threshold)
         self._standardizer.standardize(reading)
         if reading.steps is not None:
-            reading.note(
-                "history",
-                result="its area is known"
-                if reading.known
-                else "its area is not in the history, so nothing is respelled",
-            )
+            checks = ", ".join(f"{label} {check}" for label, check in reading.checks.items())
+            known = "its area is known" if reading.known else "its area is not in the history"
+            reading.note("gazetteer", result=f"{known}; {checks}" if checks else known)
 
     def write(self, reading: Reading) -> Address:
         """The standard form, with its corrections and findings."""
         changes = corrections(reading)
-        given = list(reading.parts)
-        put_in_order(reading, self.country)
+        given, keeps_text = list(reading.parts), self.country.rules.keeps_text
+        if not keeps_text:
+            put_in_order(reading, self.country)
         components, standardized = written(reading, self.country)
-        if not reading.in_order or _has_moved(given, reading.parts):
+        is_joined = self.country.rules.unit_joint and components.get("unit", "").isalnum()
+        is_moved = not reading.in_order or (not is_joined and _has_moved(given, reading.parts))
+        if is_moved and not keeps_text:
             changes.append(correction("order", "address", _line(reading.typed), standardized))
-        key = self.keys.door(components)
+        key = self.gazetteer.keys.door(components)
         kinds = {change["kind"] for change in changes}
         findings = reading.findings
         if "spelling" in kinds:
@@ -154,10 +169,11 @@ class Reader:
             or _LETTER_AS_DIGIT.search(components.get("number", ""))
         ):
             findings.append("obfuscated")
-        if key in self.doors_with_units and not components.keys() & {"unit", "floor"}:
+        if "unit" not in components and "floor" not in components and self.gazetteer.units(key)[1]:
             findings.append("missing_unit")
         reading.note("standard", result=standardized or "nothing")
         return Address(
             reading.raw, reading.country, components, standardized, changes,
             tuple(dict.fromkeys(findings)), key, reading.known, tuple(reading.steps or ()),
+            reading.checks, reading.suggested,
         )  # fmt: skip

@@ -1,9 +1,9 @@
 """A cleaned address, and the account of how it was reached."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from doorstep.records import Correction
+from doorstep.records import Check, Correction
 
 
 class Candidate(NamedTuple):
@@ -47,3 +47,5 @@ class Address:
     key: str  # the same for two spellings of one door: no unit, floor, care-of or phone
     known: bool  # the history has addresses in its town or postcode
     steps: tuple[Step, ...] = ()
+    checks: dict[str, Check] = field(default_factory=dict)  # of its street and its town
+    suggested: dict[str, str] = field(default_factory=dict)  # likely values for doubted components

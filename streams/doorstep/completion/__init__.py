@@ -1,5 +1,6 @@
-"""Finishes a half-typed address with a place from the history, and nothing else from it."""
+"""Finishes a half-typed address with a place from the gazetteer, and nothing else from it."""
 
-from doorstep.completion.completer import MAX_PREFIX, MAX_SUGGESTIONS, Completer, Suggestion
+from doorstep.completion.completer import MAX_PREFIX, MAX_SUGGESTIONS, Completer
+from doorstep.completion.matching import Suggestion
 
 __all__ = ["MAX_PREFIX", "MAX_SUGGESTIONS", "Completer", "Suggestion"]

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from doorstep.address.text.tokens import Memo, fold, words_of
 from doorstep.arrays import Array, Floats, Ints, RunModel
-from doorstep.completion.words import NO_BLOCK
+from doorstep.completion.places import NO_BLOCK
 
 WIDTH = 5
+MAX_TOKENS = 40
 PAD, END, UNKNOWN, NO_NUMBER, FIRST_BLOCK = range(5)
 BLOCK_TOKENS = 256
 FIRST_PIECE = FIRST_BLOCK + BLOCK_TOKENS
@@ -17,6 +19,29 @@ FIRST_PIECE = FIRST_BLOCK + BLOCK_TOKENS
 def opening_token(block: int) -> int:
     """The model's first token, which stands for the hundred-block of the house number."""
     return NO_NUMBER if block == NO_BLOCK else FIRST_BLOCK + block % BLOCK_TOKENS
+
+
+def spelled(text: str) -> list[str]:
+    """The words that the model reads: lower case, without punctuation or accents."""
+    words = ("and" if each == "&" else "".join(words_of(fold(each))) for each in text.split())
+    return [*filter(None, words)]
+
+
+class WordPieces:
+    def __init__(self, pieces: list[str]) -> None:
+        self._numbers = {piece: FIRST_PIECE + at for at, piece in enumerate(pieces)}
+        self._words: Memo[str, list[int]] = Memo(self._split)
+
+    def _split(self, word: str, mark: str = "") -> list[int]:
+        """Takes the longest piece that fits, then splits what is left."""
+        for stop in range(len(word), 0, -1):
+            if number := self._numbers.get(mark + word[:stop]):
+                return [number, *self._split(word[stop:], "##")]
+        return [UNKNOWN] if word else []
+
+    def encode(self, text: str) -> list[int]:
+        tokens = [token for word in spelled(text) for token in self._words[word]]
+        return [*tokens[:MAX_TOKENS], END]
 
 
 class Network(NamedTuple):

@@ -1,31 +1,30 @@
-"""From a prefix to suggestions: read it, shortlist the places that fit, and rank them."""
+"""From a prefix to suggestions: shortlist the places that fit it, and rank them."""
 
-from dataclasses import dataclass
+import math
 from functools import partial
-from itertools import product
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import orjson
 
-from doorstep.arrays import Floats, Ints, Mask, RunModel
-from doorstep.completion.beam import Network, beam_search
-from doorstep.completion.places import Place, Places
-from doorstep.completion.typed import Reading, readings
-from doorstep.completion.words import block_of, has_number
+from doorstep.arrays import RunModel
+from doorstep.completion.beam import Network, WordPieces, beam_search
+from doorstep.completion.matching import TYPO_COST, Match, Suggestion, matches
+from doorstep.completion.places import Known, Places
+from doorstep.earth import metres_apart
 from doorstep.errors import DoorstepError
+from doorstep.gazetteer import Gazetteer
 from doorstep.inference import Models
 
 MAX_PREFIX = 200
 MAX_SUGGESTIONS = 10
 SHORTLIST = 100
-# Scores are natural logarithms of odds.
-TYPO_COST = 9.0
-RESPELLING_COST = 4.0
 SAME_POSTCODE_BONUS = 6.0
-NEARBY_KM = 2.0
-KM_PER_DEGREE = 111.2
+NEARBY_M = 2000.0
+NO_POINT_M = 50_000.0
+RANKINGS = Path("completion/ranking.json")
+PIECES = Path("completion/pieces.json")
 
 Point = tuple[float, float]
 
@@ -42,80 +41,71 @@ class Ranking(TypedDict):
 LOOKUP = Ranking(name="lookup", network_weight=0.0, geographic=0.0, cache_width=0)
 
 
-@dataclass(frozen=True)
-class Suggestion:
-    """A whole address as one line, and as the fields of a form."""
-
-    text: str
-    line1: str
-    city: str
-    state: str
-    postcode: str
-
-
-class Match(NamedTuple):
-    """A place that fits one reading of the prefix."""
-
-    reading: Reading
-    row: int
-    popularity: float
-    fit: float  # how well it agrees with the letters typed and with the bias
-    has_typo: bool
-
-
 class Completer:
     """Safe to share between threads."""
 
     def __init__(
-        self, places: Places, ranking: Ranking = LOOKUP, run_model: RunModel | None = None
+        self,
+        gazetteer: Gazetteer,
+        ranking: Ranking = LOOKUP,
+        run_model: RunModel | None = None,
+        pieces: Path | None = None,
     ) -> None:
-        self.places = places
+        public = gazetteer.public()
+        self.countries = {code: Places(public[code]) for code in public.learned}
         self.ranking = ranking
         self._network = None
-        if run_model and ranking["network_weight"]:
+        if run_model and pieces and (weight := ranking["network_weight"]):
             self._network = Network(
-                run_model, ranking["cache_width"], ranking["geographic"], ranking["network_weight"]
+                run_model, ranking["cache_width"], ranking["geographic"], weight
             )
+            self._pieces = WordPieces(orjson.loads(pieces.read_bytes()))
 
     @classmethod
-    def load(cls, folder: Path, run_model: RunModel | None = None) -> "Completer":
-        ranking = orjson.loads((folder / "ranking.json").read_bytes())["served"]
-        return cls(Places.load(folder / "places.parquet"), ranking, run_model)
+    def of(
+        cls,
+        bundle: Path | None,
+        models: Models,
+        gazetteer: Gazetteer | None = None,
+        ranking: Ranking | None = None,
+    ) -> "Completer":
+        """With no bundle, it offers nothing. `gazetteer` saves opening the bundle's again."""
+        if bundle is None:
+            return cls(Gazetteer())
+        ranking = ranking or orjson.loads((bundle / RANKINGS).read_bytes())["served"]
+        return cls(
+            gazetteer or Gazetteer.open(bundle),
+            ranking,
+            partial(models.run, "completion"),
+            bundle / PIECES,
+        )
 
     @classmethod
     def alternatives(cls, bundle: Path, models: Models) -> dict[str, "Completer"]:
         """A completer for every ranking that was validated, served or not."""
-        rankings = orjson.loads((bundle / "completion/ranking.json").read_bytes())["all"]
-        places = Places.load(bundle / "completion/places.parquet")
-        run_model = partial(models.run, "completion")
-        return {ranking["name"]: cls(places, ranking, run_model) for ranking in rankings}
-
-    @classmethod
-    def of(cls, bundle: Path, models: Models) -> "Completer":
-        return cls.load(bundle / "completion", partial(models.run, "completion"))
+        rankings, gazetteer = (
+            orjson.loads((bundle / RANKINGS).read_bytes())["all"],
+            Gazetteer.open(bundle),
+        )
+        return {each["name"]: cls.of(bundle, models, gazetteer, each) for each in rankings}
 
     def complete(
         self, prefix: str, limit: int = 3, postcode: str | None = None, point: Point | None = None
     ) -> list[Suggestion]:
         """The best completions. A postcode or a point favours places there, and excludes none."""
-        return [
-            _suggestion(match.reading, self.places.places[match.row])
-            for match in self.rank(self.shortlist(prefix, postcode, point), limit)
-        ]
+        best = self.rank(self.shortlist(prefix, postcode, point), limit)
+        return list(dict.fromkeys(match.suggestion for match in best))
 
     def shortlist(
         self, prefix: str, postcode: str | None = None, point: Point | None = None
     ) -> list[Match]:
         if len(prefix) > MAX_PREFIX:
             raise DoorstepError(f"the prefix is longer than {MAX_PREFIX} characters")
-        matches: list[Match] = []
-        for reading in readings(_one_line(prefix), self.places.name_keys):
-            found = self._matches(reading, postcode, point)
-            matches += found
-            # "100 Fe" may be 100 Feet Road, but is more likely number 100 of another street.
-            if found and not has_number(reading.words[0]) and not reading.splits_number:
-                break
-        return sorted(matches, key=lambda match: -match.popularity - match.fit)[:SHORTLIST]
+        found: list[Match] = []
+        for places in self.countries.values():
+            area = places.country.split_postcode(postcode.strip()) if postcode else None
+            found += matches(places, _one_line(prefix), partial(_bias, area and area[0], point))
+        return sorted(found, key=lambda match: (-match.score, match.place[:4]))[:SHORTLIST]
 
     def rank(self, shortlist: list[Match], limit: int) -> list[Match]:
         best = shortlist[:limit]
@@ -123,82 +113,28 @@ class Completer:
             lookup_weight = 1 - self._network.weight
             found = beam_search(
                 self._network,
-                block_of(shortlist[0].reading.number),
-                self.places.tokens(np.array([match.row for match in shortlist])),
-                np.array([lookup_weight * match.popularity + match.fit for match in shortlist]),
+                shortlist[0].block,
+                [self._pieces.encode(match.place.text) for match in shortlist],
+                np.array(
+                    [lookup_weight * math.log(match.doors) + match.fit for match in shortlist]
+                ),
                 limit,
             )
             best = [shortlist[index] for index, _ in found]
-        return _without_long_shots(best)
-
-    def _matches(self, reading: Reading, postcode: str | None, point: Point | None) -> list[Match]:
-        rows, has_typo = self._rows(reading)
-        lacks_number = bool(reading.lead) and not reading.ends_in_number
-        # Taking the B of "12 B Oak" for a typo would change the house number.
-        barred = (self.places.follows_number[rows] & lacks_number) | (
-            has_typo & reading.splits_number
-        )
-        rows, has_typo = rows[~barred], has_typo[~barred]
-        popularity = self.places.popularity(rows, block_of(reading.number))
-        fit = self._bias(rows, postcode, point) - TYPO_COST * has_typo
-        typed = " ".join(reading.words)
-        matches = []
-        for at in np.argsort(-popularity - fit, kind="stable")[: 2 * SHORTLIST]:
-            row = int(rows[at])
-            as_typed = self.places.places[row].begins_with(typed)
-            cost = 0 if as_typed or has_typo[at] else RESPELLING_COST
-            matches.append(Match(reading, row, popularity[at], fit[at] - cost, has_typo[at]))
-        return matches
-
-    def _rows(self, reading: Reading) -> tuple[Ints, Mask]:
-        """The rows that the typed words could begin, and whether it takes a typo to say so."""
-        places, keys = self.places, reading.prefixes()
-        exact = [_listed(places.starting_with(key)) for key in keys]
-        # People leave the direction out: "106 Chestnut" for 106 E Chestnut Hill Ln.
-        for direction, key in product("nsew", keys):
-            rows = _listed(places.starting_with(direction + key))
-            exact.append(rows[places.opens_with_direction[rows]])
-        near = [rows for key in keys for rows in places.nearly_starting_with(key, typos=1)]
-        if not near and not any(map(len, exact)):
-            for key in reading.respelled().prefixes():
-                near += [places.starting_with(key), *places.nearly_starting_with(key, typos=2)]
-        rows, first = np.unique(np.concatenate([*exact, *map(_listed, near)]), return_index=True)
-        return rows, first >= sum(map(len, exact))
-
-    def _bias(self, rows: Ints, postcode: str | None, point: Point | None) -> Floats:
-        bias = np.zeros(len(rows))
-        if postcode:
-            wanted = postcode.replace(" ", "").partition("-")[0]
-            bias += SAME_POSTCODE_BONUS * (self.places.postcodes[rows] == wanted)
-        if point:
-            north, east = (self.places.points[rows] - point).T * KM_PER_DEGREE
-            km = np.hypot(north, east * np.cos(np.radians(point[0])))
-            # A place with no point is treated as a long way off.
-            bias -= 3 * np.log1p(np.nan_to_num(km, nan=50) / NEARBY_KM)
-        return bias
+        # A guess at a typo is dropped where it is far behind a place that fits as typed.
+        floor = max((match.score for match in best), default=0) - TYPO_COST + 1
+        return [match for match in best if not match.has_typo or match.score > floor]
 
 
-def _listed(rows: range) -> Ints:
-    return np.arange(rows.start, rows.stop)
+def _bias(postcode: str | None, point: Point | None, known: Known) -> float:
+    bonus = SAME_POSTCODE_BONUS * (known.place.postcode == postcode)
+    if point is None:
+        return bonus
+    metres = metres_apart(point, known.point) if known.point else NO_POINT_M
+    return bonus - 3 * math.log1p(metres / NEARBY_M)
 
 
 def _one_line(prefix: str) -> str:
     """Turns line breaks and other control characters into spaces, and keeps a final space."""
     printable = "".join(letter if letter.isprintable() else " " for letter in prefix)
     return " ".join(printable.split()) + " " * printable.endswith(" ")
-
-
-def _without_long_shots(best: list[Match]) -> list[Match]:
-    """Drops guesses at a typo that are far behind a place which fits as typed."""
-    scores = [match.popularity + match.fit for match in best]
-    return [
-        match
-        for match, score in zip(best, scores, strict=True)
-        if not match.has_typo or score > max(scores) - TYPO_COST + 1
-    ]
-
-
-def _suggestion(reading: Reading, place: Place) -> Suggestion:
-    line1 = reading.first_line(place)
-    text = ", ".join(filter(None, (line1, place.town)))
-    return Suggestion(text, line1, place.city, place.state, place.postcode)

@@ -1,183 +1,199 @@
-"""Splits typed text into the customer's own part, which is kept, and the start of a place."""
+"""Splits typed text into the customer's own words, which are all kept, and a place's."""
 
-from collections.abc import Iterator
-from itertools import groupby, pairwise
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from doorstep.completion.places import Place
-from doorstep.completion.words import (
-    BUILDING_WORDS,
-    CHUNK,
-    DIRECTIONS,
-    FLOOR_WORDS,
-    KEY_FORMS,
-    LOCALITY_WORDS,
-    SUFFIXES,
-    UNIT_WORDS,
-    has_number,
-    is_private,
-    is_unit,
-    join_key,
-    join_words,
-    plain,
-)
+from doorstep.address.countries import Country, country_code
+from doorstep.address.text.tokens import folded_words, is_number, is_ordinal
+from doorstep.completion.places import SHORTEST_WITH_TYPO, Place
 
-FRACTIONS = {"1/2", "½", "1/4", "¼", "3/4", "¾"}
-# Keys hold the short form of these, so the search for typos can't see one in them.
-SPELLED_OUT = sorted(word for word in SUFFIXES | DIRECTIONS if len(word) > len(KEY_FORMS[word]) + 1)
+_CHUNK = re.compile(r"[^\s,;]+")
+_FRACTION = re.compile(r"\d/\d|[½¼¾]")
 
 
 class Chunk(NamedTuple):
+    """What stands between spaces and commas, so that "3/1" and "12-B" stay whole."""
+
     text: str
-    word: str
+    words: list[str]
     start: int
     line: int  # how many commas come before it
 
+    @property
+    def word(self) -> str:
+        return "".join(self.words)
 
-class Reading(NamedTuple):
-    """One way to read the text, such as "12" then "main st" with "Apt 4" set aside."""
-
-    lead: str  # all that was typed before the place
-    number: str
-    ends_in_number: bool
-    words: list[str]  # of the place, so far
-    unfinished: bool  # the last of them may still grow
-    splits_number: bool  # its first word may be the house number's tail, as in 12 B Oak
-    asides: list[tuple[int, str]]  # own lines among the place's, with how many came before
-
-    def prefixes(self) -> list[str]:
-        """Keys to look up: "charles stre" is also on its way to the key "charlesst"."""
-        *done, last = self.words
-        if self.unfinished:
-            grown = {form for word, form in KEY_FORMS.items() if word.startswith(last)}
-            endings = [last, *sorted(form for form in grown if not form.startswith(last))]
-        else:
-            endings = [join_key([last]), join_words([last])]
-        return [join_key(done) + ending for ending in dict.fromkeys(endings)]
-
-    def respelled(self) -> "Reading":
-        """With "stret" or "nroth" put right."""
-        return self._replace(words=[_spelled_out(word) for word in self.words])
-
-    def first_line(self, place: Place) -> str:
-        """The address without its town: what was typed of the customer's own, around the place."""
-        lines = list(place.lines)
-        for before, aside in reversed(self.asides):
-            lines.insert(1 if place.follows_number else min(before, len(place.lines)), aside)
-        if place.follows_number:
-            lines[: len(self.asides) + 1] = [" ".join(lines[: len(self.asides) + 1])]
-        return (self.lead + ", ".join(lines)).rstrip(", ")
+    @property
+    def is_number(self) -> bool:
+        return any(map(str.isdigit, self.text)) and not is_ordinal(self.word)
 
 
-def _spelled_out(word: str) -> str:
-    near = (each for each in SPELLED_OUT if OSA.distance(word, each, score_cutoff=1) <= 1)
-    return word if len(word) < 4 or word in KEY_FORMS else next(near, word)
+class Rest(NamedTuple):
+    """What was typed after a street's name."""
+
+    number: str = ""
+    own: str = ""
+    postcode: str = ""  # where more was typed of it than the place has
+    has_typo: bool = False
 
 
-def readings(text: str, name_keys: set[str]) -> Iterator[Reading]:
-    """Tries each point where the place could begin, from the left.
-
-    Text that names a place is never passed over, since keeping it beside a suggestion
-    could make a combination that the history lacks.
-    """
-    chunks = _chunks(text)
-    for start in range(len(chunks)):
-        lead, rest = chunks[:start], chunks[start:]
-        if not _may_begin(lead, rest[0]):
-            continue
-        if any(_names_place(line, name_keys) for line in _lines(lead)):
-            return
-        numbers = _house_numbers(lead)
-        ends_in_number = bool(numbers) and all(map(_is_tail, lead[numbers[-1] + 1 :]))
-        # "IN 46201" begins like a landmark, so whole lines are set aside only at a second try.
-        units_only, whole_lines = (_set_aside(rest, name_keys, lines) for lines in (False, True))
-        for kept, asides in (
-            [units_only] if units_only == whole_lines else [units_only, whole_lines]
-        ):
-            if any(letter.isalpha() for chunk in kept for letter in chunk.word):
-                yield Reading(
-                    lead=text[: rest[0].start],
-                    number=lead[numbers[-1 if ends_in_number else 0]].text if numbers else "",
-                    ends_in_number=ends_in_number,
-                    words=[chunk.word for chunk in kept],
-                    unfinished=kept[-1].start + len(kept[-1].text) == len(text),
-                    splits_number=ends_in_number and _is_tail(rest[0]),
-                    asides=asides,
-                )
-
-
-def _chunks(text: str) -> list[Chunk]:
+def chunks_of(text: str) -> list[Chunk]:
     return [
-        Chunk(found[0], word, found.start(), text.count(",", 0, found.start()))
-        for found in CHUNK.finditer(text)
-        if (word := plain(found[0]) or ("no" if found[0] == "#" else ""))
+        Chunk(found[0], folded_words(found[0]), found.start(), text.count(",", 0, found.start()))
+        for found in _CHUNK.finditer(text)
     ]
 
 
-def _lines(chunks: list[Chunk]) -> list[list[Chunk]]:
-    return [list(line) for _, line in groupby(chunks, key=lambda chunk: chunk.line)]
+def words_in(chunks: Sequence[Chunk]) -> list[str]:
+    return [word for chunk in chunks for word in chunk.words]
 
 
-def _may_begin(lead: list[Chunk], first: Chunk) -> bool:
-    if not lead:
-        return True
-    last = lead[-1]
-    ends_number = has_number(last.word) or (
-        _is_tail(last) and len(lead) > 1 and has_number(lead[-2].word)
-    )
-    return last.line != first.line or ends_number or last.word in BUILDING_WORDS | FLOOR_WORDS
-
-
-def _is_tail(chunk: Chunk) -> bool:
+def is_addition(chunk: Chunk, country: Country) -> bool:
     """Whether it could finish a house number. A direction belongs to the street."""
-    is_letter = len(chunk.word) == 1 and chunk.word.isalpha()
-    return chunk.text in FRACTIONS or (is_letter and chunk.word not in DIRECTIONS)
+    is_letter = (
+        len(chunk.word) == 1 and chunk.word.isalpha() and chunk.word not in country.directions
+    )
+    return (
+        is_letter or chunk.word in country.number_additions or bool(_FRACTION.fullmatch(chunk.text))
+    )
 
 
-def _names_place(line: list[Chunk], name_keys: set[str]) -> bool:
-    words = [chunk.word for chunk in line]
-    if is_private(words):
-        return False
-    # "Dr Rao" is no street, and neither is the "Block 4" of a building.
-    if not SUFFIXES.isdisjoint(words[1:]) or not LOCALITY_WORDS.isdisjoint(words[1:]):
-        return True
-    after_numbers = [0, *(at + 1 for at, word in enumerate(words) if has_number(word))]
-    return any(join_key(words[start:]) in name_keys for start in after_numbers)
+def street_starts(chunks: list[Chunk], country: Country) -> Iterator[tuple[int, str]]:
+    """Each point where a street could begin, from the left, and the house number before it.
 
-
-def _house_numbers(lead: list[Chunk]) -> list[int]:
-    """Where the lead has a number that is neither a flat's nor a fraction."""
-    return [
-        at
-        for at, chunk in enumerate(lead)
-        if has_number(chunk.word)
-        and not (at and (chunk.text in FRACTIONS or lead[at - 1].word in UNIT_WORDS))
-    ]
-
-
-def _set_aside(
-    rest: list[Chunk], name_keys: set[str], whole_lines: bool
-) -> tuple[list[Chunk], list[tuple[int, str]]]:
-    """Takes out the units that stand among the place's words, and perhaps other private lines."""
-    kept: list[Chunk] = []
-    asides = []
-    for line in _lines(rest):
-        words = [chunk.word for chunk in line]
-        if whole_lines and kept and is_private(words) and join_key(words) not in name_keys:
-            own = line
+    A street that the gazetteer lacks is never passed over, or its town would be taken for one.
+    """
+    number, number_at = "", -1
+    for at, chunk in enumerate(chunks):
+        last = chunks[at - 1]
+        if number:
+            is_start = all(is_addition(each, country) for each in chunks[number_at + 1 : at])
         else:
-            own = _units(line if kept else line[1:])
-        kept += [chunk for chunk in line if chunk not in own]
-        if own:
-            asides.append((len(_lines(kept)), " ".join(chunk.text for chunk in own)))
-    return kept, asides
+            is_start = (
+                not at
+                or last.line != chunk.line
+                or last.is_number
+                or last.word in country.buildings
+            )
+        if is_start and chunk.words:
+            yield at, number
+        is_unit = at and (
+            last.word in country.units or last.word in country.floors or last.text == "#"
+        )
+        if chunk.is_number and not is_unit and not (number and is_addition(chunk, country)):
+            if at and not country.is_number_first:
+                return
+            number, number_at = chunk.text, at
+        elif at and last.line == chunk.line and chunk.word in country.suffixes:
+            return
 
 
-def _units(line: list[Chunk]) -> list[Chunk]:
-    own = {chunk for chunk in line if chunk.text.startswith("#")}
-    for first, second in pairwise(line):
-        if first.text == "#" or is_unit(first.word, second.word):
-            own |= {first, second}
-    return [chunk for chunk in line if chunk in own]
+def read_rest(chunks: list[Chunk], place: Place, text: str) -> Rest | None:
+    """None if it holds a word that is neither the place's town nor the customer's own."""
+    country, at = place.country, 0
+    if (
+        not country.is_number_first
+        and chunks
+        and chunks[0].is_number
+        and not _postcode(chunks, place)
+    ):
+        at = 1
+        while (
+            chunks[at:] and chunks[at].line == chunks[0].line and is_addition(chunks[at], country)
+        ):
+            at += 1
+    number = " ".join(chunk.text for chunk in chunks[:at])
+    states = (name for name, state in country.state_forms.items() if state == place.state)
+    parts = {"city": [place.city], "state": [place.state, *states], "postcode": [place.postcode]}
+    own: list[Chunk] = []
+    postcode, has_typo = "", False
+    while rest := chunks[at:]:
+        follows_own = bool(own) and own[-1] == chunks[at - 1] and own[-1].line == rest[0].line
+        if follows_own and (len(rest[0].word) == 1 or _takes_a_name(own[-1], country)):
+            found = None  # The B of "Apt 4 B" is no start of Baltimore.
+        elif "postcode" in parts and (size := _postcode(rest, place)):
+            found, postcode = (
+                ("postcode", size, False),
+                " ".join(c.text for c in rest[:size]).upper(),
+            )
+        else:
+            found = _town_part(rest, parts, country)
+        if found:
+            del parts[found[0]]
+            at, has_typo = at + found[1], has_typo or found[2]
+        elif not parts and country_code(text[rest[0].start :]) == country.code:
+            break
+        elif size := 1 if "postcode" not in parts else _own_size(rest, country, follows_own):
+            own += rest[:size]
+            at += size
+        else:
+            return None
+    return Rest(number, " ".join(chunk.text for chunk in own), postcode, has_typo)
+
+
+def _postcode(chunks: list[Chunk], place: Place) -> int:
+    """How many chunks hold the place's postcode, with any ending that narrows it to a few houses."""
+    for size in range(min(2, len(chunks)), 0, -1):
+        typed = " ".join(chunk.text for chunk in chunks[:size])
+        if (split := place.country.split_postcode(typed)) and split[0] == place.postcode:
+            # Half of an ending is kept as well: the 1A of NP20 1AB.
+            is_ending = (
+                not split[1]
+                and place.country.rules.needs_whole_postcode
+                and len(chunks) == size + 1
+            )
+            return size + (is_ending and len(chunks[-1].text) < 3 and chunks[-1].is_number)
+    return 0
+
+
+def _town_part(
+    chunks: list[Chunk], parts: dict[str, list[str]], country: Country
+) -> tuple[str, int, bool] | None:
+    """The part that comes next, how many chunks it takes, and whether they hold a typo."""
+    for slips in (0, 1):
+        for size in range(min(len(chunks), 6), 0, -1):
+            words = words_in(chunks[:size])
+            for label, names in parts.items():
+                for name in map(folded_words, filter(None, names)):
+                    for key in ("".join, country.city_key):
+                        typed, wanted = key(words), key(name)
+                        if slips and not (len(typed) >= SHORTEST_WITH_TYPO and typed.isalpha()):
+                            continue
+                        ends = (
+                            range(len(typed) - slips, len(typed) + slips + 1)
+                            if size == len(chunks)
+                            else [None]
+                        )
+                        if typed and any(
+                            OSA.distance(typed, wanted[:end]) <= slips for end in ends
+                        ):
+                            return label, size, bool(slips)
+    return None
+
+
+def _takes_a_name(chunk: Chunk, country: Country) -> bool:
+    return chunk.text == "#" or chunk.word in country.units
+
+
+def _own_size(chunks: list[Chunk], country: Country, follows_own: bool) -> int:
+    """How many of the chunks are a unit, a floor or a note, which belong to no place."""
+    first, line = chunks[0], [chunk for chunk in chunks if chunk.line == chunks[0].line]
+    if (
+        first.words
+        and first.words[0] in country.opening_words
+        or line[-1].word in country.buildings
+    ):
+        return len(line)
+    marks = (*country.units, *country.bare_units, *country.floors, *country.floor_names)
+    # The last chunk may be a unit's word that is still being typed.
+    is_mark = any(
+        mark.startswith(first.word) if len(chunks) == 1 else mark == first.word for mark in marks
+    )
+    is_name = is_ordinal(first.word) or first.text[0] == "#" or not first.word
+    is_short = len(first.word) < (5 if follows_own else 4) and (
+        is_number(first.word) or len(first.word) == 1
+    )
+    return int(is_mark or is_name or is_short or (follows_own and len(first.word) < 3))

@@ -1,25 +1,30 @@
 """What each way of locating an address hands back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from doorstep.arrays import Floats, Ints
+from doorstep.gazetteer import Layer
 from doorstep.records import Precision
 
+# One fix says nothing about scatter, so every door starts from this much.
+BASE_SCALE_M = 20.0
 
-@dataclass(slots=True)
-class Evidence:
-    """The places that an estimate was made from, best first, with their named score parts."""
 
-    places: Ints
-    parts: dict[str, Floats]
+class Weighed(NamedTuple):
+    """A door that an estimate was made from, with its named scores."""
+
+    text: str
+    point: tuple[float, float]
+    parts: dict[str, float]
 
 
 @dataclass(slots=True)
 class Estimate:
-    xyz: Floats
+    point: tuple[float, float]
     precision: Precision
     method: str
-    # How hard this one looks. Calibration turns it into a radius.
-    scale_m: float
-    reasons: tuple[str, ...] = ()
-    evidence: Evidence | None = None
+    scale_m: float  # how hard this one looks; calibration turns it into a radius
+    layer: Layer = Layer.HISTORY
+    country: str = ""
+    weighed: Callable[[], list[Weighed]] = list  # best first, and worked out only if asked for

@@ -4,16 +4,17 @@ The start is a straight line between the nearest doors on the number's own side.
 on the history's own doors then shifts the point, since numbers jump at blocks and streets bend.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from doorstep.arrays import Floats, Ints, Mask
-from doorstep.earth import distance
-from doorstep.geocode.estimate import Estimate, Evidence
+from doorstep.earth import distance, to_degrees
+from doorstep.gazetteer import Layer
+from doorstep.geocode.estimate import BASE_SCALE_M, Estimate, Weighed
+from doorstep.geocode.neighbours import NO_DOOR, Doors, Neighbours
 from doorstep.geocode.network import Networks
-from doorstep.geocode.places import BASE_SCALE_M, Places
-from doorstep.geocode.streets import NO_DOOR, Doors
 
 SLOTS = 8
 BELOW, ABOVE, OPPOSITE_BELOW, OPPOSITE_ABOVE = 0, 2, 4, 6
@@ -21,7 +22,7 @@ BELOW, ABOVE, OPPOSITE_BELOW, OPPOSITE_ABOVE = 0, 2, 4, 6
 OPPOSITE_COST = 30
 # Beyond the street's last known door by more than this, only the street is known.
 MAX_EXTRAPOLATION = 100
-UNUSUAL_GAP = 2000
+FAR_GAP = 2000
 _PAIRS = np.triu_indices(SLOTS, 1)
 
 
@@ -36,13 +37,13 @@ class Layout(NamedTuple):
     features: Floats
 
 
-def lay_out(doors: list[Doors], places: Places, numbers: list[int]) -> Layout:
+def lay_out(doors: list[Doors], neighbours: Neighbours) -> Layout:
     rows = np.array([each.rows for each in doors])
     present = rows != NO_DOOR
     wanted = np.array([each.number for each in doors])[:, None]
-    theirs = np.array([[numbers[row] for row in each.rows] for each in doors])
+    theirs = neighbours.store.columns["doors.number"][rows].astype(int)
     gaps = np.where(present, np.abs(theirs - wanted), np.inf)
-    points = places.xyz[rows]
+    points = np.nan_to_num(neighbours.xyz(rows.tolist()))
 
     start = np.einsum("bs,bsx->bx", _straight_line(gaps), points)
     offsets = (points - start[:, None]) * present[..., None]
@@ -84,30 +85,38 @@ def _features(wanted: Ints, theirs: Ints, present: Mask, offsets: Floats, reach:
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
-def interpolate(
-    doors: list[Doors], places: Places, numbers: list[int], networks: Networks
-) -> list[Estimate]:
-    layout = lay_out(doors, places, numbers)
-    points, scales = layout.start, layout.scale_m
+def interpolate(doors: list[Doors], neighbours: Neighbours, networks: Networks) -> list[Estimate]:
+    layout = lay_out(doors, neighbours)
+    points, scales, gaps = layout.start, layout.scale_m, layout.gaps.min(1)
     if "interpolation" in networks:
         outputs = networks.run("interpolation", layout.features)
         # No example has a door of the same number, such as 53 for 53-A. It needs no shift.
-        outputs[layout.gaps.min(1) == 0] = 0
+        outputs[gaps == 0] = 0
         points = points + np.einsum("bs,bsx->bx", outputs[:, :SLOTS], layout.offsets)
         scales = scales * np.exp(np.clip(outputs[:, SLOTS], -3, 3))
     below = layout.present[:, [BELOW, OPPOSITE_BELOW]].any(1)
     above = layout.present[:, [ABOVE, OPPOSITE_ABOVE]].any(1)
-    placed = (below & above) | (layout.gaps.min(1) <= MAX_EXTRAPOLATION)
-    estimates = []
-    for index, each in enumerate(doors):
-        slots = np.argsort(layout.gaps[index], kind="stable")[: layout.present[index].sum()]
-        evidence = Evidence(np.array(each.rows)[slots], {"numbers_away": layout.gaps[index, slots]})
-        estimate = Estimate(points[index], "interpolated", "interpolation", float(scales[index]))
-        if not placed[index]:
-            estimate.precision = "street"
-            if (gap := float(layout.gaps[index].min())) > UNUSUAL_GAP:
-                # No history has examples this far out, so take a metre for each number.
-                estimate.reasons, estimate.scale_m = ("unusual_number",), min(gap, 10_000)
-        estimate.evidence = evidence
-        estimates.append(estimate)
-    return estimates
+    is_placed = gaps <= np.where(below & above, FAR_GAP, MAX_EXTRAPOLATION)
+    # No history has examples this far out, so take a metre for each number.
+    scales = np.where(gaps > FAR_GAP, np.minimum(gaps, 10_000), scales)
+    layers = neighbours.store.values["doors.layer"]
+    return [
+        Estimate(
+            (lat, lon), "interpolated" if placed else "street", "interpolation", scale_m,
+            Layer(layers[max(each.rows)]), weighed=partial(_weighed, each, neighbours),
+        )
+        for each, (lat, lon), scale_m, placed in zip(
+            doors, to_degrees(points).tolist(), scales.tolist(), is_placed.tolist(), strict=True
+        )
+    ]  # fmt: skip
+
+
+def _weighed(doors: Doors, neighbours: Neighbours) -> list[Weighed]:
+    store, numbers = neighbours.store, neighbours.store.values["doors.number"]
+    gaps = sorted((abs(numbers[row] - doors.number), row) for row in doors.rows if row != NO_DOOR)
+    found = ((gap, row, store.door(row).point) for gap, row in gaps)
+    return [
+        Weighed(store.house(row), point, {"numbers_away": gap})
+        for gap, row, point in found
+        if point
+    ]

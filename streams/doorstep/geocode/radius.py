@@ -5,9 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from doorstep.arrays import Floats
+from doorstep.gazetteer import Layer
 from doorstep.geocode.estimate import Estimate
 
 COVERAGE = 0.9
@@ -20,8 +18,12 @@ ASSUMED_FIX_ERROR_M = 75.0
 MIN_POSTCODE_RADIUS_M = 1000.0
 
 
-def _groups(estimate: Estimate) -> tuple[str, str]:
-    return f"{estimate.method}/{estimate.precision}", estimate.method
+def _groups(estimate: Estimate) -> tuple[str, str, str]:
+    """The narrowest first. Each country and layer of points has a calibration of its own."""
+    level = f"{estimate.method}/{estimate.precision}"
+    # A search's scale already allows for how much of the address it matched.
+    own = estimate.method if estimate.method == "retrieval" else level
+    return f"{estimate.country}/{estimate.layer:d}/{own}", level, estimate.method
 
 
 @dataclass(frozen=True)
@@ -30,29 +32,27 @@ class Radii:
     factors: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def calibrate(cls, estimates: Sequence[Estimate], errors_m: Floats, floor_m: float) -> "Radii":
+    def calibrate(
+        cls, estimates: Sequence[Estimate], errors_m: Sequence[float], floor_m: float
+    ) -> "Radii":
         """From answers for addresses that were kept out of the index, and how far each missed."""
         needed: dict[str, list[float]] = defaultdict(list)
         for estimate, error in zip(estimates, errors_m, strict=True):
-            for group in _groups(estimate):
+            for group in set(_groups(estimate)) if estimate.layer != Layer.ATLAS else ():
                 needed[group].append(error / estimate.scale_m if error > floor_m else 0.0)
-        return cls(
-            floor_m,
-            {
-                group: _bound(ratios)
-                for group, ratios in needed.items()
-                if len(ratios) >= MIN_SAMPLES
-            },
-        )
+        return cls(floor_m, {g: _bound(r) for g, r in needed.items() if len(r) >= MIN_SAMPLES})
 
     def of(self, estimate: Estimate) -> int:
-        level, method = _groups(estimate)
-        factor = self.factors.get(level) or self.factors.get(method) or UNCALIBRATED_FACTOR
-        floor = MIN_POSTCODE_RADIUS_M if estimate.precision == "postcode" else self.floor_m
-        return math.ceil(max(floor, factor * estimate.scale_m))
+        if estimate.layer in (Layer.ATLAS, Layer.LIVE):  # these come with a radius of their own
+            return math.ceil(estimate.scale_m)
+        own, level, method = map(self.factors.get, _groups(estimate))
+        floor = MIN_POSTCODE_RADIUS_M if estimate.method == "postcode" else self.floor_m
+        return math.ceil(
+            max(floor, (own or level or method or UNCALIBRATED_FACTOR) * estimate.scale_m)
+        )
 
 
 def _bound(ratios: list[float]) -> float:
     rank = math.ceil((len(ratios) + 1) * COVERAGE)
     # Where every miss was under the floor, a hard case must still get a wider circle.
-    return max(float(np.sort(ratios)[rank - 1]), 0.5)
+    return max(float(sorted(ratios)[rank - 1]), 0.5)

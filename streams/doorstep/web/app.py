@@ -24,7 +24,6 @@ from doorstep.web.routes.hotspots import map_routes
 from doorstep.web.routes.openapi import add_components
 from doorstep.web.routes.pages import STATIC, page_routes
 from doorstep.web.settings import WebSettings
-from doorstep.web.tidy import Tidier
 
 DESCRIPTION = """Completes, locates and scores addresses, and shows where deliveries go wrong.
 
@@ -63,9 +62,8 @@ def create_app(
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    completer = Completer.of(pipeline.bundle.path, pipeline.models)
-    tidier = Tidier.of(pipeline.bundle.path, completer.places)
-    app.include_router(checkout_routes(completer, tidier, settings))
+    completer = Completer.of(pipeline.bundle.path, pipeline.models, pipeline.gazetteer)
+    app.include_router(checkout_routes(completer, pipeline, settings))
     app.include_router(enrichment_routes(pipeline, settings))
     app.include_router(map_routes(board, pipeline.bundle))
     app.include_router(page_routes(completer.places, settings))

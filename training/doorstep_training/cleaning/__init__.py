@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doorstep.address import MAX_LENGTH
-from doorstep.address.lexicon import save_lexicons
+from doorstep.gazetteer.files import save_lexicons
 from doorstep_training.cleaning.learn import learn_lexicons
-from doorstep_training.cleaning.sightings import words_in
+from doorstep_training.cleaning.sightings import Text, words_in
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class CleaningSettings:
 
 
 def learn_cleaner(
-    counts: Mapping[str, int],
+    counts: Mapping[Text, int],
     out: Path,
     *,
     seed: int = 0,
@@ -25,16 +25,19 @@ def learn_cleaner(
     device: str = "cpu",
     reuse: Path | None = None,
     settings: CleaningSettings | None = None,
+    min_doors: int = 1,
 ) -> None:
-    """Writes `address/` and `models/order/` in the bundle, from texts and how often each came.
+    """Writes the lexicon and `models/order/` in the bundle, from texts and how often each came.
 
     With `reuse`, an earlier bundle, the order model is copied and only the lexicon is learned.
     """
     usable = {
-        text: count for text, count in counts.items() if count > 0 and len(text) <= MAX_LENGTH
+        text: count for text, count in counts.items() if count > 0 and len(text[0]) <= MAX_LENGTH
     }
     lexicons, sightings = learn_lexicons(usable, seed)
-    save_lexicons(lexicons, out / "address")
+    for lexicon in lexicons.values():
+        lexicon.tables.min_doors = min_doors
+    save_lexicons(lexicons, out)
     order = Path("models", "order")
     if reuse is None:
         from doorstep_training.order.learn import learn_order  # imports torch

@@ -4,12 +4,12 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from doorstep.address.cleaner import Cleaner
-from doorstep.address.country import Country, countries
-from doorstep.address.lexicon import Lexicon
-from doorstep_training.cleaning.sightings import Sighting, observe, words_in
+from doorstep.address import Cleaner, Country, country_rules
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.lexicon import Lexicon
+from doorstep_training.cleaning.sightings import Sighting, Text, observe, words_in
 from doorstep_training.cleaning.slips import find_slips
-from doorstep_training.cleaning.tally import doors_with_units, tally
+from doorstep_training.cleaning.tally import known_units, tally
 from doorstep_training.cleaning.threshold import tune_threshold
 
 SECOND_COUNTRY_ADDRESSES = 50
@@ -23,60 +23,72 @@ def _by_country(sightings: Iterable[Sighting]) -> dict[str, list[Sighting]]:
     return dict(sorted(grouped.items()))
 
 
-def _is_placed(sighting: Sighting, country: Country) -> bool:
+def _rules_for(code: str, sightings: Sequence[Sighting]) -> Country:
+    """For a country with no file, the history shows on which side of the street the number stands."""
+    numbered = [
+        each.is_number_last for each in sightings if each.get("number") and each.get("street")
+    ]
+    return country_rules(code, 2 * sum(numbered) <= len(numbered) if numbered else None)
+
+
+def _is_placed(sighting: Sighting) -> bool:
     """Whether anything proves its country."""
+    country = country_rules(sighting.country)
     is_listed = country.city_key(words_in(sighting.get("city"))) in country.cities
-    return bool(is_listed or sighting.get("state") or sighting.get("postcode"))
+    return bool(sighting.text[1] or is_listed or sighting.get("state") or sighting.get("postcode"))
 
 
-def _only_country(found: Mapping[str, list[Sighting]], rules: Mapping[str, Country]) -> str | None:
+def _only_country(found: Mapping[str, list[Sighting]]) -> str | None:
     """Where an address with no proof must be. In a history of two countries, that is neither."""
-    usual = max(found, key=lambda code: len(found[code]), default=None)
-    abroad = (
-        _is_placed(each, rules[code]) for code in found if code != usual for each in found[code]
-    )
-    return usual if sum(abroad) < SECOND_COUNTRY_ADDRESSES else None
+    placed = {code: sum(map(_is_placed, sightings)) for code, sightings in found.items()}
+    usual = max(found, key=lambda code: (placed[code], len(found[code])), default=None)
+    abroad = sum(count for code, count in placed.items() if code != usual)
+    return usual if abroad < SECOND_COUNTRY_ADDRESSES else None
 
 
 def _first_reading(
-    counts: Mapping[str, int], rules: Mapping[str, Country]
+    counts: Mapping[Text, int],
 ) -> tuple[dict[str, Lexicon], list[Sighting], list[Sighting]]:
-    """By the rules alone: draft lexicons, the sightings that stand, and those to read again."""
-    found = _by_country(observe(Cleaner({}, list(rules.values())), sorted(counts.items())))
-    usual = _only_country(found, rules)
+    """With no history: draft lexicons, the sightings that stand, and those to read again."""
+    ordered = sorted(counts.items(), key=lambda item: (item[0][0], item[0][1] or ""))
+    found = _by_country(observe(Cleaner(Gazetteer()), ordered))
+    usual = _only_country(found)
     drafts: dict[str, Lexicon] = {}
     sure: list[Sighting] = []
     doubtful: list[Sighting] = []
     for code, sightings in found.items():
+        country = _rules_for(code, sightings)
         tidy: list[Sighting] = []
         for each in sightings:
-            is_tidy = each.is_tidy and (code == usual or _is_placed(each, rules[code]))
-            (tidy if is_tidy else doubtful).append(each)
-        scrubbed = list(map(find_slips(tidy, rules[code]).removed_from, tidy))
+            (tidy if each.is_tidy and (code == usual or _is_placed(each)) else doubtful).append(
+                each
+            )
+        scrubbed = list(map(find_slips(tidy, country).removed_from, tidy))
         for each, cleared in zip(tidy, scrubbed, strict=True):
             is_sure = cleared is each and (each.get("city") or each.get("postcode"))
-            (sure if is_sure else doubtful).append(each)
-        drafts[code] = tally(scrubbed, rules[code])
+            (sure if is_sure and not country.rules.keeps_text else doubtful).append(each)
+        drafts[code] = tally(scrubbed, country)
     return drafts, sure, doubtful
 
 
 def learn_lexicons(
-    counts: Mapping[str, int], seed: int = 0, rules: Sequence[Country] = ()
+    counts: Mapping[Text, int], seed: int = 0
 ) -> tuple[dict[str, Lexicon], list[Sighting]]:
     """The lexicons, and those addresses of the history that hold no typo.
 
-    The rules alone parse the history. Its tidy addresses, less their typos, make a draft lexicon,
-    and the draft reads the rest again.
+    The rules and the atlas parse the history. Its tidy addresses, less their typos, make a draft
+    lexicon, and the draft reads the rest again.
     """
-    by_code = {country.code: country for country in rules or countries()}
-    drafts, sure, doubtful = _first_reading(counts, by_code)
-    again = observe(Cleaner(drafts, rules), ((each.text, each.orders) for each in doubtful))
+    drafts, sure, doubtful = _first_reading(counts)
+    again = observe(
+        Cleaner(Gazetteer.of_lexicons(drafts)), ((each.text, each.orders) for each in doubtful)
+    )
     lexicons, spotless = {}, []
     for code, sightings in _by_country([*sure, *again]).items():
-        country = by_code[code]
+        country = _rules_for(code, sightings)
         scrubbed = list(map(find_slips(sightings, country).removed_from, sightings))
         lexicons[code] = lexicon = tally(scrubbed, country)
-        lexicon.tables.doors_with_units = doors_with_units(scrubbed)
+        lexicon.tables.units, lexicon.tables.doors_with_units = known_units(scrubbed)
         lexicon.tables.threshold = tune_threshold(scrubbed, country, random.Random(seed))
         spotless += [a for a, b in zip(sightings, scrubbed, strict=True) if a is b]
     return lexicons, spotless

@@ -5,26 +5,28 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from doorstep.address.cleaner import Cleaner
-from doorstep.address.country import Country
+from doorstep.address import Cleaner
+from doorstep.address.countries import Country
+from doorstep.address.format.keys import house_number
+from doorstep.address.format.standard import put_in_order, written
 from doorstep.address.reading import Part
-from doorstep.address.standard import put_in_order, written
-from doorstep.address.street_names import house_number
-from doorstep.address.tokens import CACHED_WORDS, Token, is_number, texts, tokenize
+from doorstep.address.text.tokens import CACHED_WORDS, Token, is_number, texts, tokenize
 
 # People's names and stray notes are nothing to learn spelling from.
 PRIVATE = frozenset(("care_of", "other", "country"))
+Text = tuple[str, str | None]  # an address, and the code of its country if a field gave it
 Line = tuple[str, str]  # a component's name and its text
 
 
 class Sighting(NamedTuple):
-    text: str
+    text: Text
     orders: int
     country: str
     lines: tuple[Line, ...]  # in standard order
     number: int | None
     key: str
     is_tidy: bool  # it parsed with no guess, so it can teach before anything else is known
+    is_number_last: bool
 
     @property
     def weight(self) -> float:
@@ -50,6 +52,8 @@ def words_in(text: str) -> tuple[str, ...]:
 
 def _street_as_written(part: Part, country: Country) -> str:
     """West Liberty Rd abbreviates its suffix and not its West, so West is part of the name."""
+    if part.name or not country.directions:
+        return str(part)
     typed = [
         token.edit.before[0].raw.title()
         if token.edit and token.edit.kind == "format" and token.text in country.same
@@ -64,36 +68,54 @@ def _street_as_written(part: Part, country: Country) -> str:
     return str(part if spells_out_suffix else Part(part.label, tokens))
 
 
-def observe(cleaner: Cleaner, counts: Iterable[tuple[str, int]]) -> Iterator[Sighting]:
+def observe(cleaner: Cleaner, counts: Iterable[tuple[Text, int]]) -> Iterator[Sighting]:
     shared: dict[Line, Line] = {}
     for text, orders in counts:
-        reading = cleaner.read(text)
+        reading = cleaner.read(*text)
         reader = cleaner.readers[reading.country]
         country = reader.country
         reader.resolve(reading)
         is_tidy = not any(
             token.edit and token.edit.kind == "lookalike" for token in reading.tokens()
         )
-        if country.has_street_line:
+        if country.has_numbered_streets:
             street = reading.part("street")
             is_disguised = street and any(
                 is_number(w) and not w.isdigit() for w in texts(street.tokens)
             )
-            is_tidy &= reading.in_order and not reading.part("other") and not is_disguised
+            is_tidy &= (
+                (reading.in_order or country.rules.keeps_text)
+                and not reading.part("other")
+                and not is_disguised
+            )
+        labels = [part.label for part in reading.parts if part.label in ("number", "street")]
         put_in_order(reading, country)
         lines = []
         for part in reading.parts:
-            if part.label in PRIVATE or part.is_inferred:
+            # What the atlas fills in is kept, so that a street's doors all have one town.
+            is_guessed = part.is_inferred and (reading.known or not country.has_numbered_streets)
+            if part.label in PRIVATE or is_guessed:
                 continue
             line_text = str(part)
-            if part.label == "street" and country.has_street_line:
+            if part.label == "street" and country.has_numbered_streets:
                 line_text = _street_as_written(part, country)
             elif part.label == "postcode":
-                match = country.postcode.fullmatch(line_text)
-                line_text = match[1] if match else ""
+                line_text = (country.split_postcode(line_text) or ("",))[0]
+            elif part.label == "city":
+                end = country.town_end(texts(part.tokens))
+                line_text = str(Part("", part.tokens[:end])) if part.tokens[end:] else line_text
             if line_text:
                 lines.append(shared.setdefault(line := (part.label, line_text), line))
         door = reading.part("number")
-        number = house_number(door.tokens) if door else None
-        key = reader.keys.door(written(reading, country)[0])
-        yield Sighting(text, orders, country.code, tuple(lines), number, key, is_tidy)
+        number = house_number(str(door)) if door else None
+        key = reader.gazetteer.keys.door(written(reading, country)[0])
+        yield Sighting(
+            text,
+            orders,
+            country.code,
+            tuple(lines),
+            number,
+            key,
+            is_tidy,
+            labels == ["street", "number"],
+        )

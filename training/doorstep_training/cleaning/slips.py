@@ -1,16 +1,17 @@
 """Finds the history's own typos: a rare spelling beside a common one is not a name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rapidfuzz.distance import OSA
 
-from doorstep.address.country import Country
-from doorstep.address.gazetteer import WELL_KNOWN, Gazetteer, Name
+from doorstep.address.correct.spelling import allowed_edits
+from doorstep.address.correct.streets import Match
+from doorstep.address.countries import Country
 from doorstep.address.reader import Reader
-from doorstep.address.spelling import allowed_edits
-from doorstep.address.streets import Match
+from doorstep.gazetteer import CountryGazetteer, Gazetteer
+from doorstep.gazetteer.rows import WELL_KNOWN, Place, Street
 from doorstep_training.cleaning.sightings import Line, Sighting, words_in
 from doorstep_training.cleaning.tally import tally
 
@@ -54,87 +55,121 @@ class Slips:
         return sighting if len(lines) == len(sighting.lines) else sighting._replace(lines=lines)
 
 
+class _Places:
+    """The history's places, by their cities and their postcodes."""
+
+    def __init__(self, gazetteer: CountryGazetteer) -> None:
+        store = gazetteer.store
+        self.all = [store.place[row] for row in range(store.count("places"))]
+        self.by_city: dict[str, list[Place]] = defaultdict(list)
+        self.by_postcode: dict[str, list[Place]] = defaultdict(list)
+        for place in self.all:
+            if place.town.city:
+                self.by_city[place.town.city].append(place)
+            if place.town.postcode:
+                self.by_postcode[place.town.postcode].append(place)
+        self.sizes = {city: _size(places) for city, places in self.by_city.items()}
+
+
+def _size(places: Iterable[Place]) -> float:
+    return sum(place.addresses for place in places)
+
+
 def find_slips(sightings: Sequence[Sighting], country: Country) -> Slips:
-    reader = Reader(country, tally(sightings, country))
+    gazetteer = Gazetteer.of_lexicons({country.code: tally(sightings, country)})[country.code]
+    reader, places = Reader(gazetteer), _Places(gazetteer)
     return Slips(
         country,
-        set(_cities(reader.gazetteer)),
-        set(_postcodes(reader.gazetteer)),
-        set(_streets(reader) if country.has_street_line else ()),
-        set(_words(reader, sightings)),
+        set(_cities(gazetteer, places)),
+        set(_postcodes(gazetteer, places)),
+        set(_streets(reader, places) if country.has_numbered_streets else ()),
+        set(_words(reader, places, sightings)),
     )
 
 
-def _cities(gazetteer: Gazetteer) -> Iterator[str]:
-    country, places = gazetteer.country, gazetteer.places
-    sizes = {city: gazetteer.addresses(found) for city, found in gazetteer.by_city.items()}
+def _cities(gazetteer: CountryGazetteer, places: _Places) -> Iterator[str]:
+    country, sizes = gazetteer.country, places.sizes
     commonest = sorted(sizes, key=lambda city: -sizes[city])[:50]
-    spelled = {
-        city: "".join(words_in(places[found[0]].city)) for city, found in gazetteer.by_city.items()
-    }
-    for city, found in gazetteer.by_city.items():
+    spelled = {city: "".join(words_in(found[0].city)) for city, found in places.by_city.items()}
+    for city, found in places.by_city.items():
+        is_listed = any(
+            place.is_town and not place.addresses for place in gazetteer.towns.named[city]
+        )
         if city in country.cities:
             continue
-        postcodes = {places[number].postcode for number in found} - {""}
-        beside = [number for postcode in postcodes for number in gazetteer.by_postcode[postcode]]
-        rivals = {gazetteer.city_keys[number] for number in beside} - {""} or commonest
+        postcodes = {place.town.postcode for place in found} - {""}
+        beside = [place for postcode in postcodes for place in places.by_postcode[postcode]]
+        if (
+            is_listed
+            and any(gazetteer.towns.area[p.town].checks["city"] != "suspicious" for p in found)
+            and postcodes
+        ):
+            continue
+        rivals = {place.town.city for place in beside} - {""} or commonest
         is_typo = any(
             _could_be_slips(sizes[city], sizes[rival])
             and (
                 OSA.distance(spelled[city], spelled[rival]) <= min(2, allowed_edits(city))
-                or (rival in city and country.has_street_line)
+                or (rival in city and country.has_numbered_streets)
             )
             for rival in rivals
         )
         # "Blue house" before a state is no town, and nor is a locality that came last.
-        if country.has_street_line:
-            is_stray = gazetteer.addresses(beside) > 50 * sizes[city]
+        if country.has_numbered_streets:
+            is_stray = _size(beside) > 50 * sizes[city]
         else:
-            key = country.name_key(words_in(places[found[0]].city))
-            is_stray = sum(name.addresses for name in gazetteer.by_name.get(key, ())) > sizes[city]
+            localities = gazetteer.named(words_in(found[0].city))
+            is_stray = sum(each.addresses for each in localities) > sizes[city]
         if is_typo or is_stray:
             yield city
 
 
-def _postcodes(gazetteer: Gazetteer) -> Iterator[tuple[str, str]]:
+def _postcodes(gazetteer: CountryGazetteer, places: _Places) -> Iterator[tuple[str, str]]:
     """Pairs of city and postcode that are rare for the city, and for the postcode too or tiny."""
+    country = gazetteer.country
     pairs: Counter[tuple[str, str]] = Counter()
-    for city, place in zip(gazetteer.city_keys, gazetteer.places, strict=True):
-        if city and place.postcode:
-            pairs[city, place.postcode] += round(place.addresses)
-    sizes = {city: gazetteer.addresses(found) for city, found in gazetteer.by_city.items()}
+    for place in places.all:
+        if place.town.city and place.town.postcode:
+            pairs[place.town.city, place.town.postcode] += round(place.addresses)
     for (city, postcode), count in pairs.items():
-        is_rare = gazetteer.addresses(gazetteer.by_postcode[postcode]) > WELL_KNOWN * count
-        is_tiny = count <= 2 and sizes[city] > 1000 and gazetteer.country.has_street_line
-        if is_tiny or (is_rare and sizes[city] > WELL_KNOWN * count):
+        if any(p.town.city == city and not p.addresses for p in gazetteer.towns.coded[postcode]):
+            continue  # The atlas has that pair.
+        is_rare = _size(places.by_postcode[postcode]) > WELL_KNOWN * count
+        has_large_postcodes = country.has_numbered_streets and not country.rules.keeps_text
+        is_tiny = count <= 2 and places.sizes[city] > 1000 and has_large_postcodes
+        if is_tiny or (is_rare and places.sizes[city] > WELL_KNOWN * count):
             yield city, postcode
 
 
-def _streets(reader: Reader) -> Iterator[tuple[str, str, str]]:
+def _streets(reader: Reader, places: _Places) -> Iterator[tuple[str, str, str]]:
     gazetteer, country = reader.gazetteer, reader.country
+    in_place: dict[int, list[Street]] = defaultdict(list)
+    for row in range(gazetteer.store.count("streets")):
+        in_place[gazetteer.store.street[row].place.row].append(gazetteer.store.street[row])
     areas: dict[frozenset[int], list[int]] = defaultdict(list)
-    for number, place in enumerate(gazetteer.places):
-        in_city = gazetteer.by_city.get(gazetteer.city_keys[number], gazetteer.townless)
-        areas[frozenset(gazetteer.by_postcode.get(place.postcode, in_city))].append(number)
-    for area, places in areas.items():
+    for place in places.all:
+        beside = places.by_postcode.get(place.town.postcode) or places.by_city.get(place.town.city)
+        areas[frozenset(each.row for each in beside) if beside else gazetteer.townless].append(
+            place.row
+        )
+    for area, rows in areas.items():
         sizes: dict[str, float] = defaultdict(float)
-        for name in (name for number in area for name in gazetteer.in_place.get(number, ())):
-            sizes[name.text] += name.addresses
+        for street in (street for row in area for street in in_place[row]):
+            sizes[street.name] += street.addresses
         largest = max(sizes.values(), default=0)
-        for name in (name for number in places for name in gazetteer.in_place.get(number, ())):
-            size, words = sizes[name.text], words_in(name.text)
+        for street in (street for row in rows for street in in_place[row]):
+            size, words = sizes[street.name], words_in(street.name)
             if not _could_be_slips(size, largest, SAME_OMISSION):
                 continue
-            matches = reader.resolver.streets.index(area).matches(words, None)
-            if any(_is_slip_for(name, size, match) for match in matches):
-                postcode = gazetteer.places[name.place].postcode
-                yield country.name_key(words), gazetteer.city_keys[name.place], postcode
+            matches = reader.resolver.streets.index[area].matches(words, None)
+            if any(_is_slip_for(street, size, match) for match in matches):
+                yield country.name_key(words), street.place.town.city, street.place.town.postcode
 
 
-def _is_slip_for(name: Name, size: float, match: Match) -> bool:
+def _is_slip_for(name: Street, size: float, match: Match) -> bool:
     """At most one slip a word away from a commoner street, and among its numbers."""
-    entries, parts = match.street.entries, match.parts
-    words, common = words_in(name.text), match.street.addresses
+    entries, parts = match.street.stretches, match.parts
+    words, common = words_in(name.name), match.street.addresses
     is_near = all(min(entry.blocks_from(n) for entry in entries) <= 2 for n in name.numbers)
     # Main St beside N Main St is usually real.
     if not is_near or "direction" in parts or "shortened" in parts:
@@ -147,16 +182,19 @@ def _is_slip_for(name: Name, size: float, match: Match) -> bool:
     return _could_be_slips(size, common, SAME_OMISSION if has_its_doors else SAME_TYPO)
 
 
-def _words(reader: Reader, sightings: Sequence[Sighting]) -> Iterator[str]:
-    vocabulary, speller = reader.vocabulary, reader.speller
+def _words(reader: Reader, places: _Places, sightings: Sequence[Sighting]) -> Iterator[str]:
+    vocabulary, speller = reader.gazetteer.vocabulary, reader.speller
     seen = set(reader.country.words)
+    city_words = {word for place in places.all for word in words_in(place.city)}
     for sighting in sightings:
         words = [word for _, text in sighting.lines for word in words_in(text)]
         for word in words:
             if word in seen or word not in vocabulary:
                 continue
             seen.add(word)
-            suspects = [o for o in speller.options(word) if _is_commoner(o.words, word, reader)]
+            suspects = [
+                o for o in speller.options(word) if _is_commoner(o.words, word, reader, city_words)
+            ]
             if suspects:
                 context = [other for other in words if other != word and other in vocabulary]
                 ranked = speller.weigh(word, context)
@@ -164,12 +202,12 @@ def _words(reader: Reader, sightings: Sequence[Sighting]) -> Iterator[str]:
                     yield word
 
 
-def _is_commoner(meant: Sequence[str], word: str, reader: Reader) -> bool:
-    vocabulary, (first, *rest) = reader.vocabulary, meant
-    if reader.country.has_street_line:
+def _is_commoner(meant: Sequence[str], word: str, reader: Reader, city_words: set[str]) -> bool:
+    vocabulary, (first, *rest) = reader.gazetteer.vocabulary, meant
+    if reader.country.has_numbered_streets:
         # Streets are judged whole. This is only for words run together, as in YorkRdTowson.
-        is_glued = len(rest) > 1 or (rest and not reader.gazetteer.city_words.isdisjoint(meant))
-        if not is_glued:
+        is_glued = len(rest) > 1 or (rest and not city_words.isdisjoint(meant))
+        if not is_glued or reader.country.unglued(word)[1]:
             return False
     common = min(vocabulary.together(first, rest)) if rest else vocabulary.count(first)
     return _could_be_slips(vocabulary.count(word), common, SAME_TYPO / 2, least=5)

@@ -8,13 +8,12 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
-from doorstep.address.country import Country
-from doorstep.address.gazetteer import Name, Place
-from doorstep.address.lexicon import Lexicon, Tables
-from doorstep.address.street_names import standard_street
-from doorstep.address.tokens import is_number
-from doorstep.address.vocabulary import PAIR_SHIFT
+from doorstep.address.countries import Country
+from doorstep.address.parse.street_names import standard_street
+from doorstep.address.text.tokens import is_number
 from doorstep.arrays import Ints
+from doorstep.gazetteer.lexicon import PAIR_SHIFT, Lexicon, NameCount, Tables, TownCount
+from doorstep.identity import letters
 from doorstep_training.cleaning.sightings import Line, Sighting, tokens_of, words_in
 
 MOST_PAIRS = 4_000_000
@@ -31,24 +30,26 @@ def _usual_forms(counts: Counter[str], key: Callable[[str], str]) -> dict[str, s
 
 
 def _names_of(sighting: Sighting, country: Country) -> list[str]:
-    labels = ("street",) if country.has_street_line else ("street", "locality")
+    labels = ("street",) if country.has_numbered_streets else ("street", "locality")
     return [text for label, text in sighting.lines if label in labels and "&" not in text]
 
 
 def _name_forms(sightings: Sequence[Sighting], country: Country) -> dict[str, str]:
     counts = Counter(text for sighting in sightings for text in _names_of(sighting, country))
     forms = _usual_forms(counts, lambda text: country.name_key(words_in(text)))
-    if not country.has_street_line:
+    if not country.has_numbered_streets:
         return {text: form for text, form in forms.items() if counts[form] > 1}
     return {
         text: form
-        if counts[form] >= OWN_FORM or "-" in form
+        if counts[form] >= OWN_FORM or "-" in form or country.rules.keeps_text
         else " ".join(token.raw for token in standard_street(tokens_of(form), country))
         for text, form in forms.items()
     }
 
 
-def _gazetteer(sightings: Sequence[Sighting], country: Country) -> tuple[list[Place], list[Name]]:
+def _gazetteer(
+    sightings: Sequence[Sighting], country: Country
+) -> tuple[list[TownCount], list[NameCount]]:
     cities = Counter(sighting.get("city") for sighting in sightings)
     city_forms = _usual_forms(cities, lambda city: country.city_key(words_in(city)))
     name_forms = _name_forms(sightings, country)
@@ -65,12 +66,12 @@ def _gazetteer(sightings: Sequence[Sighting], country: Country) -> tuple[list[Pl
         for text in _names_of(sighting, country):
             if form := name_forms.get(text):
                 weights[form, town] += weight
-                if sighting.number is not None and country.has_street_line:
+                if sighting.number is not None and country.has_numbered_streets:
                     numbers[form, town].add(sighting.number)
     towns = {town: number for number, town in enumerate(sorted(totals))}
-    places = [Place(*town, *(round(total, 1) for total in totals[town])) for town in towns]
+    places = [TownCount(*town, *(round(total, 1) for total in totals[town])) for town in towns]
     names = [
-        Name(form, towns[town], round(weight, 1), sorted(numbers.get((form, town), ())))
+        NameCount(form, towns[town], round(weight, 1), sorted(numbers.get((form, town), ())))
         for (form, town), weight in sorted(weights.items())
     ]
     return places, names
@@ -117,8 +118,8 @@ def _vocabulary(sightings: Sequence[Sighting]) -> tuple[dict[str, float], Ints, 
     return ranked, pairs[kept], together.data[kept].astype(np.int32)
 
 
-def doors_with_units(sightings: Iterable[Sighting]) -> list[str]:
-    """Doors with several units, where most orders name one."""
+def known_units(sightings: Iterable[Sighting]) -> tuple[dict[str, list[str]], list[str]]:
+    """Each door's units, and the doors with several where most orders name one."""
     units: dict[str, set[str]] = defaultdict(set)
     balance: Counter[str] = Counter()
     for sighting in sightings:
@@ -126,11 +127,15 @@ def doors_with_units(sightings: Iterable[Sighting]) -> list[str]:
             unit = sighting.get("unit")
             balance[sighting.key] += sighting.orders if unit else -sighting.orders
             if unit:
-                units[sighting.key].add(words_in(unit)[-1])
-    return sorted(key for key, found in units.items() if len(found) > 1 and balance[key] >= 0)
+                units[sighting.key].add(letters(unit.rpartition(" ")[2]))
+    needing = sorted(key for key, found in units.items() if len(found) > 1 and balance[key] >= 0)
+    return {key: sorted(units[key]) for key in sorted(units)}, needing
 
 
 def tally(sightings: Sequence[Sighting], country: Country) -> Lexicon:
     places, names = _gazetteer(sightings, country)
     words, pairs, pair_counts = _vocabulary(sightings)
-    return Lexicon(Tables(words=words, places=places, names=names), pairs, pair_counts)
+    tables = Tables(
+        words=words, places=places, names=names, is_number_first=country.is_number_first
+    )
+    return Lexicon(tables, pairs, pair_counts)

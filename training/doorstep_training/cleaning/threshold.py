@@ -4,10 +4,11 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 
-from doorstep.address.cleaner import Cleaner
-from doorstep.address.country import Country
-from doorstep.address.lexicon import DEFAULT_THRESHOLD
+from doorstep.address import Cleaner
+from doorstep.address.countries import Country
 from doorstep.address.result import Address
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.lexicon import DEFAULT_THRESHOLD
 from doorstep_training.cleaning.sightings import Sighting, words_in
 from doorstep_training.cleaning.tally import tally
 
@@ -28,7 +29,7 @@ def _split(
     """Street lines are held out by whole streets, and one address stands for each."""
 
     def group(sighting: Sighting) -> str:
-        if country.has_street_line:
+        if country.has_numbered_streets:
             return country.name_key(words_in(sighting.get("street")))
         return sighting.key
 
@@ -38,7 +39,7 @@ def _split(
     examples = {
         name: sighting
         for name, sighting in zip(names, sightings, strict=True)
-        if name and (not country.has_street_line or (sighting.is_tidy and sizes[name] > 2))
+        if name and (not country.has_numbered_streets or (sighting.is_tidy and sizes[name] > 2))
     }
     held = set(rng.sample(sorted(examples), min(MOST_HELD_OUT, int(HELD_OUT * len(examples)))))
     kept = [sighting for name, sighting in zip(names, sightings, strict=True) if name not in held]
@@ -47,7 +48,7 @@ def _split(
 
 def _is_bent(address: Address, country: Country) -> bool:
     changes = {(change["kind"], change["component"]) for change in address.corrections}
-    if country.has_street_line:
+    if country.has_numbered_streets:
         return ("spelling", "street") in changes
     return any(kind in ("spelling", "spacing") for kind, _ in changes)
 
@@ -57,12 +58,13 @@ def tune_threshold(sightings: Sequence[Sighting], country: Country, rng: random.
     kept, held = _split(sightings, country, rng)
     if len(held) < FEWEST_HELD_OUT:
         return DEFAULT_THRESHOLD
-    cleaner = Cleaner({country.code: tally(kept, country)}, [country])
-    allowed = len(held) * (BENT_STREETS if country.has_street_line else BENT_PHRASES)
-    bent = [sighting.text for sighting in held]
+    cleaner = Cleaner(Gazetteer.of_lexicons({country.code: tally(kept, country)}))
+    allowed = len(held) * (BENT_STREETS if country.has_numbered_streets else BENT_PHRASES)
+    bent = [sighting.text[0] for sighting in held]
     for threshold in THRESHOLDS:
         cleaner.readers[country.code].threshold = threshold
-        bent = [address.raw for address in cleaner.clean(bent) if _is_bent(address, country)]
+        cleaned = cleaner.clean(bent, countries=[country.code] * len(bent))
+        bent = [address.raw for address in cleaned if _is_bent(address, country)]
         if len(bent) <= allowed:
             break
     return threshold

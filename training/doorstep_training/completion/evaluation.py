@@ -1,33 +1,43 @@
-"""Scores completion on known addresses, given the house number and four letters of the street."""
+"""Scores completion given what comes before a street or locality, and its first four letters."""
 
 import math
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from doorstep.address import MAX_LENGTH
+from doorstep.address import MAX_LENGTH, Address
+from doorstep.address.countries import country_rules
+from doorstep.completion.beam import spelled
 from doorstep.completion.completer import LOOKUP, Completer
-from doorstep.completion.places import Place, Places
-from doorstep.completion.words import plain_words
-from doorstep_training.completion.doors import place_of
+from doorstep.completion.matching import Match
+from doorstep.completion.places import Place
 
 if TYPE_CHECKING:
     from doorstep.enrich import Pipeline
 
 LETTERS = 4
-LONGEST_NUMBER = 20
+LONGEST_LEAD = 150
 
 
 class Query(NamedTuple):
-    number: str
+    lead: str
     place: Place
+    is_counted: bool = False  # its door is in the gazetteer, and must not count in its own favour
 
     @property
     def prefix(self) -> str:
-        return f"{self.number[:LONGEST_NUMBER]} {self.place.text[:LETTERS]}".lstrip()
+        return self.lead[-LONGEST_LEAD:] + self.place.name[:LETTERS]
+
+    def is_answered_by(self, place: Place) -> bool:
+        """A street must have its town too. A phrase is completed by itself."""
+        country, parts = place.country, zip(self.place[1:4], place[1:4], strict=True)
+        is_there = not country.has_numbered_streets or all(own in ("", its) for own, its in parts)
+        return is_there and country.name_key(spelled(place.name)) == country.name_key(
+            spelled(self.place.name)
+        )
 
 
 def evaluate_completion(
@@ -43,11 +53,20 @@ def evaluate_completion(
 def queries_of(pipeline: "Pipeline", texts: Sequence[str]) -> list[Query]:
     """The cleaned form of each text is the answer, so noise that cleaning misses is a miss."""
     usable = [text for text in texts if text and len(text) <= MAX_LENGTH]
-    return [
-        Query(address.components.get("number", ""), place)
-        for address in pipeline.clean(usable)
-        if (place := place_of(address)).lines or place.city
-    ]
+    return [query for address in pipeline.clean(usable) for query in _queries(address)]
+
+
+def _queries(address: Address) -> Iterator[Query]:
+    parts, country = address.components, country_rules(address.country)
+    area = country.split_postcode(parts.get("postcode", ""))
+    town = parts.get("city", ""), parts.get("state", ""), area[0] if area else ""
+    if not country.has_numbered_streets:
+        for line in f"{parts.get('street', '')},{parts.get('locality', '')}".split(","):
+            if (name := line.strip()) and name in address.standardized:
+                yield Query(address.standardized.partition(name)[0], Place(name, *town, country))
+    elif "street" in parts:
+        lead = f"{parts['number']} " if "number" in parts and country.is_number_first else ""
+        yield Query(lead, Place(parts["street"], *town, country))
 
 
 def compare(completers: dict[str, Completer], queries: list[Query]) -> dict[str, dict[str, float]]:
@@ -55,36 +74,46 @@ def compare(completers: dict[str, Completer], queries: list[Query]) -> dict[str,
     if not queries:
         return {}
     lookup = completers[LOOKUP["name"]]
-    places = lookup.places
-    answers: dict[str, list[list[int]]] = {name: [] for name in ("prefix_lookup", *completers)}
+    answers: dict[str, list[list[Place]]] = {name: [] for name in ("prefix_lookup", *completers)}
     for query in queries:
-        answers["prefix_lookup"].append(_prefix_lookup(places, query))
+        answers["prefix_lookup"].append(_prefix_lookup(lookup, query))
         shortlist = lookup.shortlist(query.prefix)
+        if query.is_counted:
+            shortlist = _without_own_door(shortlist, query)
         for name, completer in completers.items():
-            answers[name].append([match.row for match in completer.rank(shortlist, 3)])
-    return {
-        name: _scores(queries, [[places.places[row] for row in rows] for rows in found])
-        for name, found in answers.items()
-    }
+            answers[name].append([match.place for match in completer.rank(shortlist, 3)])
+    return {name: _scores(queries, found) for name, found in answers.items()}
 
 
-def _prefix_lookup(places: Places, query: Query) -> list[int]:
+def _without_own_door(shortlist: list[Match], query: Query) -> list[Match]:
+    less = (
+        match._replace(doors=match.doors - query.is_answered_by(match.place)) for match in shortlist
+    )
+    return sorted((match for match in less if match.doors > 0), key=lambda match: -match.score)
+
+
+def _prefix_lookup(completer: Completer, query: Query) -> list[Place]:
     """The baseline: the most popular places that start with the letters."""
-    typed = query.place.text[:LETTERS].casefold()
-    rows = np.array(places.starting_with("".join(plain_words(typed))[:1]), dtype=int)
-    by_doors = rows[np.argsort(-places.doors[rows], kind="stable")].tolist()
-    fitting = (row for row in by_doors if places.places[row].text.casefold().startswith(typed))
-    return [row for row, _ in zip(fitting, range(3), strict=False)]
+    typed, country = query.place.name[:LETTERS].casefold(), query.place.country
+    places = completer.countries.get(country.code)
+    words = spelled(typed) or [""]
+    keys = (
+        country.name_key(words[:-1]) + country.plain(words[-1]),
+        country.name_key(spelled(query.place.name)[:1]),
+    )
+    found = {row: each for key in keys for row, each in places.find(key).items()} if places else {}
+    fitting = (each for each in found.values() if each.place.name.casefold().startswith(typed))
+    return [each.place for each in sorted(fitting, key=lambda each: -each.doors)[:3]]
 
 
 def _scores(queries: list[Query], answers: list[list[Place]]) -> dict[str, float]:
     """BLEU is that of the first suggestion, without the house number, which was given."""
     pairs = [
-        (plain_words(found[0].text) if found else [], plain_words(query.place.text))
+        (spelled(found[0].text) if found else [], spelled(query.place.text))
         for query, found in zip(queries, answers, strict=True)
     ]
     ranks = [
-        next((at + 1 for at, place in enumerate(found) if place.answers(query.place)), math.inf)
+        next((at + 1 for at, place in enumerate(found) if query.is_answered_by(place)), math.inf)
         for query, found in zip(queries, answers, strict=True)
     ]
     return {

@@ -12,7 +12,6 @@ from doorstep.arrays import Floats, Ints
 from doorstep.completion.beam import NO_NUMBER, PAD, opening_token
 from doorstep.completion.places import Place
 from doorstep_training.completion.model import Decoder
-from doorstep_training.completion.table import Tally
 
 GEOGRAPHIC = 0.5  # the paper's lambda, for which it gives no value
 REGIONS = 128
@@ -25,14 +24,16 @@ UNNUMBERED_SHARE = 0.05
 class Examples:
     """One row per place and hundred-block, to be drawn in proportion to its doors."""
 
-    def __init__(self, tallies: dict[Place, Tally], tokens: Mapping[Place, list[int]]) -> None:
+    def __init__(
+        self, tallies: Mapping[Place, Mapping[int, int]], tokens: Mapping[Place, list[int]]
+    ) -> None:
         self.paths = np.full((len(tallies), max(len(tokens[p]) for p in tallies)), PAD, np.int32)
         for row, place in enumerate(tallies):
             self.paths[row, : len(tokens[place])] = tokens[place]
         rows = [
             (row, opening_token(block), doors)
             for row, tally in enumerate(tallies.values())
-            for block, doors in tally.blocks.items()
+            for block, doors in tally.items()
         ]
         self.places, self.openings, self.doors = np.array(rows).T
         self.regions = _regions(list(tallies))
@@ -59,8 +60,8 @@ class Examples:
 
 
 def _regions(places: list[Place]) -> Ints:
-    """Postcodes, or failing that localities. Past `REGIONS`, neighbours in sort order merge."""
-    names = [place.postcode or ", ".join((place.city, *place.lines[-1:])) for place in places]
+    """Postcodes, or failing that cities. Past `REGIONS`, neighbours in sort order merge."""
+    names = [place.postcode or place.city for place in places]
     distinct, numbers = np.unique(names, return_inverse=True)
     return numbers * REGIONS // max(len(distinct), REGIONS)
 

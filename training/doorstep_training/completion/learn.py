@@ -4,32 +4,30 @@ import math
 import random
 import shutil
 import zlib
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import orjson
-import pyarrow.parquet as pq
 import torch
 
-from doorstep.address import Address
-from doorstep.arrays import Floats, Ints
-from doorstep.completion.beam import FIRST_PIECE
-from doorstep.completion.completer import LOOKUP, Completer, Ranking
-from doorstep.completion.places import Places
+from doorstep.completion.beam import FIRST_PIECE, WordPieces
+from doorstep.completion.completer import LOOKUP, PIECES, RANKINGS, Completer, Ranking
+from doorstep.completion.places import NO_BLOCK, Known, Place
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.rows import BLOCK_SIZE
 from doorstep_training import eager
-from doorstep_training.completion.doors import Door, distinct_doors
 from doorstep_training.completion.evaluation import Query, compare
 from doorstep_training.completion.fit import BATCH, GEOGRAPHIC, MAX_EPOCHS, REGIONS, Examples, fit
 from doorstep_training.completion.model import Decoder, load
-from doorstep_training.completion.pieces import encode, learn_pieces
-from doorstep_training.completion.public import public_doors
+from doorstep_training.completion.pieces import learn_pieces
 from doorstep_training.completion.settings import SIZES, CompletionSettings
-from doorstep_training.completion.table import place_table, tally_places
 from doorstep_training.weights import save_weights
 
 MODEL = Path("models/completion")
-PIECES = Path("completion/pieces.json")
+# The decoder learns from this many places at most, which bounds its cost for a whole state.
+MOST_PLACES = 100_000
 VALIDATION_ONE_IN = 20
 VALIDATION_QUERIES = 1000
 FEWEST_QUERIES = 100
@@ -37,9 +35,7 @@ BLEND_WEIGHT = 0.3
 
 
 def learn_completion(
-    addresses: Sequence[Address],
-    counts: Ints,
-    points: Floats,
+    gazetteer: Gazetteer,
     out: Path,
     *,
     seed: int = 0,
@@ -48,21 +44,23 @@ def learn_completion(
     reuse: Path | None = None,
     settings: CompletionSettings | None = None,
 ) -> dict[str, Any]:
-    """Learns from distinct addresses, how often each came, and their points (NaN if unknown)."""
+    """Learns from what the gazetteer shows to strangers, and from nothing else."""
     settings = settings or CompletionSettings()
     (out / "completion").mkdir(parents=True, exist_ok=True)
-    doors = public_doors(distinct_doors(addresses, counts, points))
-    tallies = tally_places(doors, settings.min_doors)
-    taught = tally_places([door for door in doors if not _is_held_out(door)], settings.min_doors)
+    countries = Completer(gazetteer).countries.values()
+    known = [each for places in countries for each in islice(places, MOST_PLACES)]
+    taught, queries = _split(known)
+    random.Random(seed).shuffle(queries)
+    del queries[math.ceil(min(effort, 1) * VALIDATION_QUERIES) :]
 
-    model, tokens, summary = None, {}, {"places": len(tallies)}
+    model, summary = None, {"places": len(known)}
     if reuse and (reuse / MODEL).exists():
         shutil.copytree(reuse / MODEL, out / MODEL)
         model = load(out / MODEL)
         pieces = orjson.loads((reuse / PIECES).read_bytes())
-        tokens = encode(tallies, pieces)
+        encode = WordPieces(pieces).encode
         # A whole word can be an erased customer's street. Blanks keep the others' numbers.
-        used = {token - FIRST_PIECE for place in tokens.values() for token in place}
+        used = {token - FIRST_PIECE for each in known for token in encode(each.place.text)}
         kept = [
             piece if at in used or len(piece.removeprefix("##")) == 1 else ""
             for at, piece in enumerate(pieces)
@@ -71,29 +69,40 @@ def learn_completion(
     elif settings.network and taught and not reuse:
         pieces = learn_pieces(taught, SIZES[settings.size].pieces)
         (out / PIECES).write_bytes(orjson.dumps(pieces))
-        tokens = encode(tallies, pieces)
-        model, summary["steps"] = _train(
-            Examples(taught, tokens), len(pieces), out, settings, seed, effort, device
-        )
+        encode = WordPieces(pieces).encode
+        examples = Examples(taught, {place: encode(place.text) for place in taught})
+        model, summary["steps"] = _train(examples, len(pieces), out, settings, seed, effort, device)
 
     rankings, scores = [LOOKUP], {}
-    queries = _validation_queries(doors, seed, effort)
     if model:
         rankings += _network_rankings(model)
-        places, run_model = Places(place_table(taught, tokens)), eager.runner(model)
-        completers = {each["name"]: Completer(places, each, run_model) for each in rankings}
+        run_model = eager.runner(model)
+        completers = {
+            each["name"]: Completer(gazetteer, each, run_model, out / PIECES) for each in rankings
+        }
         scores = compare(completers, queries)
     served = best_ranking(rankings, scores, len(queries))
-    pq.write_table(place_table(tallies, tokens), out / "completion/places.parquet")
-    (out / "completion/ranking.json").write_bytes(
+    (out / RANKINGS).write_bytes(
         orjson.dumps({"served": served, "all": rankings}, option=orjson.OPT_INDENT_2)
     )
     return summary | {"served": served["name"], "validation": scores}
 
 
-def _is_held_out(door: Door) -> bool:
-    """By hash, so that a network reused by a later update has not seen these doors either."""
-    return zlib.crc32(door.key.encode(errors="replace")) % VALIDATION_ONE_IN == 0
+def _split(known: list[Known]) -> tuple[dict[Place, Counter[int]], list[Query]]:
+    """Each place's doors by block, less those that are held out as queries.
+
+    They are chosen by hash, so that a network reused by a later update has not seen them either.
+    """
+    taught, queries = defaultdict[Place, Counter[int]](Counter), []
+    for place, _, doors, blocks, _ in known:
+        for block, count in (blocks or {NO_BLOCK: math.ceil(doors)}).items():
+            start = zlib.crc32(f"{place.text} {block}".encode()) % VALIDATION_ONE_IN
+            held_out = len(range(start, count, VALIDATION_ONE_IN))
+            lead = "" if block == NO_BLOCK else f"{block * BLOCK_SIZE + 1} "
+            queries += [Query(lead, place, is_counted=True)] * held_out
+            if count > held_out:
+                taught[place][block] += count - held_out
+    return taught, queries
 
 
 def _train(
@@ -134,13 +143,6 @@ def _network_rankings(model: Decoder) -> list[Ranking]:
         for name, weight in (("network", 1.0), ("blend", BLEND_WEIGHT))
         for suffix, geographic in (("", 0.0), ("_geo", GEOGRAPHIC))
     ]
-
-
-def _validation_queries(doors: list[Door], seed: int, effort: float) -> list[Query]:
-    """Doors that neither the network nor the lookup under test was given."""
-    queries = [Query(door.number, door.place) for door in doors if _is_held_out(door)]
-    random.Random(seed).shuffle(queries)
-    return queries[: math.ceil(min(effort, 1) * VALIDATION_QUERIES)]
 
 
 def best_ranking(

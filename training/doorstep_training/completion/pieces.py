@@ -2,13 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection
-from functools import cache
 
-from doorstep.completion.beam import END, FIRST_PIECE, UNKNOWN
+from doorstep.completion.beam import spelled
 from doorstep.completion.places import Place
-from doorstep.completion.words import plain_words
 
-MAX_TOKENS = 40
 LONGEST_PART = 4
 
 
@@ -17,7 +14,7 @@ def learn_pieces(places: Collection[Place], size: int) -> list[str]:
 
     The trainer in `tokenizers` breaks ties by hash order, so it would ignore the seed.
     """
-    words = Counter(word for place in places for word in plain_words(place.text))
+    words = Counter(word for place in places for word in spelled(place.text))
     saved: Counter[str] = Counter()
     for word, count in words.items():
         saved[word] += count * (len(word) - 1)
@@ -28,20 +25,3 @@ def learn_pieces(places: Collection[Place], size: int) -> list[str]:
     letters = sorted({letter for word in words for letter in word})
     best = sorted(saved, key=lambda piece: (-saved[piece], piece))[:size]
     return list(dict.fromkeys([*letters, *(f"##{letter}" for letter in letters), *best]))
-
-
-def encode(places: Collection[Place], pieces: list[str]) -> dict[Place, list[int]]:
-    numbers = {piece: FIRST_PIECE + at for at, piece in enumerate(pieces)}
-
-    @cache
-    def split(word: str, mark: str) -> list[int]:
-        """Takes the longest piece that fits, then splits what is left."""
-        for stop in range(len(word), 0, -1):
-            if number := numbers.get(mark + word[:stop]):
-                return [number, *split(word[stop:], "##")]
-        return [UNKNOWN] if word else []
-
-    def tokens(place: Place) -> list[int]:
-        return [token for word in plain_words(place.text) for token in split(word, "")]
-
-    return {place: [*tokens(place)[:MAX_TOKENS], END] for place in places}

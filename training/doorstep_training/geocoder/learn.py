@@ -1,29 +1,31 @@
 """Builds the geocoder without some addresses, calibrates on those, then builds it with all."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
+import pyarrow as pa
 import torch
 
-from doorstep.address import Address
+from doorstep.address import Address, country_rules
 from doorstep.arrays import Floats, Ints, Mask
-from doorstep.earth import distance, to_degrees, to_xyz
+from doorstep.earth import distance, metres_apart, to_degrees, to_xyz
 from doorstep.enrich import as_columns
-from doorstep.geocode.areas import Areas
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.files import build_stores, searched_doors
+from doorstep.gazetteer.lexicon import Lexicon
 from doorstep.geocode.estimate import Estimate
-from doorstep.geocode.geocoder import Geocoder, search_text
+from doorstep.geocode.geocoder import Geocoder
 from doorstep.geocode.network import Networks
-from doorstep.geocode.places import Places
 from doorstep.geocode.radius import ASSUMED_FIX_ERROR_M, Radii
 from doorstep.geocode.search import Search
 from doorstep_training.evaluation.geocoding import geocoding_figures
 from doorstep_training.geocoder.networks import train_interpolator
 from doorstep_training.geocoder.search import build_search, tune_search
-from doorstep_training.geocoder.tables import Fixes, area_table, place_table, unmask_centroids
+from doorstep_training.geocoder.tables import Fixes, area_table, door_table, unmask_centroids
 from doorstep_training.history import History
 from doorstep_training.noise import add_noise
 
@@ -39,14 +41,26 @@ MIN_REPEATS = 100
 class Tools:
     """The parts of the bundle that are already built, and that the geocoder leans on."""
 
-    clean: Callable[[Sequence[str]], list[Address]]
+    clean: Callable[[Sequence[str], Sequence[str | None]], list[Address]]
     embed_addresses: Callable[[Sequence[Address]], Floats]
     embed_points: Callable[[Floats], Floats]  # latitude and longitude
 
     def estimate(self, geocoder: Geocoder, addresses: Sequence[Address]) -> list[Estimate | None]:
+        matches = [*map(geocoder.gazetteer.match, addresses)]
         return geocoder.estimate(
-            addresses, lambda rows: self.embed_addresses([addresses[row] for row in rows])
+            addresses, matches, lambda rows: self.embed_addresses([addresses[row] for row in rows])
         )
+
+
+class Learned(NamedTuple):
+    """The lasting tables, and the parts of the geocoder that go with them."""
+
+    doors: pa.Table
+    areas: pa.Table
+    search: Search | None
+    networks: Networks
+    radii: Radii
+    validation: dict[str, Any]  # on addresses that it had not seen, some with typing noise added
 
 
 def held_back_rows(addresses: Sequence[Address]) -> Mask:
@@ -63,18 +77,16 @@ def learn_geocoder(
     history: History,
     addresses: Sequence[Address],
     held_back: Mask,
+    lexicons: Mapping[str, Lexicon],
     tools: Tools,
     *,
     seed: int,
     effort: float,
-) -> tuple[Geocoder, dict[str, Any]]:
-    """Also gives its figures on addresses that it had not seen, some with typing noise added.
-
-    `addresses` and `held_back` have an entry for each row of the history.
-    """
+) -> Learned:
+    """`addresses` and `held_back` have an entry for each row of the history."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    rows = np.flatnonzero(history.has_point)
+    rows = np.flatnonzero(history.has_point & history.is_delivered)
     fixes = _fixes(history.take(rows), [addresses[row] for row in rows.tolist()])
     # A centroid is never held back: nothing else may place its area, and it is no test of a door.
     new = held_back[rows] & fixes.is_doorstep
@@ -82,21 +94,21 @@ def learn_geocoder(
 
     kept = ~new
     kept[repeats] = False
-    texts = {address.key: search_text(address) for address in fixes.addresses}
-    trial = _build(fixes.take(kept), texts, tools, seed, effort)
+    doors, areas = door_table(fixes.take(kept)), area_table(fixes.take(kept))
+    gazetteer = Gazetteer(build_stores(lexicons, doors, areas), searched_doors(doors))
+    trial = Geocoder(gazetteer, _search(doors, fixes, tools, seed, effort))
     trial.networks = Networks(train_interpolator(trial, effort, seed))
     first_visits = _one_fix_each(fixes, np.flatnonzero(new), rng)
     tests = np.concatenate((first_visits, repeats))
-    queries = tools.clean(_as_typed(history.address[rows[tests]], seed))
-    _calibrate(trial, queries, fixes.xyz[tests], floor_m, tools)
-    points, radius_m = as_columns(
-        trial.geocodes(tools.estimate(trial, queries[: len(first_visits)]))
-    )
+    countries = [addresses[row].country for row in rows[tests].tolist()]
+    queries = tools.clean(_as_typed(history.address[rows[tests]], seed), countries)
+    estimates = _calibrate(trial, queries, fixes.xyz[tests], floor_m, tools)
+    points, radius_m = as_columns([*map(trial.geocode, estimates[: len(first_visits)])])
     validation = geocoding_figures(points, to_degrees(fixes.xyz[first_visits]), radius_m)
 
-    final = _build(fixes, texts, tools, seed, effort, trial.search)
-    final.networks, final.radii = trial.networks, trial.radii
-    return final, validation
+    doors = door_table(fixes)
+    search = _search(doors, fixes, tools, seed, effort, trial.search)
+    return Learned(doors, area_table(fixes), search, trial.networks, trial.radii, validation)
 
 
 def _fixes(located: History, addresses: list[Address]) -> Fixes:
@@ -104,7 +116,9 @@ def _fixes(located: History, addresses: list[Address]) -> Fixes:
     position = {key: index for index, key in enumerate(distinct)}
     owner = np.array([position[address.key] for address in addresses], int)
     xyz = to_xyz(located.lat, located.lon)
-    return unmask_centroids(Fixes([*distinct.values()], owner, xyz, located.accuracy_m))
+    return unmask_centroids(
+        Fixes([*distinct.values()], owner, xyz, located.accuracy_m, located.is_reference)
+    )
 
 
 def _one_fix_each(fixes: Fixes, rows: Ints, rng: np.random.Generator) -> Ints:
@@ -133,49 +147,52 @@ def _as_typed(texts: Sequence[str], seed: int) -> list[str]:
     return [add_noise(text, rng) if rng.random() < NOISY_SHARE else text for text in texts]
 
 
-def _build(
+def _search(
+    doors: pa.Table,
     fixes: Fixes,
-    texts: dict[str, str],
     tools: Tools,
     seed: int,
     effort: float,
     ranker_from: Search | None = None,
-) -> Geocoder:
-    table = place_table(fixes)
-    geocoder = Geocoder(Places(table), Areas(area_table(fixes)), None)
-    if len(table):
-        rows = np.array(_searchable(geocoder))
-        geocoder.search = build_search(
-            rows,
-            [texts[geocoder.places.keys[row]] for row in rows],
-            geocoder.places.xyz[rows],
-            table["number"].is_valid().to_numpy(False)[rows],
-            tools.embed_points,
-            seed=seed,
-            effort=effort,
-            ranker_from=ranker_from,
-        )
-    return geocoder
-
-
-def _searchable(geocoder: Geocoder) -> list[int]:
-    """A search has only to find a numbered street, so two doors stand for each stretch of one."""
-    rows, row = [], 0
-    while stretch := geocoder.streets.holding(row):
-        rows += sorted({stretch.start, stretch.end - 1})
-        row = stretch.end
-    return [*rows, *range(row, len(geocoder.places.keys))]
+) -> Search | None:
+    """Over the doors of free text. Those on numbered streets are found by their street's name."""
+    texts = {
+        address.key: address.standardized
+        for address in fixes.addresses
+        if country_rules(address.country).is_free_text
+    }
+    keys = doors["key"].to_pylist()
+    is_on_no_street = doors["number"].is_null().to_numpy(False)
+    rows = np.flatnonzero(is_on_no_street & np.array([key in texts for key in keys], bool))
+    if not len(rows):
+        return None
+    xyz = to_xyz(doors["lat"].to_numpy()[rows], doors["lon"].to_numpy()[rows])
+    return build_search(
+        rows, [texts[keys[row]] for row in rows], xyz, np.zeros(len(rows), bool), tools.embed_points,
+        seed=seed, effort=effort, ranker_from=ranker_from,
+    )  # fmt: skip
 
 
 def _calibrate(
     geocoder: Geocoder, queries: list[Address], truth: Floats, floor_m: float, tools: Tools
-) -> None:
-    rows = [row for row, query in enumerate(queries) if geocoder.look_up(query) is None]
+) -> list[Estimate | None]:
+    rows = [
+        row
+        for row, query in enumerate(queries)
+        if geocoder.searches(query) and not geocoder.gazetteer.match(query).door
+    ]
     if geocoder.search and rows:
         searched = [queries[row] for row in rows]
         embeddings = tools.embed_addresses(searched)
-        tune_search(geocoder.search, [*map(search_text, searched)], embeddings, truth[rows])
+        tune_search(
+            geocoder.search, [each.standardized for each in searched], embeddings, truth[rows]
+        )
     estimates = tools.estimate(geocoder, queries)
-    answered = [(each, true) for each, true in zip(estimates, truth, strict=True) if each]
-    errors = np.array([distance(each.xyz, true) for each, true in answered])
+    answered = [
+        (each, true)
+        for each, true in zip(estimates, to_degrees(truth).tolist(), strict=True)
+        if each
+    ]
+    errors = [metres_apart(each.point, true) for each, true in answered]
     geocoder.radii = Radii.calibrate([each for each, _ in answered], errors, floor_m)
+    return estimates

@@ -12,7 +12,6 @@ from tqdm import trange
 from doorstep.arrays import Array
 from doorstep.geocode.geocoder import Geocoder
 from doorstep.geocode.interpolation import SLOTS, lay_out
-from doorstep.geocode.streets import NO_DOOR
 
 MIN_EXAMPLES = 300
 MAX_DOORS = 100_000
@@ -41,25 +40,38 @@ def fit(
     return {name: weight.numpy() for name, weight in modules.state_dict().items()}
 
 
-def train_interpolator(geocoder: Geocoder, effort: float, seed: int) -> dict[str, Array]:
-    streets, places = geocoder.streets, geocoder.places
+def _examples(
+    geocoder: Geocoder, code: str, most: int, rng: np.random.Generator
+) -> tuple[Array, ...]:
+    """For doors that have neighbours: the features, the neighbours, the true shift and the scale."""
+    gazetteer, neighbours = geocoder.gazetteer[code], geocoder.neighbours[code]
+    store = gazetteer.store
+    starts = store.columns["streets.doors"]
+    placed = np.flatnonzero(np.isfinite(store.columns["doors.lat"][: starts[-1]]))
     rows, doors = [], []
+    for row in rng.permutation(placed)[:most].tolist():
+        own = store.street[int(starts.searchsorted(row, "right")) - 1]
+        area = gazetteer.towns.area[own.place.town]
+        streets = gazetteer.named(gazetteer.words[own.name], area.places | area.in_city) or [own]
+        number, hidden = store.values["doors.number"][row], int(rng.choice(HIDDEN_NUMBERS))
+        if around := neighbours.around(streets, number, area.places, hidden):
+            rows.append(row)
+            doors.append(around)
+    if not rows:
+        return ()
+    layout = lay_out(doors, neighbours)
+    return layout.features, layout.offsets, neighbours.xyz(rows) - layout.start, layout.scale_m
+
+
+def train_interpolator(geocoder: Geocoder, effort: float, seed: int) -> dict[str, Array]:
     rng = np.random.default_rng(seed)
-    for row in rng.permutation(len(places.keys))[:MAX_DOORS].tolist():
-        if own := streets.holding(row):
-            stretches = streets.find(own.name, own.state, own.city, own.postcode) or [own]
-            around = streets.doors_around(
-                stretches, streets.numbers[row], own.postcode, int(rng.choice(HIDDEN_NUMBERS))
-            )
-            if max(around.rows) != NO_DOOR:
-                rows.append(row)
-                doors.append(around)
-    if len(rows) < MIN_EXAMPLES:
+    share = MAX_DOORS // max(1, len(geocoder.gazetteer.learned))
+    examples = [_examples(geocoder, code, share, rng) for code in geocoder.gazetteer.learned]
+    columns = zip(*filter(None, examples), strict=True)
+    tensors = [torch.tensor(np.concatenate(parts)).float() for parts in columns]
+    if not tensors or (count := len(tensors[0])) < MIN_EXAMPLES:
         return {}
-    layout = lay_out(doors, places, streets.numbers)
-    features, offsets = torch.tensor(layout.features), torch.tensor(layout.offsets)
-    truth = torch.tensor(places.xyz[rows] - layout.start).float()
-    start_scale = torch.tensor(layout.scale_m).float()
+    features, offsets, truth, start_scale = tensors
     network = perceptron(features.shape[1], 96, 96, SLOTS + 1, start_at_zero=True)
 
     def loss_of(batch: Tensor) -> Tensor:
@@ -71,5 +83,5 @@ def train_interpolator(geocoder: Geocoder, effort: float, seed: int) -> dict[str
         loss: Tensor = (miss + torch.maximum(0.9 * excess, -0.1 * excess)).mean()
         return loss
 
-    steps = math.ceil(effort * min(4000, 20 * len(rows) / 256))
-    return fit(nn.ModuleDict({"interpolation": network}), loss_of, len(rows), 256, steps)
+    steps = math.ceil(effort * min(4000, 20 * count / 256))
+    return fit(nn.ModuleDict({"interpolation": network}), loss_of, count, 256, steps)

@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from doorstep.address import Address, numbers_follow_streets
+from doorstep.address import Address, country_rules, numbers_follow_streets
+from doorstep.address.format.keys import house_number
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.earth import distance, to_degrees
-from doorstep.geocode import areas, places
-from doorstep.geocode.streets import house_number, street_of
+from doorstep.gazetteer import Layer
+from doorstep.gazetteer.door_tables import AREAS, DOORS
+from doorstep.geocode.geocoder import precision_of
 
 # A point less accurate than this is a centroid: it places an area, never a door.
 DOORSTEP_ACCURACY_M = 200.0
@@ -30,13 +32,20 @@ class Fixes:
     owner: Ints
     xyz: Floats
     accuracy_m: Floats
+    is_reference: Mask
 
     @property
     def is_doorstep(self) -> Mask:
         return ~(self.accuracy_m > DOORSTEP_ACCURACY_M)
 
     def take(self, rows: Ints | Mask) -> "Fixes":
-        return Fixes(self.addresses, self.owner[rows], self.xyz[rows], self.accuracy_m[rows])
+        return Fixes(
+            self.addresses,
+            self.owner[rows],
+            self.xyz[rows],
+            self.accuracy_m[rows],
+            self.is_reference[rows],
+        )
 
 
 def unmask_centroids(fixes: Fixes) -> Fixes:
@@ -85,28 +94,67 @@ def _robust_points(groups: Ints, xyz: Floats, accuracy_m: Floats) -> Floats:
     return means
 
 
-def _door_columns(address: Address) -> tuple[str | int | None, ...]:
-    number = house_number(address)
-    if number is None or "street" not in address.components:
-        return (None,) * 6
-    if not numbers_follow_streets(address.country):
-        return (None,) * 6
-    return *street_of(address), address.components["number"].casefold(), number
+def postcode_of(address: Address) -> str:
+    """The part that names an area."""
+    typed = address.components.get("postcode", "")
+    return (country_rules(address.country).split_postcode(typed) or ("",))[0]
 
 
-def place_table(fixes: Fixes) -> pa.Table:
-    is_place = np.array([places.names_one_place(address) for address in fixes.addresses], bool)
+def door_columns(address: Address) -> tuple[str | int | None, ...]:
+    """The last columns of the table of doors."""
+    parts = address.components
+    number = house_number(parts.get("number", ""))
+    if number is None or "street" not in parts or not numbers_follow_streets(address.country):
+        return address.country, *(None,) * 7
+    whole = (
+        parts.get("postcode", "")
+        if country_rules(address.country).rules.needs_whole_postcode
+        else ""
+    )
+    town = parts.get("city", ""), parts.get("state", ""), postcode_of(address)
+    return (
+        address.country,
+        parts["street"],
+        *town,
+        whole if " " in whole else "",
+        parts["number"],
+        number,
+    )
+
+
+def _names_one_place(address: Address) -> bool:
+    """A numbered street without its number is a whole street, wherever it was last delivered."""
+    country = country_rules(address.country)
+    if country.has_numbered_streets and (
+        "street" in address.components or not country.rules.keeps_text
+    ):
+        return precision_of(address) == "address"
+    return bool(address.key)
+
+
+def area_names(address: Address) -> list[str]:
+    parts, country = address.components, address.country
+    city, state = (parts.get(name, "").casefold().replace("/", " ") for name in ("city", "state"))
+    localities = filter(None, parts.get("locality", "").casefold().split(", "))
+    names = [f"locality/{country}/{city}/{locality}" for locality in localities]
+    if postcode := postcode_of(address):
+        names.append(f"postcode/{country}/{postcode}")
+    return [*names, f"city/{country}/{state}/{city}"] if city else names
+
+
+def door_table(fixes: Fixes) -> pa.Table:
+    is_place = np.array([_names_one_place(address) for address in fixes.addresses], bool)
     fixes = fixes.take(fixes.is_doorstep & is_place[fixes.owner])
     owners, groups = np.unique(fixes.owner, return_inverse=True)
     if not len(owners):
-        return places.SCHEMA.empty_table()
+        return DOORS.empty_table()
     addresses = [fixes.addresses[owner] for owner in owners]
-    names = places.SCHEMA.names[-6:]
-    doors = zip(names, zip(*map(_door_columns, addresses), strict=True), strict=True)
-    columns = {name: pa.array(values, places.SCHEMA.field(name).type) for name, values in doors}
+    names = DOORS.names[-8:]
+    doors = zip(names, zip(*map(door_columns, addresses), strict=True), strict=True)
+    columns = {name: pa.array(values, DOORS.field(name).type) for name, values in doors}
     columns["key"] = pa.array([address.key for address in addresses])
     sortable = pa.table(columns | {"side": pc.bit_wise_and(columns["number"], 1)})
-    by = [*names[:4], "side", "number", "key"]
+    by = [*names[:5], "side", "number", "key"]
     order = pc.sort_indices(sortable, [(name, "ascending") for name in by]).to_numpy()
 
     groups = np.argsort(order)[groups]
@@ -115,8 +163,10 @@ def place_table(fixes: Fixes) -> pa.Table:
     lat, lon = to_degrees(points).T
     columns = {name: column.take(order) for name, column in columns.items()}
     columns |= {"lat": lat, "lon": lon, "fixes": np.bincount(groups)}
+    is_listed = np.bincount(groups, fixes.is_reference) > 0
+    columns["layer"] = np.where(is_listed, Layer.REFERENCE, Layer.HISTORY).astype(np.uint8)
     columns["spread_m"] = _quantile(groups, scatter, 0.6).astype(np.float32)
-    return pa.table(columns, schema=places.SCHEMA)
+    return pa.table(columns, schema=DOORS)
 
 
 def area_table(fixes: Fixes) -> pa.Table:
@@ -125,11 +175,11 @@ def area_table(fixes: Fixes) -> pa.Table:
     numbers: dict[str, int] = {}
     members, names = [], []
     for member, owner in enumerate(owners.tolist()):
-        for name in areas.area_names(fixes.addresses[owner]):
+        for name in area_names(fixes.addresses[owner]):
             members.append(member)
             names.append(numbers.setdefault(name, len(numbers)))
     if not names:
-        return areas.SCHEMA.empty_table()
+        return AREAS.empty_table()
     in_area = np.array(names)
     points = _median_point(groups, fixes.xyz)[members]
     vagueness = _quantile(groups, np.nan_to_num(fixes.accuracy_m), 0.5)[members]
@@ -137,4 +187,4 @@ def area_table(fixes: Fixes) -> pa.Table:
     spread = _quantile(in_area, np.hypot(distance(points, centres[in_area]), vagueness), 0.8)
     lat, lon = to_degrees(centres).T
     columns = {"name": [*numbers], "lat": lat, "lon": lon, "spread_m": spread.astype(np.float32)}
-    return pa.table(columns, schema=areas.SCHEMA)
+    return pa.table(columns, schema=AREAS)

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from doorstep.address.order import FEATURES
+from doorstep.address.parse.order import FEATURES
 from doorstep_training.order.model import OrderModel
 from doorstep_training.weights import load_weights
 

@@ -31,7 +31,7 @@ def command(text: str, open_pipeline: Callable[[], "Pipeline"]) -> None:
     lines = [_line("input", text)]
     for step in result.address.steps if result.address else ():
         lines += str(step).splitlines()
-    lines += [*_changes(record), *_location(pipeline, result, record), *_judgement(record)]
+    lines += [*_changes(record), *_location(result, record), *_judgement(record)]
     click.echo("\n".join(map(printable, lines)))
 
 
@@ -45,28 +45,33 @@ def _changes(record: "EnrichedRecord") -> Iterator[str]:
         yield _line("change", f"{each['kind']}, {each['component']}: {change}")
 
 
-def _location(pipeline: "Pipeline", result: "Result", record: "EnrichedRecord") -> Iterator[str]:
+def _location(result: "Result", record: "EnrichedRecord") -> Iterator[str]:
     geocode, estimate = record["geocode"], result.estimate
     if geocode is None:
         yield _line("geocode", "none")
         return
-    method = estimate.method if estimate else "override"
+    method = (
+        f"{estimate.method}, from the {estimate.layer.name.lower()} layer"
+        if estimate
+        else "override"
+    )
     point = f"{geocode['lat']}, {geocode['lon']} within {geocode['radius_m']} m"
     yield _line("geocode", f"{point} (precision {geocode['precision']}, method {method})")
-    if estimate and estimate.evidence and pipeline.geocoder:
-        for rank, row in enumerate(estimate.evidence.places[:SHOWN_CANDIDATES]):
-            parts = (
-                f"{name} {values[rank]:.3g}" for name, values in estimate.evidence.parts.items()
-            )
-            yield _line("", f"{pipeline.geocoder.places.keys[row]}  ({'  '.join(parts)})")
+    for door in estimate.weighed()[:SHOWN_CANDIDATES] if estimate else ():
+        parts = "  ".join(f"{name} {value:.3g}" for name, value in door.parts.items())
+        yield _line("", f"{door.text}  ({parts})")
 
 
 def _judgement(record: "EnrichedRecord") -> Iterator[str]:
     from doorstep.verdict import REASONS
 
+    yield _line("checks", ", ".join(f"{name} {check}" for name, check in record["checks"].items()))
     yield _line("verdict", record["verdict"])
     for code in record["reasons"]:
         yield _line("", f"{code}: {REASONS[code].meaning}")
+    for name, text in (("message", record["message"]), ("suggestion", record["suggestion"])):
+        if text:
+            yield _line(name, text)
     if risk := record["risk"]:
         scores = "  ".join(f"{label} {score:.3f}" for label, score in risk["scores"].items())
         yield _line("risk", f"{risk['tier']}  ({scores})")

@@ -79,6 +79,8 @@ def command(out: Path, update: Path | None, suppression: Path, **flags: Any) -> 
     """
     from doorstep.bundle import Bundle
     from doorstep.suppression import Suppression
+    from doorstep_training.reading.references import read_references
+    from doorstep_training.reference import Reference
     from doorstep_training.staging import check_destination
     from doorstep_training.summary import describe
     from doorstep_training.train import TrainSettings, choose_device, train
@@ -92,7 +94,9 @@ def command(out: Path, update: Path | None, suppression: Path, **flags: Any) -> 
     )
     forgotten = Suppression.load([suppression])
     reuse = Bundle.open(update) if update else None
-    summary = train(_history(flags, reuse), out, settings, reuse=reuse, suppression=forgotten)
+    history = _history(flags, reuse)
+    reference = Reference.of(read_references(flags["reference"])) if flags["reference"] else None
+    summary = train(history, out, settings, reuse=reuse, suppression=forgotten, reference=reference)
     click.echo(describe(summary, out))
 
 
@@ -113,15 +117,14 @@ def _history(flags: dict[str, Any], reuse: "Bundle | None") -> "History":
     reading = {name: flags[name] for name in ("columns", "encoding", "date_order")}
     # In an update, claims may be for the bundle's own rows, so they are joined last.
     late_claims = flags["outcomes"] if reuse else None
-    parts = [History.of(address=[])] if late_claims else []
-    if flags["files"] or flags["reference"]:
+    parts = [History.of(address=[])] if late_claims or flags["reference"] else []
+    if flags["files"]:
         parts.append(
             read_history(
                 flags["files"],
                 labels=labels,
                 attributes=attributes,
                 outcomes=None if reuse else flags["outcomes"],
-                references=flags["reference"],
                 required=reuse is None,
                 **reading,
             )

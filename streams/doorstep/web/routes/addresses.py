@@ -13,11 +13,11 @@ from doorstep import enrich
 from doorstep.address import MAX_LENGTH
 from doorstep.completion import MAX_PREFIX, MAX_SUGGESTIONS, Completer
 from doorstep.records import EnrichedRecord, ErrorRecord
+from doorstep.enrich import Pipeline
 from doorstep.web.http.replies import Refusal, json_reply
 from doorstep.web.routes import shapes
 from doorstep.web.routes.openapi import documented
 from doorstep.web.settings import WebSettings
-from doorstep.web.tidy import Tidier
 
 Body = TypeVar("Body")
 
@@ -26,7 +26,7 @@ BODY_PATIENCE_S = 30
 CHECKOUT_BODY = 16_000
 
 
-def checkout_routes(completer: Completer, tidier: Tidier, settings: WebSettings) -> APIRouter:
+def checkout_routes(completer: Completer, pipeline: Pipeline, settings: WebSettings) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["Checkout"])
 
     @router.get("/complete", **documented(shapes.Suggestions))
@@ -51,7 +51,8 @@ def checkout_routes(completer: Completer, tidier: Tidier, settings: WebSettings)
             raise Refusal(
                 422, "address_too_long", f"the address is longer than {MAX_LENGTH} characters"
             )
-        return json_reply(await run_in_threadpool(tidier.tidy, body.text))
+        text, corrections = await run_in_threadpool(pipeline.tidy, body.text)
+        return json_reply({"address": text, "corrections": corrections})
 
     return router
 

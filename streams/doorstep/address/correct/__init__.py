@@ -1,0 +1,1 @@
+"""Repairs and respells an address, and holds it against the gazetteer."""

@@ -1,0 +1,1 @@
+"""The parser: a grammar proposes readings, and the evidence picks one."""

@@ -1,0 +1,1 @@
+"""Characters and tokens, before any country is known."""

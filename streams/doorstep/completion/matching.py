@@ -1,0 +1,259 @@
+"""Finds the places that typed text could be on its way to, and what each would make of it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import dropwhile
+from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
+
+from doorstep.address.format.keys import house_number
+from doorstep.address.format.layout import printed
+from doorstep.completion.places import NO_BLOCK, Known, Place, Places, block_of
+from doorstep.completion.typed import (
+    Chunk,
+    Rest,
+    chunks_of,
+    is_addition,
+    read_rest,
+    street_starts,
+    words_in,
+)
+from doorstep.gazetteer.store import Key
+
+# Scores are natural logarithms of odds.
+TYPO_COST = 9.0
+RESPELLING_COST = 4.0
+CONTEXT_WEIGHT = 0.5
+LONGEST_NAME = 7  # chunks
+# A phrase is offered with a city, state or postcode that this share of its addresses have.
+USUAL_SHARE = 0.8
+NEAR_DUPLICATE = 0.85
+
+Bias = Callable[[Known], float]
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A whole address as one line, and as the fields of a form."""
+
+    text: str
+    line1: str
+    city: str
+    state: str
+    postcode: str
+
+
+class Match(NamedTuple):
+    place: Place
+    lead: str  # all that was typed before the place
+    rest: Rest
+    block: int
+    doors: float  # in and around the typed number's block
+    fit: float  # how well it agrees with the letters typed and with the bias
+    has_typo: bool
+
+    @property
+    def score(self) -> float:
+        return math.log(self.doors) + self.fit
+
+    @property
+    def suggestion(self) -> Suggestion:
+        place, (number, own, postcode, _) = self.place, self.rest
+        town = place.town | {"postcode": postcode or place.postcode}
+        line = printed({"street": place.name, "number": number, "unit": own}, place.country)
+        line1 = (self.lead + line).rstrip(", ")
+        town_line = printed(town, place.country)
+        return Suggestion(", ".join(filter(None, (line1, town_line))), line1, **town)
+
+
+def matches(places: Places, text: str, bias: Bias) -> list[Match]:
+    read = _streets if places.country.has_numbered_streets else _phrases
+    return read(places, text, chunks_of(text), bias)
+
+
+def _named(
+    places: Places, words: list[str], *, whole: bool, unfinished: bool
+) -> Iterator[tuple[Known, float]]:
+    """The places that the words name, or else begin to name, and what each costs."""
+    country, typed = places.country, "".join(words)
+    key, start = country.name_key(words), country.name_key(words[:-1])
+    # "charles stre" is also on its way to the key "charlesst".
+    grown = {
+        form for word, form in country.same.items() if unfinished and word.startswith(words[-1])
+    }
+    found = places.find(start + country.plain(words[-1]), whole=whole)
+    for form in sorted({country.canonical[words[-1]], *grown}):
+        more = places.find(start + form, whole=whole).items()
+        found |= {
+            row: known
+            for row, known in more
+            if form in map(country.canonical.__getitem__, known.words)
+        }
+    # People leave out what a name opens with: "106 Chestnut" for E Chestnut Hill Ln.
+    if proper := list(dropwhile(country.leading_words.__contains__, words)):
+        left = {country.canonical[word] for word in words[: -len(proper)]}
+        more = places.find(country.name_key(proper), Key.PROPER_NAME, whole=whole).items()
+        found |= {
+            row: known
+            for row, known in more
+            if left <= {*map(country.canonical.__getitem__, known.words)}
+        }
+    for known in found.values():
+        yield known, 0 if whole or "".join(known.words).startswith(typed) else RESPELLING_COST
+    slipped = {key, country.name_key([_respelled(word, places) for word in words])}
+    for edited in (
+        *sorted(slipped - {key}),
+        *(each for k in sorted(slipped) for each in places.slips(k)),
+    ):
+        for row, known in places.find(edited, whole=whole).items():
+            if row not in found:
+                found[row] = known
+                yield known, TYPO_COST
+
+
+def _respelled(word: str, places: Places) -> str:
+    """Keys hold the short form of "street" and "north", so the search for slips can't see one there."""
+    same = places.country.same
+    near = (
+        each for each in same if len(each) > 4 and OSA.distance(word, each, score_cutoff=1) <= 1
+    )
+    return word if len(word) < 4 or word in same else next(near, word)
+
+
+def _streets(places: Places, text: str, chunks: list[Chunk], bias: Bias) -> list[Match]:
+    country, found = places.country, []
+    for start, number in street_starts(chunks, country):
+        lead, first = text[: chunks[start].start], chunks[start]
+        # Taking the B of "12 B Oak" for a typo would change the house number.
+        splits_number = bool(number) and is_addition(first, country)
+        best: dict[Place, Match] = {}
+        for end in range(start + 1, min(start + LONGEST_NAME, len(chunks)) + 1):
+            words, whole = words_in(chunks[start:end]), end < len(chunks)
+            if not chunks[end - 1].words or not any(map(str.isalpha, "".join(words))):
+                continue
+            for known, cost in _named(
+                places, words, whole=whole, unfinished=not whole and text[-1] not in " ,"
+            ):
+                rest = read_rest(chunks[end:], known.place, text) if whole else Rest()
+                if rest is None or (cost == TYPO_COST and splits_number):
+                    continue
+                block = block_of(house_number(rest.number or number))
+                fit = bias(known) - cost - TYPO_COST * rest.has_typo
+                match = Match(
+                    known.place,
+                    lead,
+                    rest,
+                    block,
+                    known.popularity(block),
+                    fit,
+                    cost == TYPO_COST or rest.has_typo,
+                )
+                if number and not country.is_number_first:
+                    if rest.number:
+                        continue
+                    rest = rest._replace(number=lead.strip(" ,"))
+                    match = match._replace(lead="", rest=rest, fit=fit - RESPELLING_COST)
+                if match.fit >= best.get(known.place, match).fit:
+                    best[known.place] = match
+        found += best.values()
+        # "100 Fe" may be 100 Feet Road, but is more likely number 100 of another street.
+        if best and not first.is_number and not splits_number:
+            break
+    return _in_fullest_form(found)
+
+
+def _in_fullest_form(found: list[Match]) -> list[Match]:
+    """Leaves out a street without its city or postcode, where it is also offered with them."""
+    forms = defaultdict(list)
+    for match in found:
+        forms[match.place.name].append(match.place)
+
+    def is_partial(place: Place) -> bool:
+        return not (place.city and place.postcode) and any(
+            other != place and all(own in ("", its) for own, its in zip(place, other, strict=True))
+            for other in forms[place.name]
+        )
+
+    return [match for match in found if not is_partial(match.place)]
+
+
+def _phrases(places: Places, text: str, chunks: list[Chunk], bias: Bias) -> list[Match]:
+    """Completes the longest ending of the last line that begins a name. The rest stays as typed."""
+    country, guesses = places.country, list[Match]()
+    for start in range(max(0, len(chunks) - LONGEST_NAME), len(chunks)):
+        words, lead = words_in(chunks[start:]), text[: chunks[start].start]
+        is_after_name = (
+            start
+            and chunks[start - 1].line == chunks[start].line
+            and not chunks[start - 1].is_number
+            and chunks[start - 1].words
+            and chunks[start - 1].words[-1] not in country.landmarks.last_words
+        )
+        if (
+            chunks[start].line < text.count(",")
+            or not chunks[start].words
+            or "".join(words).isdigit()
+            or (is_after_name and len("".join(words)) < 3)
+        ):
+            continue
+        named = [*_named(places, words, whole=False, unfinished=text[-1] != " ")]
+        if (
+            start
+            and chunks[start - 1].words
+            and chunks[start - 1].words[-1] in country.landmarks.last_words
+        ):
+            named += [(known, 0) for known in places.landmarks(country.name_key(words))]
+        named += [(known, 0) for known in places.cities("".join(words))]
+        context, groups = words_in(chunks[:start]), defaultdict(list)
+        said = {
+            country.name_key(words_in([c for c in chunks[:start] if c.line == line]))
+            for line in range(chunks[start].line)
+        }
+        for known, cost in named:
+            if (key := country.name_key(known.words)) not in said:
+                groups[key].append((known, cost))
+        found = []
+        for group in groups.values():
+            weights = [known.doors * math.exp(bias(known)) for known, _ in group]
+            known, cost = group[weights.index(max(weights))]
+            doors = sum(each.doors for each, _ in group)
+            fit = (
+                math.log(sum(weights) / doors)
+                - cost
+                + CONTEXT_WEIGHT * places.affinity(known.words, context)
+            )
+            town = _usual_town([each.place for each, _ in group], weights)
+            place = Place(known.place.name, *town, country)
+            found.append(Match(place, lead, Rest(), NO_BLOCK, doors, fit, cost == TYPO_COST))
+        if not all(match.has_typo for match in found):
+            return _distinct(found)
+        guesses = guesses or found
+    return _distinct(guesses)
+
+
+def _usual_town(forms: list[Place], weights: list[float]) -> tuple[str, str, str]:
+    """5th Cross is in every postcode, so it is offered with none."""
+    parts = []
+    for label in ("city", "state", "postcode"):
+        votes = Counter[str]()
+        for form, weight in zip(forms, weights, strict=True):
+            votes[form.town[label]] += weight  # type: ignore[assignment]
+        # Many leave out their city, but a postcode that most leave out says little of the rest.
+        total = sum(weights) - (votes.pop("", 0) if label == "city" else 0)
+        parts.append(
+            next((part for part, count in votes.items() if count >= USUAL_SHARE * total), "")
+        )
+    return parts[0], parts[1], parts[2]
+
+
+def _distinct(found: list[Match]) -> list[Match]:
+    """Only the likeliest of several spellings of one name."""
+    kept: list[Match] = []
+    for match in sorted(found, key=lambda each: -each.score)[:40]:
+        country, name = match.place.country, match.place.name
+        if not name or not any(country.is_respelling(name, each.place.name) for each in kept):
+            kept.append(match)
+    return kept

@@ -1,0 +1,95 @@
+"""Places free text by a search, and believes the search only for what its best doors share."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from doorstep.address import Address
+from doorstep.arrays import Floats
+from doorstep.earth import metres_apart
+from doorstep.gazetteer import CountryGazetteer, Gazetteer, Layer, Match
+from doorstep.gazetteer.rows import Centre
+from doorstep.geocode.estimate import Estimate, Weighed
+from doorstep.geocode.neighbours import as_point
+from doorstep.geocode.search import Found, Search
+from doorstep.geocode.search.words import words_of
+from doorstep.records import Precision
+
+MARGIN_M = 15_000.0
+
+
+def centres_named(address: Address, match: Match, gazetteer: CountryGazetteer) -> list[Centre]:
+    """The history's areas that an address names, finest first, of which the town agrees."""
+    store, town = gazetteer.store, match.town
+    cities = {town.city} | {store.place[row].town.city for row in sorted(match.area.places)[:1]}
+    localities = address.components.get("locality", "").casefold().split(", ")
+    found = [
+        store.centre("locality", f"{city}/{name}")
+        for name in localities
+        if name
+        for city in sorted(cities)
+    ]
+    found.append(store.centre("postcode", town.postcode) if town.postcode else None)
+    found += [
+        store.centre("city", city, town.state) for city in sorted(cities) if city and address.known
+    ][:1]
+    return [centre for centre in found if centre]
+
+
+def is_within(area: Centre, point: tuple[float, float]) -> bool:
+    return metres_apart(area.point, point) <= 3 * area.spread_m + MARGIN_M
+
+
+class Landmarks:
+    def __init__(self, search: Search, gazetteer: Gazetteer) -> None:
+        self.search, self._gazetteer = search, gazetteer
+
+    def locate(
+        self, addresses: Sequence[Address], matches: Sequence[Match], embeddings: Floats
+    ) -> list[Estimate | None]:
+        found = self.search.locate([address.standardized for address in addresses], embeddings)
+        return list(map(self._believed, addresses, matches, found))
+
+    def _believed(self, address: Address, match: Match, found: Found) -> Estimate | None:
+        """It must lie in the named town, and be sharper than the town itself."""
+        point = as_point(found.xyz)
+        areas = centres_named(address, match, self._gazetteer[address.country])
+        if any(area.kind == "city" and found.scale_m > 2 * area.spread_m for area in areas):
+            return None
+        anchors = areas or list(filter(None, [match.area.centre]))
+        if anchors and not any(is_within(area, point) for area in anchors):
+            return None
+        if not (precision := self._shared_precision(address, found, anchored=bool(anchors))):
+            return None
+        weighed = partial(self._weighed, found)
+        return Estimate(
+            point, precision, "retrieval", found.scale_m, Layer.HISTORY, weighed=weighed
+        )
+
+    def _weighed(self, found: Found) -> list[Weighed]:
+        doors = map(self._gazetteer.searched_door, found.doors.tolist())
+        return [
+            Weighed(key, point, {name: float(values[at]) for name, values in found.parts.items()})
+            for at, (key, point) in enumerate(doors)
+        ]
+
+    def _shared_precision(
+        self, address: Address, found: Found, *, anchored: bool
+    ) -> Precision | None:
+        keys = (self._gazetteer.searched_door(row)[0] for row in found.doors[:3].tolist())
+        known = [set(words_of(key)) for key in keys]
+
+        def shares(*components: str, best_only: bool = False) -> bool:
+            lines = ",".join(address.components.get(name, "") for name in components).split(",")
+            wanted = [words for line in lines if (words := set(words_of(line)))]
+            return any(line <= words for line in wanted for words in known[: 1 if best_only else 3])
+
+        if shares("building", best_only=True) and shares("street", "locality", best_only=True):
+            return "address"
+        if shares("street") and (anchored or shares("locality")):
+            return "street"
+        if shares("locality") or (anchored and shares("landmark", "building", "other")):
+            return "locality"
+        if shares("postcode"):
+            return "postcode"
+        common = [word for word in set(words_of(address.key)) & known[0] if len(word) > 4]
+        return "locality" if anchored and self.search.has_rare(common) else None
