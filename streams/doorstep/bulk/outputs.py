@@ -49,6 +49,9 @@ def _xlsx(out: BinaryIO, table: Table, notes: Notes) -> Iterator[WriteRows]:
     if len(table.header) > MAX_COLUMNS:
         raise DoorstepError(f"Excel holds {MAX_COLUMNS:,} columns at most: use --format csv")
 
+    sheet: Any = None
+    filled = 0
+
     def add_sheet() -> Any:
         added = book.add_worksheet()
         added.freeze_panes(1, 0)
