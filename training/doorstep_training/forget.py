@@ -33,9 +33,17 @@ def find(
 ) -> Found:
     assert pipeline.bundle.path
     history = History.load(pipeline.bundle.path / HISTORY)
-    texts = list(dict.fromkeys(history.address)) if addresses else []
-    starts = range(0, len(texts), BATCH)
-    held = [each for start in starts for each in pipeline.clean(texts[start : start + BATCH])]
+    # A row is cleaned with its country and without, since a request may be worded either way.
+    written = (
+        each
+        for row in zip(history.address, history.country, strict=True)
+        for each in (row, (row[0], None))
+    )
+    pairs = list(dict.fromkeys(written)) if addresses else []
+    held: list[Address] = []
+    for start in range(0, len(pairs), BATCH):
+        texts, countries = zip(*pairs[start : start + BATCH], strict=True)
+        held += pipeline.clean(texts, countries=countries)
     named = pipeline.clean(addresses)
 
     theirs = np.array([each in customers for each in history.customer_id], dtype=bool)

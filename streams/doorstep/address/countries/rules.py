@@ -71,6 +71,7 @@ class Rules(Words, forbid_unknown_fields=True, kw_only=True):
     has_house_names: bool = False
     lower_case_numbers: bool = False
     unit_joint: str = ""
+    plain_unit: str = "Unit"
     floor_format: str = ""
     small_words: str = ""
     locality_endings: str = ""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options import option, optional_pipeline_options
 from doorstep.cli.options.files import file_options
 from doorstep.errors import DoorstepError
 
@@ -21,7 +21,7 @@ TEXT_FORMATS, BINARY_FORMATS = ("jsonl", "csv"), ("xlsx", "parquet")
 
 @click.command("enrich")
 @click.argument("file", type=click.Path(path_type=Path, allow_dash=True))
-@pipeline_options
+@optional_pipeline_options
 @option(
     "--format",
     "output_format",

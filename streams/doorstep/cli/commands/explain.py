@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from doorstep.cli.options import pipeline_options
+from doorstep.cli.options import optional_pipeline_options
 from doorstep.cli.terminal import printable
 from doorstep.errors import DoorstepError
 
@@ -18,13 +18,14 @@ SHOWN_CANDIDATES = 5
 
 @click.command("explain")
 @click.argument("text")
-@pipeline_options
-def command(text: str, open_pipeline: Callable[[], "Pipeline"]) -> None:
+@click.option("--country", metavar="CODE", help="The country, as a code or a name.")
+@optional_pipeline_options
+def command(text: str, country: str | None, open_pipeline: Callable[[], "Pipeline"]) -> None:
     """Show each step for one address, with the candidates and their scores."""
     from doorstep.enrich import Request
 
     pipeline = open_pipeline()
-    [result] = pipeline.enrich([Request(text)], trace=True)
+    [result] = pipeline.enrich([Request(text, country=country)], trace=True)
     if "error" in result.record:
         raise DoorstepError(result.record["error"]["message"])  # type: ignore[typeddict-item]
     record: EnrichedRecord = result.record

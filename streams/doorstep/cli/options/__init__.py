@@ -33,6 +33,12 @@ bundle_option = option(
     metavar="DIR",
     help="A folder written by `doorstep train`.",
 )
+optional_bundle_option = option(
+    "--bundle",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="A folder written by `doorstep train`. Without it, only the postal atlas is used.",
+)
 out_option = option(
     "--out",
     type=click.Path(path_type=Path),
@@ -81,7 +87,7 @@ def triton_options(command: Callable[..., Any]) -> Callable[..., Any]:
 class PipelineOpener:
     """The flags that choose a pipeline. It can be pickled, for a process that opens its own."""
 
-    bundle: Path
+    bundle: Path | None
     triton: "TritonAddress | None"
     overrides: Path | None
     suppression: Path
@@ -128,3 +134,8 @@ def pipeline_options(
         return command(open_pipeline=PipelineOpener(**flags), **given)
 
     return with_opener
+
+
+def optional_pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`pipeline_options` for a command that also works with no bundle."""
+    return pipeline_options(command, optional_bundle_option)

@@ -1,18 +1,15 @@
 """Puts one address's parts on a line, in the order that its country writes them."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
+from doorstep.address import country_code, country_rules
+from doorstep.address.text.tokens import fold
 from doorstep.files.values import tidy_number, whole_number
-from doorstep.files.vocabulary import header_key
 
-_DATA = tomllib.loads(Path(__file__).with_name("forms.toml").read_text(encoding="utf-8"))
-_CODES = {header_key(name): code for code, names in _DATA["names"].items() for name in names}
-_ZERO_STATES = {state.casefold() for state in _DATA["zip_starts_with_zero"]["states"]}
+_ZIP_COUNTRY = "US"
 _SHORT_POSTCODE = re.compile(r"([0-9]{3,4})(-[0-9]{4})?|([0-9]{4})([0-9]{4})")
 _BARE_UNIT = re.compile(r"[A-Za-z]?-?[0-9]*-?[A-Za-z]?")
 _HOUSE_NUMBER = re.compile(r"[0-9]{1,5} ?[A-Za-z]?(?:[-/][0-9]{1,4})?")
@@ -107,19 +104,25 @@ def _is_the_number(line: str, street: str) -> bool:
 @lru_cache(maxsize=1024)
 def form_of(country: str) -> AddressForm:
     """From a code or a name."""
-    key = header_key(country)
-    code = _CODES.get(key, key.upper())
-    digits = (n for n, codes in _DATA["postcode_digits"].items() if code in codes.split())
+    if (code := country_code(country)) is None:
+        return AddressForm()
+    rules = country_rules(code)
+    order = rules.order
+    # The shortest postcode that can start with a zero.
+    digits = next((n for n in (3, 4, 5) if rules.postcode.fullmatch("01234"[:n])), 0)
     return AddressForm(
-        code in _DATA["number_after_street"].split(),
-        code in _DATA["postcode_before_town"].split(),
-        code in _DATA["unit_before_street"].split(),
-        _DATA["unit_word"].get(code, AddressForm.unit_word),
-        int(next(digits, 0)),
+        number_after_street=not rules.is_number_first,
+        postcode_before_town=order["postcode"] < order["city"],
+        unit_before_street=order.get("unit", 0) < order.get("street", 0),
+        unit_word=rules.rules.plain_unit,
+        postcode_digits=digits,
     )
 
 
+@lru_cache(maxsize=1024)
 def form_without_country(state: str, has_zip_codes: bool) -> AddressForm:
     """Four digits are a whole postcode in Australia, and a ZIP code less its zero in Maine."""
-    is_zip = state.casefold() in _ZERO_STATES if state else has_zip_codes
-    return form_of("US" if is_zip else "")
+    rules = country_rules(_ZIP_COUNTRY)
+    prefixes = rules.state_prefixes.get(rules.state_forms.get(fold(state), ""), ())
+    is_zip = any(prefix.startswith("0") for prefix in prefixes) if state else has_zip_codes
+    return form_of(_ZIP_COUNTRY if is_zip else "")
