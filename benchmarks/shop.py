@@ -21,6 +21,8 @@ from doorstep_training.completion import CompletionSettings
 from doorstep_training.evaluation.geocoding import geocoding_figures
 from doorstep_training.evaluation.tables import metres, share
 from doorstep_training.reading import read_history
+from doorstep_training.reading.references import read_references
+from doorstep_training.reference import Reference
 from doorstep_training.train import TrainSettings, train
 
 Row = dict[str, str]
@@ -78,7 +80,8 @@ def train_form(form: str, plain: Path, out: Path, effort: float) -> None:
     elif form == "sparse":
         path = write_csv(out.parent / "sparse.csv", ("address", "lat", "lon"), sparse_rows(rows))
     settings = TrainSettings(effort=effort, completion=CompletionSettings(network=False))
-    train(read_history([path], references=references), out, settings)
+    reference = Reference.of(read_references(references)) if references else None
+    train(read_history([path]), out, settings, reference=reference)
 
 
 def is_restored(components: dict[str, str], clean: str) -> bool:

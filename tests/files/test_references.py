@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from doorstep.errors import DoorstepError
-from doorstep_training.reading.references import REFERENCE_SCHEMA, read_references
+from doorstep_training.reading.references import REFERENCE_SCHEMA, as_history, read_references
 
 PINE = (
     "16 Pine St Unit 2, Manchester, CT 06042",
@@ -137,3 +137,71 @@ def test_a_reference_that_gives_nothing_is_refused(tmp_path, content, cause):
     (tmp_path / "points.csv").write_bytes(content)
     with pytest.raises(DoorstepError, match=cause):
         rows_of(tmp_path / "points.csv")
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(content):
+        (tmp_path / "file").write_text(content, encoding="utf-8")
+        return tmp_path / "file"
+
+    return file
+
+
+def references_of(path):
+    found = as_history(read_references([path]))
+    assert found.is_reference.all()
+    return list(zip(found.address, found.lat, found.lon, found.accuracy_m, strict=True))
+
+
+def test_openaddresses_rows_are_doors(file):
+    points = file(
+        "LON,LAT,NUMBER,STREET,UNIT,CITY,DISTRICT,REGION,POSTCODE,ID,HASH\n"
+        "-72.52,41.76,881,MAIN ST,2,MANCHESTER,HARTFORD,CT,06040,17,0a1b\n"
+        "-72.53,41.77,154,LYNESS ST,,,,,,,0a1c\n"
+        "-72.54,41.78,0,OAK ST,,,,,06040,,0a1d\n"
+        "-72.55,41.79,12,,,MANCHESTER,,CT,06040,,0a1e\n"
+        ",,7,ELM ST,,,,,,,0a1f\n"
+    )
+    assert references_of(points) == [
+        ("881 MAIN ST Unit 2, MANCHESTER, CT 06040", 41.76, -72.52, 10),
+        ("154 LYNESS ST", 41.77, -72.53, 10),
+        ("OAK ST, 06040", 41.78, -72.54, 300),
+    ]
+
+
+def test_openaddresses_geojson_is_longitude_first(file):
+    feature = {
+        "type": "Feature",
+        "properties": {"number": "881", "street": "Main St", "region": "CT", "postcode": "06040"},
+        "geometry": {"type": "Point", "coordinates": [-72.52, 41.76]},
+    }
+    assert references_of(file(json.dumps(feature))) == [
+        ("881 Main St, CT 06040", 41.76, -72.52, 10)
+    ]
+
+
+def test_geonames_centroids_are_as_coarse_as_their_spacing(file):
+    centroids = file(
+        "US\t06040\tManchester\tConnecticut\tCT\tHartford\t003\t\t\t41.77\t-72.52\t4\n"
+        "US\t06042\tManchester\tConnecticut\tCT\tHartford\t003\t\t\t41.80\t-72.52\t\n"
+        "US\t09001\tAPO\t\t\t\t\t\t\t\t\t\n"
+        "IN\t560034\tKoramangala\tKarnataka\t19\tBengaluru\t583\tSouth\t\t12.93\t77.62\t3\n"
+    )
+    assert references_of(centroids) == [
+        ("Manchester, CT 06040", 41.77, -72.52, 3300),
+        ("Manchester, CT 06042", 41.80, -72.52, 3300),
+        ("Koramangala, Bengaluru, Karnataka 560034", 12.93, 77.62, 25000),
+    ]
+
+
+def test_a_reference_needs_points(file):
+    with pytest.raises(DoorstepError, match="no lat and lon"):
+        references_of(file("address\na"))
+
+
+@pytest.mark.parametrize("content", ["US,06040,Manchester,41.77,-72.52", "address,lat,x\na,1,2"])
+def test_a_refused_reference_is_not_told_to_use_the_historys_flags(file, content):
+    with pytest.raises(DoorstepError, match="GeoNames file as published") as refusal:
+        references_of(file(content))
+    assert "--column" not in str(refusal.value)

@@ -19,7 +19,6 @@ from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-from platformdirs import user_cache_path
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
@@ -137,6 +136,8 @@ def _current_index(folder: Path) -> Index | None:
 
 
 def cached_index(bundle_id: str) -> Path:
+    from platformdirs import user_cache_path  # Most starts need no cache.
+
     return user_cache_path("doorstep") / "indexes" / bundle_id
 
 

@@ -1,4 +1,4 @@
-"""Reads history, test, outcome and reference files into a `History`."""
+"""Reads history, test and outcome files into a `History`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,6 @@ from doorstep.files.columns import check_chosen
 from doorstep_training.history import DEFAULT_LABELS, History
 from doorstep_training.reading.deliveries import read_deliveries, without_repeats
 from doorstep_training.reading.outcomes import join_outcomes
-from doorstep_training.reading.references import as_history, read_references
 
 __all__ = ["read_history"]
 
@@ -20,13 +19,12 @@ def read_history(
     labels: Sequence[str] | None = None,
     attributes: Sequence[str] = (),
     outcomes: Path | None = None,
-    references: Sequence[Path] = (),
     columns: Mapping[str, str] | None = None,
     encoding: str = "utf-8",
     date_order: str | None = None,
     required: bool = True,
 ) -> History:
-    """The files' rows, then the reference rows. What was repaired or skipped goes to stderr.
+    """The files' rows. What was repaired or skipped goes to stderr.
 
     Named labels and attributes must be in some file, unless `required` is false.
     """
@@ -42,8 +40,6 @@ def read_history(
         needed = [name for name in wanted if labels is not None or settings.columns.get(name)]
         _require("label", needed, history.labels)
         _require("attribute", attributes, history.attributes)
-    if references:
-        history = History.concat([history, as_history(read_references(references))])
     return history
 
 
