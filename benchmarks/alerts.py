@@ -2,7 +2,8 @@
 
     python -m benchmarks.alerts
 
-Each town runs for twenty weeks at the default settings, and the last eight are judged.
+A town's first twelve weeks give the baselines, as a bundle's history would. The next eight are
+scanned at the default settings, and judged.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ import numpy as np
 from benchmarks.waves import Tally, Wave, tally
 from doorstep.arrays import Array
 from doorstep.hotspots import HotspotSettings
-from doorstep.hotspots.alerts.offline import scan_deliveries
+from doorstep.hotspots.alerts.offline import baselines_of, scan_deliveries
 from doorstep.hotspots.settings import DAY, WEEK
 from doorstep.orders import Delivery, Location
 from doorstep.times import parse_time
@@ -109,11 +110,14 @@ def run(town: Town, seed: int, settings: HotspotSettings) -> Tally:
     deliveries, waves = simulate(town, seed)
     end = START + town.weeks * WEEK
     first = end - town.judged_weeks * WEEK
-    alerts, _ = scan_deliveries(deliveries, RATES, end, settings)
-    early = tally([each for each in alerts if parse_time(each["time"]) < first], waves)
-    judged = tally([each for each in alerts if parse_time(each["time"]) >= first], waves)
-    # A wave that was already under way may rightly have had its one alert earlier.
-    return judged._replace(days=np.minimum(early.days, judged.days).tolist())
+    history = [
+        each._replace(defects={label: at for label, at in each.defects.items() if at <= first})
+        for each in deliveries
+        if each.time <= first
+    ]
+    baselines = baselines_of(history, list(RATES), first)
+    stream = [each for each in deliveries if each.time > first]
+    return tally(scan_deliveries(stream, RATES, end, settings, baselines)[0], waves)
 
 
 @click.command()

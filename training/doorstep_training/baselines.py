@@ -9,11 +9,10 @@ import numpy as np
 
 from doorstep.address import Address
 from doorstep.arrays import Floats
-from doorstep.hotspots import Baselines, HotspotSettings, Window
-from doorstep.hotspots.alerts.offline import scan_deliveries
+from doorstep.hotspots import HotspotSettings
+from doorstep.hotspots.alerts.offline import baselines_of
 from doorstep.hotspots.counts.expected import days_remembered
-from doorstep.hotspots.scan.claims import claims_of
-from doorstep.hotspots.settings import DAY, HOUR
+from doorstep.hotspots.settings import DAY
 from doorstep.orders import Delivery, Location, digest, place_at
 from doorstep.orders.facts import place_name, unit_digest
 from doorstep.orders.state import finer_location
@@ -21,9 +20,6 @@ from doorstep.risk import door_of
 from doorstep_training.facts import NO_DELAYS, defects_of, reported_times
 from doorstep_training.history import History
 from doorstep_training.risk.periods import is_dated, last_event
-
-# Past waves are found only to keep them out of what is normal, for which a daily scan will do.
-_SETTINGS = HotspotSettings(alert_windows=tuple(map(Window.parse, ("7d/1d", "14d", "28d"))))
 
 
 def learn_baselines(
@@ -36,12 +32,10 @@ def learn_baselines(
     deliveries = _deliveries(history, addresses, points, radius_m, until)
     if not deliveries:
         return None
-    _, waves = scan_deliveries(deliveries, labels, until, _SETTINGS)
-    hours = [(each.time // HOUR * HOUR, each.location.cell) for each in deliveries if each.location]
-    distinct, counts = np.unique(np.array(hours, np.int64), axis=0, return_counts=True)
-    claims = sorted(claim for delivery in deliveries for claim in claims_of(delivery))
-    Baselines(until, labels, np.column_stack([distinct, counts]), claims, waves).save(out)
-    return {"deliveries": len(deliveries), "claims": len(claims), "past_waves": len(waves)}
+    baselines = baselines_of(deliveries, labels, until)
+    baselines.save(out)
+    claims, waves = len(baselines.claims), len(baselines.episodes)
+    return {"deliveries": len(deliveries), "claims": claims, "past_waves": waves}
 
 
 def _deliveries(
@@ -53,7 +47,7 @@ def _deliveries(
 
     delivered, claimed = reported_times(history, NO_DELAYS)
     first_word = np.fmin(delivered, claimed)
-    recent = (first_word <= until) & (first_word > until - days_remembered(_SETTINGS) * DAY)
+    recent = (first_word <= until) & (first_word > until - days_remembered(HotspotSettings()) * DAY)
     accuracy_m, deliveries = np.nan_to_num(history.accuracy_m), []
     for row in np.flatnonzero(recent).tolist():
         location = located(*points[row].tolist(), float(radius_m[row]))

@@ -70,17 +70,13 @@ class Alerts:
     def open(self) -> list[Alert]:
         return [alert.record for alert in self._state.open]
 
-    @property
-    def cleared(self) -> list[Episode]:
-        return list(self._state.cleared.values())
-
     def take(self) -> list[Alert]:
         taken, self._state.unsent = self._state.unsent, []
         return taken
 
     def take_statuses(self, now: float) -> list[StatusChange]:
         """Recently cleared alerts are told again after a restart, in case that was never sent."""
-        episodes = self._episodes(now)
+        episodes = self.episodes(now)
         current: dict[str, AlertStatus | None] = dict.fromkeys(self._state.cleared)
         for alert in self._state.open:
             current[alert.record["alert_id"]] = status_of(
@@ -122,9 +118,10 @@ class Alerts:
         self._store.put_part("scan", msgspec.json.encode(self._state, order="deterministic"))
         self._store.put_part("alerts", None)
 
-    def _episodes(self, end: float) -> list[Episode]:
+    def episodes(self, end: float) -> list[Episode]:
+        """Every wave that is known at `end`, open or over."""
         opened = (alert.episode for alert in self._state.open)
-        return [*self._outcomes.episodes(end), *self.cleared, *opened]
+        return [*self._outcomes.episodes(end), *self._state.cleared.values(), *opened]
 
     def _next_end(self, window: Window, done: int | None, last: int) -> int:
         """The end of the next step, skipping a stretch of time in which nothing happened."""
@@ -146,7 +143,7 @@ class Alerts:
             for key, episode in state.cleared.items()
             if episode.opened > forgotten or (episode.cleared or 0) > end - settings.longest_window
         }
-        episodes = self._episodes(end)
+        episodes = self.episodes(end)
         days = self._outcomes.model(end).baseline(window, episodes).days
         warm = days * DAY >= max(settings.alert_warm_up, 1)
         if not (warm or state.open):

@@ -29,7 +29,7 @@ class Baselines:
     labels: list[str]
     deliveries: Array  # rows of hour, cell and count
     claims: list[Claim]
-    # The waves that were over by then, which are no part of what is normal.
+    # Its waves, which are no part of what is normal.
     episodes: list[Episode]
 
     @classmethod
