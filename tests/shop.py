@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import count, islice
 
-from doorstep.agents.signal_records import door_record
+from doorstep.orders.door_records import door_record
 from doorstep.hotspots import (
     Aggregator,
     Erasure,

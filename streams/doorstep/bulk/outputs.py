@@ -1,8 +1,5 @@
 """Writes a table as CSV, as an Excel workbook or as Parquet, in constant memory."""
 
-import csv
-import io
-import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -12,30 +9,18 @@ from doorstep.bulk.table import Cell, Table
 from doorstep.errors import DoorstepError
 from doorstep.files import Notes
 from doorstep.files.formats.rows import MAX_BATCH_SIZE, MAX_COLUMNS
+from doorstep.files.spreadsheet import as_csv
 
 WriteRows = Callable[[Sequence[Sequence[Cell]]], None]
 
 SHEET_ROWS = 1_048_576
 _LONGEST_EXCEL_CELL = 32_767
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?[0-9]+(?:[.,][0-9]+)?(?:[eE][+-]?[0-9]+)?")
-
-
-def safe_cell(cell: Cell) -> Cell:
-    """An apostrophe keeps a cell that looks like a formula as text. Numbers stay numbers."""
-    if cell and isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell
 
 
 @contextmanager
 def _csv(out: BinaryIO, table: Table, notes: Notes) -> Iterator[WriteRows]:
     def write(rows: Sequence[Sequence[Cell]]) -> None:
-        text = io.StringIO()
-        # All cells are quoted, so that `a;=1+1` stays one cell where Excel splits on semicolons.
-        writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-        writer.writerows(map(safe_cell, row) for row in rows)
-        out.write(text.getvalue().encode(errors="replace"))
+        out.write(as_csv(rows))
 
     write([table.header])
     yield write

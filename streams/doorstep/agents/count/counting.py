@@ -16,12 +16,12 @@ from doorstep.agents.checkpoint.recovery import Fingerprint, open_counts, restor
 from doorstep.agents.checkpoint.snapshots import Manifest, Snapshots
 from doorstep.agents.count.fold import FoldSettings, LedgerFold
 from doorstep.agents.count.hosts import FoldThread
-from doorstep.agents.signal_records import Record
 from doorstep.kafka import KafkaConnection, Topics
 from doorstep.kafka.publisher import Encoders, Message, Publisher
 from doorstep.kafka.reader import Reader, following
 from doorstep.kafka.retries import RefusedError
 from doorstep.orders import Tick, encode_fact
+from doorstep.orders.door_records import Record
 
 DAY_S = 86_400
 # A larger state waits for as many facts as it has orders, which keeps the cost per fact level.

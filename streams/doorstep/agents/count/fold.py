@@ -14,9 +14,9 @@ from typing import NamedTuple
 import orjson
 
 from doorstep.agents.count.drift import Drift, DriftDay
-from doorstep.agents.signal_records import Record, door_of_key, door_record
 from doorstep.hotspots import Aggregator, Baselines, HotspotSettings, Store
 from doorstep.orders import decode_fact
+from doorstep.orders.door_records import Record, door_of_key, door_record
 from doorstep.orders.doors import DoorLearner
 from doorstep.risk.signals import SignalCounter
 from doorstep.times import parse_time

@@ -7,8 +7,8 @@ from aiokafka import TopicPartition
 
 from doorstep.agents.count.fold import LedgerFold
 from doorstep.agents.count.hosts import FoldThread
-from doorstep.agents.signal_records import Record
 from doorstep.kafka.reader import Reader
+from doorstep.orders.door_records import Record
 
 log = logging.getLogger(__name__)
 Publish = Callable[[str, list[Record]], Awaitable[None]]

@@ -15,9 +15,9 @@ from doorstep.agents.rescore.changes import (
     door_tag,
     order_tag,
 )
-from doorstep.agents.signal_records import decode_point, door_of_key
 from doorstep.enrich import Pipeline
 from doorstep.orders import digest
+from doorstep.orders.door_records import decode_point, door_of_key
 from doorstep.orders.doors import DoorPoint
 from doorstep.overrides import Override
 
