@@ -13,11 +13,12 @@ demo: install-demo
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
-lint: install
+lint: install node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 # Builds the wheel, and runs it in clean environments outside the checkout.
 wheel: install
@@ -28,6 +29,11 @@ install: $(BIN)/uv
 
 install-demo: $(BIN)/uv
 	$(INSTALL) --editable '.[demo]'
+
+# Only for checking the browser's scripts. package.json names exact versions.
+node_modules: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund
+	touch node_modules
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

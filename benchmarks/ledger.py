@@ -21,7 +21,7 @@ import h3
 
 from benchmarks.common import print_table
 from doorstep.agents.count.fold import FoldSettings, LedgerFold
-from doorstep.agents.signal_records import door_of_key
+from doorstep.orders.door_records import door_of_key
 from doorstep.hotspots.settings import DAY, HOUR
 from doorstep.orders import Fact, OrderFact, OutcomeFact, Place, Tick, digest, encode_fact, place_at
 from doorstep.risk.signals import SignalState

@@ -1,8 +1,10 @@
 import signal
+import socket
 import subprocess
 import sys
 
 import httpx
+import pytest
 
 from doorstep.completion import Completer
 
@@ -41,3 +43,28 @@ def test_serve_refuses_other_addresses_without_a_token(doorstep, bundle_dir):
     done = doorstep("serve", "--bundle", str(bundle_dir), "--host", "0.0.0.0")
     assert done.returncode == 1
     assert done.stderr == "doorstep: listening on 0.0.0.0 needs a token: set DOORSTEP_TOKEN\n"
+
+
+def test_serve_checks_addresses_with_no_bundle_and_no_torch(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+    command = [sys.executable, "-m", "doorstep", "serve", "--port", "0"]
+    body = {"address": "12 Elm St, Cambridge, MA 90210"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as run:
+        try:
+            url = run.stdout.readline().strip()
+            with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+                for route in ("check", "enrich"):
+                    assert client.post(f"/v1/{route}", json=body).json()["verdict"] == "confirm"
+                assert client.post("/v1/tidy", json=body).status_code == 200
+                for path in ("/v1/complete?q=12+elm", "/v1/status", "/page.json"):
+                    assert client.get(path).status_code == 200
+        finally:
+            run.terminate()
+
+
+@pytest.mark.parametrize("command", [("serve", "--bundle", "nowhere"), ("demo", "--serve")])
+def test_a_taken_port_is_reported_before_any_slow_work(doorstep, command):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = doorstep(*command, "--port", port)
+    assert done.stderr == f"doorstep: cannot listen on 127.0.0.1:{port}: Address already in use\n"

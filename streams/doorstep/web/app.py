@@ -1,8 +1,7 @@
 """Puts the routes, the guard and the topics' followers together."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from http import HTTPStatus
 from importlib.metadata import version
 
@@ -15,20 +14,24 @@ from doorstep.completion import Completer
 from doorstep.enrich import Pipeline
 from doorstep.inference import ModelsUnavailableError
 from doorstep.kafka import KafkaConnection, Topics
+from doorstep.sources import Decoder
 from doorstep.web.http.guard import Guard
+from doorstep.web.http.queues import Queues
 from doorstep.web.http.replies import Refusal
-from doorstep.web.live.follower import StaffCorrections
-from doorstep.web.live.hotspots import Board
-from doorstep.web.routes.addresses import checkout_routes, enrichment_routes
-from doorstep.web.routes.hotspots import map_routes
+from doorstep.web.live import Live
+from doorstep.web.routes.checkout import checkout_routes
+from doorstep.web.routes.enrichment import enrichment_routes
+from doorstep.web.routes.hotspots import hotspot_routes
 from doorstep.web.routes.openapi import add_components
 from doorstep.web.routes.pages import STATIC, page_routes
+from doorstep.web.routes.staff import order_routes, override_routes
 from doorstep.web.settings import WebSettings
 
 DESCRIPTION = """Completes, locates and scores addresses, and shows where deliveries go wrong.
 
-Only the **Checkout** routes may be opened to the public. Verdicts, points and risk would
-reveal who is in the history."""
+Only the **Checkout** routes may be opened to the public. The others would reveal who the shop's
+customers are. The **Staff** routes need the staff token, and their examples name the demo's first
+order."""
 
 
 def create_app(
@@ -36,37 +39,37 @@ def create_app(
     settings: WebSettings,
     connection: KafkaConnection | None = None,
     topics: Topics | None = None,
+    decoder: Decoder | None = None,
 ) -> FastAPI:
+    """`decoder` reads the shop's deliveries, where they are not in Doorstep's own form."""
     topics = topics or Topics()
-    board, corrections = Board(topics), StaffCorrections(pipeline.overrides, topics)
+    decoder = decoder or Decoder.from_settings(topics, {})
+    live = Live(pipeline, settings, connection, topics, decoder)
+    queues = Queues(settings.max_queued)
 
     @asynccontextmanager
-    async def following(_: FastAPI) -> AsyncIterator[None]:
-        tasks = []
-        if connection:
-            tasks = [asyncio.create_task(each.follow(connection)) for each in (corrections, board)]
-            # Or the first requests after a restart would be answered without their overrides.
-            await corrections.tried.wait()
-        yield
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with closing(queues):
+            async with live.following():
+                yield
 
     app = FastAPI(
         title="Doorstep",
         description=DESCRIPTION,
         version=version("doorstep"),
-        lifespan=following,
+        lifespan=lifespan,
         # FastAPI's own documentation pages load from a CDN.
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
     completer = Completer.of(pipeline.bundle.path, pipeline.models, pipeline.gazetteer)
-    app.include_router(checkout_routes(completer, pipeline, settings))
-    app.include_router(enrichment_routes(pipeline, settings))
-    app.include_router(map_routes(board, pipeline.bundle))
-    app.include_router(page_routes(completer.places, settings))
+    app.include_router(checkout_routes(pipeline, completer, queues.checkout, settings))
+    app.include_router(enrichment_routes(pipeline, queues, settings))
+    app.include_router(hotspot_routes(pipeline, live, queues.console, settings))
+    app.include_router(order_routes(live, queues.console))
+    app.include_router(override_routes(pipeline, live, queues.console))
+    app.include_router(page_routes(pipeline, queues.console, settings))
     app.mount("/static", StaticFiles(directory=STATIC))
     for error in (
         Refusal,

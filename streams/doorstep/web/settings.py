@@ -15,11 +15,14 @@ class WebSettings:
     host: str = "127.0.0.1"
     port: int = 8080  # 0 takes any free one
     token: str | None = field(default=None, repr=False)
+    staff_token: str | None = field(default=None, repr=False)
     public: bool = False  # the checkout routes need no token
     cors_origins: tuple[str, ...] = ()
     trusted_proxies: tuple[str, ...] = ()
     max_body: int = 1_000_000
     max_batch: int = 1000
+    max_queued: int = 10_000  # addresses in the batches that are running or waiting
+    max_orders: int = 500_000  # kept in memory for the staff routes
     rate_limit: int = 6000  # requests a minute from one client
     public_rate_limit: int = 300  # the same, without the token
     tile_url: str | None = field(default=None, repr=False)  # often holds a key
@@ -29,10 +32,13 @@ class WebSettings:
     def __post_init__(self) -> None:
         if self.token is None:
             self._check_private()
-        elif not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", self.token):
-            raise DoorstepError(
-                f"the token must be at least {SHORTEST_TOKEN} ASCII characters, without spaces"
-            )
+        for name, token in (("token", self.token), ("staff token", self.staff_token)):
+            if token is not None and not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", token):
+                raise DoorstepError(
+                    f"the {name} must be at least {SHORTEST_TOKEN} ASCII characters, without spaces"
+                )
+        if self.token and self.token == self.staff_token:
+            raise DoorstepError("the staff token must differ from the token")
         for origin in self.cors_origins:
             if not re.fullmatch(_ORIGIN, origin):
                 raise DoorstepError(

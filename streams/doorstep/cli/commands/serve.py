@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options import option, optional_pipeline_options
 from doorstep.cli.options.kafka import optional_kafka_options
 
 if TYPE_CHECKING:
@@ -16,17 +16,22 @@ COUNT = click.IntRange(min=1)
 
 
 @click.command()
-@pipeline_options
+@optional_pipeline_options
 @option("--host", default="127.0.0.1", help="Any address but loopback needs a token.")
 @option("--port", type=click.IntRange(0, 65535), default=8080, help="0 takes any free port.")
 @option("--token", show_default=False, help="The bearer token. Better set by its variable.")
-@option("--public", is_flag=True, help="Open /v1/complete and /v1/tidy to callers without it.")
+@option(
+    "--staff-token",
+    show_default=False,
+    help="A second token, which also shows orders and lets staff correct them.",
+)
+@option("--public", is_flag=True, help="Open the checkout routes to callers without a token.")
 @option(
     "--cors-origin",
     "cors_origins",
     multiple=True,
     metavar="URL",
-    help="A site whose pages may call those two routes. Repeat it for more.",
+    help="A site whose pages may call the checkout routes. Repeat it for more.",
 )
 @option(
     "--trusted-proxy",
@@ -37,6 +42,15 @@ COUNT = click.IntRange(min=1)
 )
 @option("--max-body", type=COUNT, default=1_000_000, help="The most bytes in a request.")
 @option("--max-batch", type=COUNT, default=1000, help="The most addresses in a batch.")
+@option(
+    "--max-queued",
+    type=COUNT,
+    default=10_000,
+    help="The most addresses in batches that are running or waiting. More are refused with 503.",
+)
+@option(
+    "--max-orders", type=COUNT, default=500_000, help="How many of the newest orders staff can see."
+)
 @option("--rate-limit", type=COUNT, default=6000, help="Requests a minute from one client.")
 @option("--public-rate-limit", type=COUNT, default=300, help="The same, without the token.")
 @option("--tile-url", show_default=False, help="Raster tiles for the map, with {z}, {x} and {y}.")
@@ -48,8 +62,12 @@ def command(
     topics: "Topics",
     **flags: Any,
 ) -> None:
-    """Serve the checkout API and the map. With --broker, it follows hotspots and overrides."""
+    """Serve the checkout API and the console. With --broker, it follows the worker's topics."""
+    from doorstep.sources import Decoder
     from doorstep.web import WebSettings, serve
 
     settings = WebSettings(**flags)
-    serve(open_pipeline(), settings, connection, topics, announce=click.echo)
+    decoder = None
+    if connection and settings.staff_token:
+        decoder = Decoder.from_settings(topics, registry=connection.registry)
+    serve(open_pipeline, settings, connection, topics, decoder, announce=click.echo)

@@ -12,13 +12,16 @@ from doorstep.web.http.replies import Refusal
 from doorstep.web.settings import WebSettings, is_loopback
 
 # These say nothing about any one customer. Every path that is not listed here is private.
-CHECKOUT_PATHS = {"/v1/complete", "/v1/tidy"}
-# These are the same for every bundle. The page has to load before it can ask for the token.
-OPEN_PATHS = {"/", "/docs", "/openapi.json", "/healthz"}
+CHECKOUT_PATHS = {"/v1/complete", "/v1/tidy", "/v1/check"}
+# These are the same for every bundle. The console has to load before it can ask for a token.
+OPEN_PATHS = {"/", "/checkout", "/checkout.js", "/docs", "/openapi.json", "/healthz"}
 STATIC = "/static/"
+STAFF = "/v1/staff/"
 
 
 class Guard:
+    """Tells the routes whether the caller is staff, as `request.state.is_staff`."""
+
     def __init__(self, app: ASGIApp, settings: WebSettings) -> None:
         self._app = app
         self._settings = settings
@@ -40,18 +43,25 @@ class Guard:
             "Referrer-Policy": "strict-origin",
             "Cache-Control": "no-store",
         }
+        # A browser fetches the checkout script's modules across origins, as it does the API.
+        self._static_headers = self._headers | {
+            "Cache-Control": "no-cache",
+            "Access-Control-Allow-Origin": "*",
+        }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in self._headers.items():
+                defaults = self._static_headers if path.startswith(STATIC) else self._headers
+                for name, value in defaults.items():
                     headers.setdefault(name, value)
             await send(message)
 
+        path = scope.get("path", "")
         if scope["type"] != "http":
             await self._app(scope, receive, send)
-        elif scope["path"] in CHECKOUT_PATHS:
+        elif path in CHECKOUT_PATHS:
             await self._with_cors(scope, receive, send_with_headers)
         else:
             await self._guarded(scope, receive, send_with_headers)
@@ -65,20 +75,30 @@ class Guard:
             await self._app(scope, receive, send)
 
     def _admit(self, scope: Scope) -> None:
-        headers, path, token = Headers(scope=scope), scope["path"], self._settings.token
+        headers, path, settings = Headers(scope=scope), scope["path"], self._settings
         # Any web page can point its own name at 127.0.0.1, and a proxy can pass on the world.
-        if token is None and not _is_local(headers):
+        if settings.token is None and not _is_local(headers):
             raise Refusal(403, "not_local", "without a token, only localhost is served, directly")
         if path in OPEN_PATHS or path.startswith(STATIC):
             return
-        trusted = token is None or _carries(headers, token)
+        is_staff = _carries(headers, settings.staff_token)
+        has_token = _carries(headers, settings.token)
+        scope.setdefault("state", {})["is_staff"] = is_staff
+        trusted = is_staff or has_token or settings.token is None
         rate = self._trusted_rate if trusted else self._public_rate
         if wait := rate.wait_for(scope["client"][0] if scope.get("client") else ""):
             message = f"the limit is {rate.per_minute} requests a minute"
             raise Refusal(429, "too_many_requests", message, {"Retry-After": str(math.ceil(wait))})
-        if not trusted and not (self._settings.public and path in CHECKOUT_PATHS):
+        if not trusted and not (settings.public and path in CHECKOUT_PATHS):
             message = "send the server's token as 'Authorization: Bearer TOKEN'"
             raise Refusal(401, "token_required", message, {"WWW-Authenticate": "Bearer"})
+        if path.startswith(STAFF) and not is_staff:
+            message = (
+                "send the staff token as 'Authorization: Bearer TOKEN'"
+                if settings.staff_token
+                else "the staff routes are off: start the server with DOORSTEP_STAFF_TOKEN"
+            )
+            raise Refusal(403, "staff_token_required", message)
 
 
 def _is_local(headers: Headers) -> bool:
@@ -87,6 +107,8 @@ def _is_local(headers: Headers) -> bool:
     return is_loopback(name) and "x-forwarded-for" not in headers and "forwarded" not in headers
 
 
-def _carries(headers: Headers, token: str) -> bool:
+def _carries(headers: Headers, token: str | None) -> bool:
     scheme, _, given = headers.get("authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())
+    if token is None or scheme.lower() != "bearer":
+        return False
+    return hmac.compare_digest(given.encode(), token.encode())

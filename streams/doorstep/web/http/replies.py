@@ -13,8 +13,14 @@ class Refusal(Exception):
         self, status: int, code: str, message: str, headers: dict[str, str] | None = None
     ) -> None:
         super().__init__(message)
-        self.reply = json_reply({"error": {"code": code, "message": message}}, status, headers)
+        self.problem = {"code": code, "message": message}
+        self.reply = json_reply({"error": self.problem}, status, headers)
 
 
 def json_reply(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(orjson.dumps(value), status, headers, "application/json")
+
+
+def overloaded() -> Refusal:
+    message = "the server has more work than it can queue: try again shortly"
+    return Refusal(503, "overloaded", message, {"Retry-After": "1"})

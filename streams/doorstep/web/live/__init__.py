@@ -1,1 +1,64 @@
 """In-memory views of the Kafka topics that the server follows."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from doorstep.enrich import Pipeline
+from doorstep.kafka import KafkaConnection, Topics
+from doorstep.sources import Decoder
+from doorstep.sources.codecs.outputs import OutputReader
+from doorstep.web.live.follower import Feed, Follower
+from doorstep.web.live.heartbeat import Heartbeat
+from doorstep.web.live.hotspots import HotspotView
+from doorstep.web.live.orders import OrderView
+from doorstep.web.live.overrides import OverrideView
+from doorstep.web.live.signals import SignalView
+from doorstep.web.settings import WebSettings
+
+_WORST_FIRST: tuple[Feed, ...] = ("off", "away", "loading", "live")
+
+
+class Live:
+    """Orders hold addresses, so they are followed only by a server with a staff token."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        settings: WebSettings,
+        connection: KafkaConnection | None,
+        topics: Topics,
+        decoder: Decoder,
+    ) -> None:
+        self.connection = connection
+        outputs = OutputReader(connection.registry if connection else None, topics)
+        self.hotspots = HotspotView(topics, outputs)
+        self.heartbeat = Heartbeat(topics)
+        self.overrides = OverrideView(pipeline.overrides, topics)
+        self.orders = OrderView(topics, outputs, decoder, settings.max_orders)
+        self._followed: list[Follower] = [self.overrides, self.hotspots, self.heartbeat]
+        if pipeline.bundle.labels:
+            self._followed.append(SignalView(pipeline, topics))
+        if settings.staff_token:
+            self._followed.append(self.orders)
+
+    def freshness(self, with_orders: bool) -> tuple[Feed, float | None]:
+        """The state and the age in seconds of the least fresh view that a caller can see."""
+        views = [self.hotspots, self.orders] if with_orders else [self.hotspots]
+        feeds = [view.feed for view in views]
+        if not self.heartbeat.tried.is_set():
+            feeds.append(self.heartbeat.feed)
+        ages = [age for view in views if (age := view.age_s) is not None]
+        return min(feeds, key=_WORST_FIRST.index), max(ages, default=None)
+
+    @asynccontextmanager
+    async def following(self) -> AsyncIterator[None]:
+        tasks = []
+        if connection := self.connection:
+            tasks = [asyncio.create_task(view.follow(connection)) for view in self._followed]
+            # Or the first requests after a restart would be answered without their overrides.
+            await self.overrides.tried.wait()
+        yield
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

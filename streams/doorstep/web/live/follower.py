@@ -1,7 +1,8 @@
-"""Keeps copies of compacted topics in the server's memory."""
+"""Keeps a view of some topics in the server's memory, and knows how fresh it is."""
 
 import asyncio
 import logging
+import time
 from abc import ABC, abstractmethod
 from typing import Literal
 
@@ -10,48 +11,72 @@ from aiokafka import TopicPartition
 
 from doorstep.errors import DoorstepError
 from doorstep.inference import ModelsUnavailableError
-from doorstep.kafka import KafkaConnection, Topics
+from doorstep.kafka import KafkaConnection
 from doorstep.kafka.reader import Reader, Record, open_reader
-from doorstep.overrides import Overrides
 
 Feed = Literal["off", "loading", "live", "away"]
 
 POLL_S = 1.0
 RETRY_S = 3.0
+# A frozen broker gives no error for a long time, so silence counts as an outage too.
+SILENCE_S = 10.0
+RECORDS_BETWEEN_PAUSES = 250
 
 log = logging.getLogger(__name__)
 
 
-class Copy(ABC):
+class Follower(ABC):
+    """Belongs to the server's event loop."""
+
     def __init__(self, *topics: str) -> None:
-        self.feed: Feed = "off"
         self.tried = asyncio.Event()  # set once the first reading has ended, well or not
         self._topics = topics
         self._positions: dict[TopicPartition, int] = {}
+        self._state: Feed = "off"
+        self._heard_at = 0.0
+        self._complete_at: float | None = None
 
     @abstractmethod
-    async def put(self, topic: str, key: bytes, value: bytes | None) -> None: ...
+    async def put(self, record: Record) -> None: ...
 
     @abstractmethod
     def clear(self) -> None: ...
 
+    @property
+    def feed(self) -> Feed:
+        if self._state in ("off", "away"):
+            return self._state
+        if time.monotonic() - self._heard_at > SILENCE_S:
+            return "away"
+        return "loading" if self.age_s is None or self.age_s > SILENCE_S else "live"
+
+    @property
+    def age_s(self) -> float | None:
+        """How long ago the view held all that its topics did."""
+        return None if self._complete_at is None else time.monotonic() - self._complete_at
+
     async def follow(self, connection: KafkaConnection) -> None:
         """Reads the topics from their start, in no consumer group, and outlasts any outage."""
-        self.feed = "loading"
+        self._state, self._heard_at = "loading", time.monotonic()
         while True:
             try:
                 async with open_reader(connection) as reader:
                     while True:
                         await self._catch_up(reader)
-                        self.feed = "live"
+                        self._state = "live"
+                        self._complete_at = self._heard_at = time.monotonic()
                         self.tried.set()
                         await asyncio.sleep(POLL_S)
-            except Exception as error:  # or the copy would stay "live" and never change again
-                if self.feed != "away":
+            except Exception as error:  # or the view would never change again
+                if self._state != "away":
                     log.warning("cannot follow %s for now: %s", " and ".join(self._topics), error)
-                self.feed = "away"
+                self._state = "away"
                 self.tried.set()
                 await asyncio.sleep(RETRY_S)
+
+    def first_offset(self, span: range) -> int:
+        """Where to begin in a partition that holds these offsets."""
+        return span.start
 
     async def _catch_up(self, reader: Reader) -> None:
         spans, positions = await reader.spans(self._topics), self._positions
@@ -60,37 +85,22 @@ class Copy(ABC):
             self.clear()
             positions.clear()
         unread = {
-            partition: range(max(span.start, positions.get(partition, 0)), span.stop)
+            partition: range(max(self.first_offset(span), positions.get(partition, 0)), span.stop)
             for partition, span in spans.items()
         }
         async for records in reader.scan(unread):
-            for record in records:
+            self._heard_at = time.monotonic()
+            for count, record in enumerate(records, 1):
                 await self._take(record)
+                if count % RECORDS_BETWEEN_PAUSES == 0:
+                    await asyncio.sleep(0)  # Requests share the event loop.
+            positions[TopicPartition(record.topic, record.partition)] = record.offset + 1
         positions.update({partition: span.stop for partition, span in spans.items()})
 
     async def _take(self, record: Record) -> None:
         try:
-            await self.put(record.topic, record.key or b"", record.value)
+            await self.put(record)
         except ModelsUnavailableError:
             raise  # The record is sound, and will be read again.
         except (msgspec.DecodeError, ValueError, OverflowError, RecursionError, DoorstepError):
             log.warning("skipped an unreadable record: %s at %d", record.topic, record.offset)
-
-
-class StaffCorrections(Copy):
-    """Applies the overrides topic to a pipeline's overrides."""
-
-    def __init__(self, overrides: Overrides, topics: Topics) -> None:
-        super().__init__(topics.address_overrides)
-        self._overrides = overrides
-        self._keys: set[str] = set()
-
-    async def put(self, topic: str, key: bytes, value: bytes | None) -> None:
-        # Off the event loop, since cleaning its address may call a model.
-        await asyncio.to_thread(self._overrides.put, key.decode(), value)
-        self._keys.add(key.decode())
-
-    def clear(self) -> None:
-        """Those from a file stay."""
-        while self._keys:
-            self._overrides.put(self._keys.pop(), None)

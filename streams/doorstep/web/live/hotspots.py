@@ -1,50 +1,100 @@
 """The latest hotspots and alerts, kept up to date from their topics."""
 
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
 import h3
 import msgspec
 
-from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.cells import FINEST_RESOLUTION
+from doorstep.hotspots.records import Alert, AlertStatus, Hotspot
 from doorstep.hotspots.settings import parse_duration
 from doorstep.kafka import Topics
-from doorstep.web.live.follower import Copy
+from doorstep.kafka.reader import Record
+from doorstep.sources.codecs.outputs import OutputReader
+from doorstep.times import parse_time
+from doorstep.web.live.follower import Follower
 
 CLEARED_KEPT = 200
+# A cell at this resolution has 2,401 of the finest.
+COARSEST_ALERT = 5
 
 
-class Board(Copy):
-    """Belongs to the server's event loop."""
+class Located(NamedTuple):
+    hotspot: Hotspot
+    lat: float
+    lon: float
 
-    def __init__(self, topics: Topics) -> None:
-        self._put = {topics.hotspots: self._put_hotspot, topics.hotspot_alerts: self._put_alert}
+
+class Layer:
+    """The cells of one window and resolution. Its `revision` is new after every change."""
+
+    def __init__(self) -> None:
+        self.cells: dict[str, Located] = {}
+        self.changed(0)
+
+    def changed(self, revision: int) -> None:
+        self.revision = revision
+        self.averages: dict[tuple[str, str], float] = {}  # a cache, by measure and label
+
+
+class HotspotView(Follower):
+    def __init__(self, topics: Topics, outputs: OutputReader) -> None:
+        self._outputs = outputs
+        self._put = {
+            topics.hotspots: self._put_hotspot,
+            topics.hotspot_alerts: self._put_alert,
+            topics.alert_status: self._put_status,
+        }
         super().__init__(*self._put)
-        self.layers: dict[tuple[str, int], dict[bytes, Hotspot]] = {}  # by window and resolution
+        self.layers: dict[tuple[str, int], Layer] = {}
         self.window_seconds: dict[str, float] = {}
+        self.window_ends: dict[str, str] = {}
         self.labels: set[str] = set()
-        self.open: dict[bytes, Alert] = {}
-        self.cleared: dict[bytes, Alert] = {}
+        self.open: dict[str, Alert] = {}
+        self.cleared: dict[str, Alert] = {}
+        self.statuses: dict[str, AlertStatus] = {}
+        self._revisions: Iterator[int] = count(1)
 
-    async def put(self, topic: str, key: bytes, value: bytes | None) -> None:
-        self._put[topic](key, value)
+    def cells_of(self, alert_id: str) -> list[str] | None:
+        """The resolution 9 cells that an alert covers now."""
+        found = self.statuses.get(alert_id) or self.open.get(alert_id) or self.cleared.get(alert_id)
+        return found["cells"] if found else None
 
-    def _put_hotspot(self, key: bytes, value: bytes | None) -> None:
+    async def put(self, record: Record) -> None:
+        value = await self._outputs.as_json(record.topic, record.value)
+        self._put[record.topic]((record.key or b"").decode(), value)
+
+    def clear(self) -> None:
+        views = (self.layers, self.window_ends, self.labels, self.open, self.cleared, self.statuses)
+        for records in views:
+            records.clear()
+
+    def _put_hotspot(self, key: str, value: bytes | None) -> None:
         if value is None:
-            for layer in self.layers.values():
-                layer.pop(key, None)
+            window, _, cell = key.rpartition("/")
+            _check_cells(cell)
+            layer = self.layers.get((window, h3.get_resolution(cell)))
+            if layer and layer.cells.pop(cell, None):
+                layer.changed(next(self._revisions))
             return
         hotspot = msgspec.json.decode(value, type=Hotspot)
-        _check_cell(hotspot["cell"])
-        window = hotspot["window"]
+        cell, window, end = hotspot["cell"], hotspot["window"], hotspot["window_end"]
+        _check_cells(cell)
         if window not in self.window_seconds:
             self.window_seconds[window] = parse_duration(window)
-        layer = self.layers.setdefault((window, hotspot["resolution"]), {})
-        if key not in layer or hotspot["version"] >= layer[key]["version"]:
-            layer[key] = hotspot
+        if (newest := self.window_ends.get(window)) != end:
+            self.window_ends[window] = max(newest or end, end, key=parse_time)
+        layer = self.layers.setdefault((window, hotspot["resolution"]), Layer())
+        known = layer.cells.get(cell)
+        if known is None or hotspot["version"] >= known.hotspot["version"]:
+            layer.cells[cell] = Located(hotspot, *h3.cell_to_latlng(cell))
+            layer.changed(next(self._revisions))
             self.labels.update(hotspot["labels"])
 
-    def _put_alert(self, key: bytes, value: bytes | None) -> None:
-        alert = None if value is None else msgspec.json.decode(value, type=Alert)
-        if alert:
-            _check_cell(alert["cell"])
+    def _put_alert(self, key: str, value: bytes | None) -> None:
+        alert = None if value is None else _decode_alert(value)
         self.open.pop(key, None)
         self.cleared.pop(key, None)
         if alert:
@@ -52,11 +102,25 @@ class Board(Copy):
         if len(self.cleared) > CLEARED_KEPT:
             del self.cleared[next(iter(self.cleared))]
 
-    def clear(self) -> None:
-        for records in (self.layers, self.labels, self.open, self.cleared):
-            records.clear()
+    def _put_status(self, key: str, value: bytes | None) -> None:
+        if value is None:
+            self.statuses.pop(key, None)
+            return
+        status = msgspec.json.decode(value, type=AlertStatus)
+        _check_cells(status["cell"], *status["cells"])
+        self.statuses[key] = status
 
 
-def _check_cell(cell: str) -> None:
-    if not h3.is_valid_cell(cell):
+def _decode_alert(value: bytes) -> Alert:
+    """An alert of an earlier release has one cell, of any size, and no place."""
+    fields = msgspec.json.decode(value, type=dict)
+    alert = msgspec.convert({"cells": [], "place": ""} | fields, Alert)
+    _check_cells(alert["cell"], *alert["cells"])
+    if not alert["cells"] and h3.get_resolution(alert["cell"]) >= COARSEST_ALERT:
+        alert["cells"] = h3.cell_to_children(alert["cell"], FINEST_RESOLUTION)
+    return alert
+
+
+def _check_cells(*cells: str) -> None:
+    if not all(map(h3.is_valid_cell, cells)):
         raise ValueError("not an H3 cell")

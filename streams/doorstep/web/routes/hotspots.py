@@ -1,59 +1,114 @@
-"""The routes behind the map: hotspots, alerts and what there is to choose from."""
+"""The routes behind the map: hotspots, alerts and the server's status."""
 
-from functools import lru_cache
-from typing import Annotated, Literal
+import heapq
+import secrets
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Annotated, Any, Literal
 
 import h3
-from fastapi import APIRouter, Query, Response
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Query, Request, Response
 
-from doorstep.bundle import Bundle
+from doorstep.enrich import Pipeline
 from doorstep.hotspots.geojson import to_geojson
-from doorstep.hotspots.records import Alert, Hotspot
+from doorstep.hotspots.records import Alert, AlertStatus, Hotspot
+from doorstep.web.http.queues import WorkQueue
 from doorstep.web.http.replies import Refusal, json_reply
-from doorstep.web.live.hotspots import Board
+from doorstep.web.live import Live
+from doorstep.web.live.hotspots import Layer, Located
 from doorstep.web.routes import shapes
-from doorstep.web.routes.openapi import documented
+from doorstep.web.routes.geography import Box, check_cell, parse_box
+from doorstep.web.routes.openapi import documented, example
+from doorstep.web.settings import WebSettings
 
 MAX_CELLS = 50_000
-Box = tuple[float, float, float, float]
-centre = lru_cache(maxsize=200_000)(h3.cell_to_latlng)
+MAX_NAMED = 2000
+NAMES_KEPT = 20_000
+Sort = Literal["defects", "rate", "risk", "orders"]
+PlaceName = Callable[[str, list[str]], str]
+CURRENT = ("cell", "cells", "place", "words", "time", "window", "observed", "expected", "p_value")
 
 
-def map_routes(board: Board, bundle: Bundle) -> APIRouter:
+def hotspot_routes(
+    pipeline: Pipeline, live: Live, queue: WorkQueue, settings: WebSettings
+) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["Hotspots"])
+    view, place_name = live.hotspots, _place_namer(pipeline)
+    # Revisions start again with each server, so a tag has to name the server too.
+    instance = secrets.token_hex(4)
 
     @router.get("/hotspots", **documented(shapes.Hotspots))
     async def hotspots(
-        window: Annotated[str, Query(pattern=r"^\d{1,6}[smhd]$")] = "24h",
+        request: Request,
+        window: Annotated[str, Query(pattern=r"^\d{1,6}[smhd]$", **example("24h"))] = "24h",
         resolution: Annotated[int, Query(ge=0, le=15)] = 9,
         bbox: Annotated[str | None, Query(description="west,south,east,north")] = None,
         limit: Annotated[int, Query(ge=1, le=MAX_CELLS)] = 5000,
+        sort: Sort = "defects",
+        label: Annotated[str, Query(description="The label that `rate` and `risk` sort by")] = "",
+        cell: Annotated[str | None, Query(description="Only this cell, at any resolution")] = None,
+        named: Annotated[bool, Query(description="Add each cell's `place`, in words")] = False,
     ) -> Response:
         """Rolling totals by H3 cell, as GeoJSON. Cells with the most defects come first."""
-        box = None if bbox is None else _box(bbox)
-        cells = list(board.layers.get((window, resolution), {}).values())
-        return await run_in_threadpool(_collection, cells, box, limit)
+        box = None if bbox is None else parse_box(bbox)
+        if cell is not None:
+            resolution, limit = h3.get_resolution(check_cell(cell)), 1
+        if named and limit > MAX_NAMED:
+            raise Refusal(422, "invalid_request", f"`named` needs a limit of {MAX_NAMED} or less")
+        layer = view.layers.get((window, resolution)) or Layer()
+        tag = {"ETag": f'"{instance}-{layer.revision}"'}
+        if request.headers.get("if-none-match") == tag["ETag"]:
+            return Response(status_code=304, headers=tag)
+        cells = list(filter(None, [layer.cells.get(cell)])) if cell else list(layer.cells.values())
+        averages = {} if cell else layer.averages
+
+        def reply() -> Response:
+            height = partial(_height, sort, label)
+            found = _collection(cells, box, height, limit, place_name if named else None)
+            if sort != "defects":
+                measure = sort, label if label in view.labels else ""
+                if measure not in averages:
+                    averages[measure] = _average(*measure, cells)
+                found["average"] = averages[measure]
+            return json_reply(found, headers=tag)
+
+        return await queue.run(request, reply)
 
     @router.get("/alerts", **documented(shapes.Alerts))
-    async def alerts(state: Literal["open", "cleared"] = "open") -> Response:
-        """The alerts that are open, or the last 200 that cleared."""
-        found = (board.open if state == "open" else board.cleared).values()
+    async def alerts(request: Request, state: Literal["open", "cleared"] = "open") -> Response:
+        """The open alerts with their current figures, or the last 200 that cleared."""
+        found = (view.open if state == "open" else view.cleared).values()
         newest_first = sorted(found, key=lambda alert: alert["time"], reverse=True)
-        return json_reply({"alerts": list(map(_located, newest_first))})
+        statuses = dict(view.statuses) if state == "open" else {}
+
+        def reply() -> Response:
+            located = [
+                _located(alert, statuses.get(alert["alert_id"]), place_name)
+                for alert in newest_first
+            ]
+            return json_reply({"alerts": located})
+
+        return await queue.run(request, reply)
 
     @router.get("/status", **documented(shapes.Status))
-    async def status() -> Response:
-        """The bundle being served, and the labels, windows and resolutions seen so far."""
-        layers = [name for name, cells in board.layers.items() if cells]
+    async def status(request: Request) -> Response:
+        """The bundle being served, how fresh the figures are, and what there is to choose from."""
+        layers = [name for name, layer in view.layers.items() if layer.cells]
+        windows = sorted({window for window, _ in layers}, key=view.window_seconds.__getitem__)
+        is_staff = request.state.is_staff
+        feed, age_s = live.freshness(with_orders=is_staff)
+        silent_s = live.heartbeat.silent_s
         return json_reply(
             shapes.Status(
-                bundle=bundle.id,
-                feed=board.feed,
-                labels=list(dict.fromkeys([*bundle.labels, *sorted(board.labels)])),
-                windows=sorted(
-                    {window for window, _ in layers}, key=board.window_seconds.__getitem__
-                ),
+                bundle=pipeline.bundle.id,
+                feed=feed,
+                feed_age_s=None if age_s is None else round(age_s, 1),
+                worker=live.heartbeat.worker,
+                worker_age_s=None if silent_s is None else round(silent_s, 1),
+                as_of=view.window_ends.get(windows[0]) if windows else None,
+                staff="signed_in" if is_staff else "signed_out" if settings.staff_token else "off",
+                labels=list(dict.fromkeys([*pipeline.bundle.labels, *sorted(view.labels)])),
+                windows=windows,
                 resolutions=sorted({resolution for _, resolution in layers}),
             )
         )
@@ -61,38 +116,75 @@ def map_routes(board: Board, bundle: Bundle) -> APIRouter:
     return router
 
 
-def _located(alert: Alert) -> shapes.LocatedAlert:
-    lat, lon = centre(alert["cell"])
-    outline = h3.cells_to_geo([alert["cell"]])
-    return {**alert, "lat": round(lat, 6), "lon": round(lon, 6), "geometry": outline}
+def _place_namer(pipeline: Pipeline) -> PlaceName:
+    @lru_cache(NAMES_KEPT)
+    def in_gazetteer(cell: str) -> str | None:
+        return pipeline.gazetteer.place_name(*h3.cell_to_latlng(cell))
+
+    def place_name(cell: str, words: list[str]) -> str:
+        named = in_gazetteer(cell) or ", ".join(words[:3]).title()
+        return named or "Near {:.3f}, {:.3f}".format(*h3.cell_to_latlng(cell))
+
+    return place_name
 
 
-def _collection(cells: list[Hotspot], box: Box | None, limit: int) -> Response:
-    shown = [
-        cell for cell in cells if any(_size(cell)) and (box is None or _holds(box, cell["cell"]))
-    ]
-    shown.sort(key=_size, reverse=True)
-    return json_reply({**to_geojson(shown[:limit]), "truncated": len(shown) > limit})
+def _located(alert: Alert, status: AlertStatus | None, place_name: PlaceName) -> dict[str, Any]:
+    now: dict[str, Any] = {**alert, "opened_with": None, "days": []}
+    if status:
+        current: dict[str, Any] = dict(status)
+        now["opened_with"] = {name: now[name] for name in ("observed", "expected", "window")}
+        now |= {name: current[name] for name in (*CURRENT, "days")}
+    lat, lon = h3.cell_to_latlng(now["cell"])
+    return now | {
+        "place": now["place"] or place_name(now["cell"], now["words"]),
+        "lat": round(lat, 6),
+        "lon": round(lon, 6),
+        "geometry": _outline(tuple(now["cells"] or [now["cell"]])),
+    }
 
 
-def _size(cell: Hotspot) -> tuple[int, int]:
-    defects = sum(totals["observed"] for totals in cell["labels"].values())
-    return defects, cell["orders"] + cell["deliveries"]
+@lru_cache(1024)
+def _outline(cells: tuple[str, ...]) -> dict[str, Any]:
+    return dict(h3.cells_to_geo(set(cells)))
 
 
-def _box(text: str) -> Box:
-    try:
-        west, south, east, north = map(float, text.split(","))
-    except ValueError:
-        raise Refusal(422, "invalid_request", "bbox must be west,south,east,north") from None
-    if not (-90 <= south <= north <= 90 and abs(west) <= 180 and abs(east) <= 180):
-        raise Refusal(422, "invalid_request", "bbox must be west,south,east,north, in degrees")
-    return west, south, east, north
+def _collection(
+    cells: list[Located],
+    box: Box | None,
+    height: Callable[[Hotspot], tuple[float, int]],
+    limit: int,
+    place_name: PlaceName | None,
+) -> dict[str, Any]:
+    inside = [cell.hotspot for cell in cells if box is None or box.holds(cell.lat, cell.lon)]
+    active = [cell for cell in inside if cell["orders"] or cell["deliveries"] or _defects(cell)]
+    collection = to_geojson(heapq.nlargest(limit, active, key=height))
+    if place_name:
+        for feature in collection["features"]:
+            cell = feature["properties"]
+            feature["properties"] = {**cell, "place": place_name(cell["cell"], cell["words"])}
+    return {**collection, "truncated": len(active) > limit}
 
 
-def _holds(box: Box, cell: str) -> bool:
-    west, south, east, north = box
-    lat, lon = centre(cell)
-    # As in GeoJSON, a box whose west is past its east crosses the antimeridian.
-    between = west <= lon <= east if west <= east else not east < lon < west
-    return bool(between and south <= lat <= north)
+def _average(sort: Sort, label: str, cells: list[Located]) -> float:
+    """Over the whole shop, so that a map's colours don't change as it moves."""
+    total = weights = 0.0
+    for cell, _, _ in cells:
+        weight = cell["deliveries"] if sort == "rate" else cell["orders"] if sort == "risk" else 1
+        total += weight * _height(sort, label, cell)[0]
+        weights += weight
+    return total / weights if weights else 0.0
+
+
+def _defects(cell: Hotspot) -> int:
+    return sum(totals["observed"] for totals in cell["labels"].values())
+
+
+def _height(sort: Sort, label: str, cell: Hotspot) -> tuple[float, int]:
+    volume, totals = cell["orders"] + cell["deliveries"], cell["labels"].get(label)
+    if sort == "defects":
+        return _defects(cell), volume
+    if sort == "orders":
+        return cell["orders"], volume
+    if totals is None:
+        return 0, volume
+    return totals["rate"] if sort == "rate" else totals["predicted"] / (cell["orders"] or 1), volume

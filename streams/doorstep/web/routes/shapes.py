@@ -1,26 +1,28 @@
 """The bodies of requests and replies. The OpenAPI document is generated from these."""
 
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from msgspec import Meta, Struct
 
 from doorstep.completion import Suggestion
-from doorstep.events import AddressParts, Id
-from doorstep.hotspots.records import Alert, Hotspot
-from doorstep.records import Attributes, Correction, EnrichedRecord, Problem
+from doorstep.events import Id
+from doorstep.hotspots.records import Alert, AlertClaim, AlertDay, Hotspot
+from doorstep.orders import Status as OrderStatus
+from doorstep.records import Attributes, Correction, EnrichedRecord, Problem, Verdict
 from doorstep.web.live.follower import Feed
+from doorstep.web.live.heartbeat import WorkerState
 
-EXAMPLE = Meta(examples=["1720 chermuth rd apt 2 lutherville timenium md"])
+PARTS = Meta(
+    description="One line, or an object of parts. The parts may also stand beside `address`. "
+    "They take the names that a file's columns do, such as `line1`, `address2`, `unit` and `zip`."
+)
 
 
 class AddressBody(Struct):
     """An address as one line, or in parts."""
 
-    address: Annotated[str, EXAMPLE] | AddressParts
-
-    @property
-    def text(self) -> str:
-        return self.address if isinstance(self.address, str) else self.address.text()
+    address: Annotated[str | dict[str, Any], PARTS] = ""
+    country: str | int | None = None
 
 
 class OrderBody(AddressBody):
@@ -28,6 +30,8 @@ class OrderBody(AddressBody):
 
     id: Id | None = None
     attributes: Attributes | None = None
+    customer_id: Id | None = None
+    value: Annotated[float, Meta(ge=0, le=1e15)] | None = None
 
 
 class BatchBody(Struct):
@@ -42,17 +46,48 @@ class Suggestions(TypedDict):
     suggestions: list[Suggestion]
 
 
+class Extras(TypedDict):
+    """`ignored` names unused fields. An address sent in parts gets its suggestion in parts."""
+
+    ignored: NotRequired[list[str]]
+    suggestion_fields: NotRequired[dict[str, str]]
+
+
 class Tidied(TypedDict):
-    """The address as it was typed, with the corrections made."""
+    """The address as it was typed, with the corrections made. `ignored` names unused fields."""
 
     address: str
     corrections: list[Correction]
+    ignored: NotRequired[list[str]]
+
+
+class Checked(Extras):
+    """What anyone may be told about an address. `ignored` names the fields that went unused."""
+
+    verdict: Verdict
+    reasons: list[str]
+    checks: dict[str, str]
+    message: str | None
+    suggestion: str | None
+
+
+PUBLIC_FIELDS = ("verdict", "reasons", "checks", "message", "suggestion")
+
+
+class Enriched(EnrichedRecord, Extras):
+    """The enriched record. `ignored` names the fields of the request that went unused."""
 
 
 class Records(TypedDict):
     """In the order of the request. An address that can't be read gets `id` and `error` alone."""
 
-    records: list[EnrichedRecord]
+    records: list[Enriched]
+
+
+class NamedHotspot(Hotspot):
+    """A cell's rolling totals, and with `named` its place."""
+
+    place: NotRequired[str]
 
 
 class Feature(TypedDict):
@@ -60,42 +95,138 @@ class Feature(TypedDict):
 
     type: Literal["Feature"]
     geometry: dict[str, Any]
-    properties: Hotspot
+    properties: NamedHotspot
 
 
 class Hotspots(TypedDict):
-    """GeoJSON. `truncated` says that the limit left out some quieter cells."""
+    """GeoJSON. `truncated` says that the limit left out some quieter cells.
+
+    With a `sort` of rate, risk or orders, `average` is that measure over all of the shop's cells.
+    """
 
     type: Literal["FeatureCollection"]
     features: list[Feature]
     truncated: bool
+    average: NotRequired[float]
+
+
+class Opening(TypedDict):
+    """The figures that an alert opened with."""
+
+    observed: int
+    expected: float
+    window: str
 
 
 class LocatedAlert(Alert):
-    """An alert, with its cell's centre, and its outline in GeoJSON."""
+    """An alert with its centre and outline. Its figures are current where `opened_with` is set."""
 
     lat: float
     lon: float
     geometry: dict[str, Any]
+    opened_with: Opening | None
+    days: list[AlertDay]
 
 
 class Alerts(TypedDict):
-    """The newest first."""
+    """The last to open, or to clear, comes first."""
 
     alerts: list[LocatedAlert]
 
 
 class Status(TypedDict):
-    """`feed` says whether the hotspot topics are being followed."""
+    """`feed` is the server's link to Kafka, and `worker` says whether any worker is counting.
+
+    Each age is the seconds since that was last heard from. `as_of` ends the shortest window.
+    """
 
     bundle: str
     feed: Feed
+    feed_age_s: float | None
+    worker: WorkerState
+    worker_age_s: float | None
+    as_of: str | None
+    staff: Literal["off", "signed_out", "signed_in"]
     labels: list[str]
     windows: list[str]
     resolutions: list[int]
+
+
+class OrderRow(TypedDict):
+    """An open order in a list. These are also the columns of the CSV."""
+
+    order_id: str
+    time: str | None
+    address: str
+    typed: str
+    verdict: str
+    tier: str | None
+    value: float | None
+    expected_loss: float | None
+    action: str | None
+    reason: str | None
+    rescored_because: str | None
+    lat: float | None
+    lon: float | None
+
+
+class Orders(TypedDict):
+    """By expected loss. Those that have none follow, by their scores."""
+
+    total: int
+    orders: list[OrderRow]
+
+
+class ReviewQueue(Orders):
+    """`counts` has the size of each list that `only` can ask for."""
+
+    counts: dict[str, int]
+
+
+class Claim(AlertClaim):
+    """A claim, with its order's address if the server has the order."""
+
+    address: str | None
+
+
+class Claims(TypedDict):
+    """The newest first."""
+
+    claims: list[Claim]
+
+
+class StaffCorrection(Struct, forbid_unknown_fields=True):
+    """New text, a new point, or both: for one order, or for every order with its address."""
+
+    text: str | None = None
+    lat: float | None = None
+    lon: float | None = None
+    applies_to: Literal["order", "address"] = "order"
+
+
+class Removed(TypedDict):
+    """Whether there was a correction to take back."""
+
+    removed: bool
+
+
+class OrderDetail(TypedDict):
+    """`delivered` stands for any outcome. `defects` are those reported so far."""
+
+    order_id: str
+    status: OrderStatus
+    record: EnrichedRecord
+    defects: list[str]
+    override: StaffCorrection | None
 
 
 class Refused(TypedDict):
     """The body of every 4xx and 5xx reply."""
 
     error: Problem
+
+
+DOCUMENTED = (
+    AddressBody, OrderBody, BatchBody, Suggestions, Tidied, Checked, Records, Hotspots, Alerts,
+    Status, Orders, ReviewQueue, Claims, Removed, OrderDetail, Refused,
+)  # fmt: skip

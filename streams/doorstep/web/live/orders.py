@@ -1,0 +1,192 @@
+"""Recent orders and their outcomes, for the staff routes. They are kept in memory only."""
+
+import heapq
+import time
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+
+from doorstep import cells, orders
+from doorstep.events import BadEvent, DeliveryEvent, Tombstone
+from doorstep.kafka import Topics
+from doorstep.kafka.reader import Record
+from doorstep.orders.status import OPEN_FOR
+from doorstep.records import Geocode
+from doorstep.sources import Decoder
+from doorstep.sources.codecs.outputs import OutputReader
+from doorstep.times import parse_time
+from doorstep.web.live.follower import Follower
+
+# Room above the limit, so that the oldest orders are dropped in bulk and not one at a time.
+HEADROOM = 1.05
+
+
+class _Risk(msgspec.Struct):
+    tier: str
+    scores: dict[str, float]
+    expected_loss: float | None = None
+
+
+class _Record(msgspec.Struct):
+    """The fields of an enriched record that orders are found and sorted by."""
+
+    verdict: str
+    time: str | None = None
+    updated_at: str | None = None
+    version: int = 0
+    cancelled: bool = False
+    geocode: Geocode | None = None
+    risk: _Risk | None = None
+    rescored_because: str | None = None
+
+
+class Order(msgspec.Struct, frozen=True, gc=False):
+    """The record stays as bytes, which take a fraction of the memory that its objects would."""
+
+    id: str
+    placed: float
+    revision: tuple[float, int]
+    cancelled: bool
+    cell: int | None  # the finest that its point can be trusted to lie in
+    verdict: str
+    is_high_risk: bool
+    is_rescored: bool
+    urgency: tuple[float, float]  # the expected loss, and then the sum of the scores
+    encoded: bytes
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.encoded, type=dict[str, Any])
+
+    def lies_in(self, area: Collection[int], resolution: int) -> bool:
+        return (
+            self.cell is not None
+            and cells.resolution_of(self.cell) >= resolution
+            and cells.parent(self.cell, resolution) in area
+        )
+
+
+class Outcome(msgspec.Struct, frozen=True, gc=False):
+    """Each shipment's last report: its time and its defects."""
+
+    shipments: dict[str, tuple[float, tuple[str, ...]]]
+
+    @property
+    def time(self) -> float:
+        return max(time for time, _ in self.shipments.values())
+
+    @property
+    def defects(self) -> list[str]:
+        return sorted({label for _, labels in self.shipments.values() for label in labels})
+
+
+class OrderView(Follower):
+    """Joins `order-risk` to the sources of deliveries."""
+
+    def __init__(self, topics: Topics, outputs: OutputReader, decoder: Decoder, limit: int) -> None:
+        super().__init__(topics.order_risk, *decoder.topics_of("deliveries"))
+        self._order_risk = topics.order_risk
+        self._outputs = outputs
+        self._decoder = decoder
+        self._limit = limit
+        self.orders: dict[str, Order] = {}
+        self.outcomes: dict[str, Outcome] = {}
+        self._unsettled: dict[str, Order] = {}  # neither cancelled nor delivered
+        self._newest = 0.0
+
+    def status(self, order: Order) -> orders.Status:
+        return orders.status(
+            placed=order.placed,
+            now=self._newest,
+            open_for=OPEN_FOR,
+            cancelled=order.cancelled,
+            has_outcome=order.id in self.outcomes,
+        )
+
+    def open_orders(self) -> list[Order]:
+        """Safe to call from any thread."""
+        oldest = self._newest - OPEN_FOR
+        return [order for order in list(self._unsettled.values()) if order.placed >= oldest]
+
+    async def put(self, record: Record) -> None:
+        received = min(record.timestamp / 1000, time.time())
+        if record.topic == self._order_risk:
+            order_id = (record.key or b"").decode()
+            value = await self._outputs.as_json(record.topic, record.value)
+            self._put_order(order_id, value, received)
+        else:
+            await self._decoder.prepare([record])
+            order_id = self._put_outcome(record, received)
+        order = self.orders.get(order_id)
+        if order and not order.cancelled and order_id not in self.outcomes:
+            self._unsettled[order_id] = order
+        else:
+            self._unsettled.pop(order_id, None)
+        if max(len(self.orders), len(self.outcomes)) > self._limit * HEADROOM:
+            self._drop_oldest()
+
+    def clear(self) -> None:
+        for kept in (self.orders, self.outcomes, self._unsettled):
+            kept.clear()
+        self._newest = 0.0
+
+    def _put_order(self, order_id: str, value: bytes | None, received: float) -> None:
+        if value is None:
+            self.orders.pop(order_id, None)
+            self.outcomes.pop(order_id, None)
+            return
+        order = _order(order_id, value, received)
+        known = self.orders.get(order_id)
+        if known is None or order.revision >= known.revision:
+            self.orders[order_id] = order
+            self._newest = max(self._newest, order.placed)
+
+    def _put_outcome(self, record: Record, received: float) -> str:
+        try:
+            event = self._decoder.decode_record(record)
+        except BadEvent:
+            return ""  # The worker reports it, as a dead letter.
+        if isinstance(event, Tombstone):
+            self.outcomes.pop(event.id, None)
+            return event.id
+        if not isinstance(event, DeliveryEvent):
+            return ""
+        shipments = self.outcomes.setdefault(event.order_id, Outcome({})).shipments
+        shipment, reported = event.shipment_id or "", min(event.time, received)
+        if shipment not in shipments or reported >= shipments[shipment][0]:
+            shipments[shipment] = (reported, event.defects)
+        self._newest = max(self._newest, reported)
+        return event.order_id
+
+    def _drop_oldest(self) -> None:
+        excess = len(self.orders) - self._limit
+        for order in heapq.nsmallest(excess, self.orders.values(), key=lambda each: each.placed):
+            for kept in (self.orders, self.outcomes, self._unsettled):
+                kept.pop(order.id, None)
+        # An order that lost its outcome would look open again, so those of no order go.
+        orphans = [order_id for order_id in self.outcomes if order_id not in self.orders]
+        excess = len(self.outcomes) - self._limit
+        for order_id in heapq.nsmallest(excess, orphans, key=lambda each: self.outcomes[each].time):
+            del self.outcomes[order_id]
+
+
+def _order(order_id: str, value: bytes, received: float) -> Order:
+    record = msgspec.json.decode(value, type=_Record)
+    point, risk = record.geocode, record.risk
+    cell = point and cells.finest_fitting(point["h3"], point["radius_m"], point["precision"])
+    updated_at = parse_time(record.updated_at) if record.updated_at else None
+    loss = -1.0 if risk is None or risk.expected_loss is None else risk.expected_loss
+    return Order(
+        id=order_id,
+        # A wrong clock must not make every other order look old.
+        placed=min(parse_time(record.time), received) if record.time else received,
+        revision=(orders.rank(updated_at), record.version),
+        cancelled=record.cancelled,
+        cell=cell or None,
+        verdict=record.verdict,
+        is_high_risk=risk is not None and risk.tier == "high",
+        is_rescored=record.rescored_because is not None,
+        urgency=(loss, sum(risk.scores.values()) if risk else 0.0),
+        encoded=value,
+    )

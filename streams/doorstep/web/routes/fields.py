@@ -1,0 +1,89 @@
+"""Turns a request's fields into an address, and a suggestion back into a form's fields."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+
+from doorstep import enrich
+from doorstep.address import MAX_LENGTH, form_fields
+from doorstep.errors import DoorstepError
+from doorstep.events import AddressParts
+from doorstep.files import address_from_fields
+from doorstep.identity import by_rules_alone
+from doorstep.web.http.replies import Refusal
+from doorstep.web.routes.shapes import OrderBody
+
+MAX_FIELDS = 100
+ABOUT_THE_ORDER = ("id", "attributes", "customer_id", "value")
+
+Fields = dict[str, Any]
+
+
+class Asked(NamedTuple):
+    request: enrich.Request
+    ignored: list[str]
+    is_in_parts: bool
+
+    def extras(self, record: Fields) -> Fields:
+        """What a reply says beyond its record. Each is left out where it would be empty."""
+        extras: Fields = {"ignored": self.ignored} if self.ignored else {}
+        if record.get("suggestion") and self.is_in_parts:
+            address = by_rules_alone(record["suggestion"], record["country"])
+            extras["suggestion_fields"] = form_fields(address.components, address.country)
+        return extras
+
+
+def validated(fields: Fields) -> OrderBody:
+    try:
+        body = msgspec.convert(fields, OrderBody)
+    except msgspec.ValidationError as error:
+        raise Refusal(422, "invalid_request", str(error)) from None
+    if len(fields) + (len(body.address) if isinstance(body.address, dict) else 0) > MAX_FIELDS:
+        raise Refusal(422, "invalid_request", f"an address has at most {MAX_FIELDS} fields")
+    return body
+
+
+def read_fields(fields: Fields, default_id: str = "", now: float | None = None) -> Asked:
+    """The address's parts may stand inside `address`, beside it, or both."""
+    body = validated(fields)
+    parts = {name: value for name, value in fields.items() if name not in ABOUT_THE_ORDER}
+    ignored: list[str] = []
+    if isinstance(body.address, dict):
+        del parts["address"]
+        inner = {name: value for name, value in body.address.items() if value not in (None, "")}
+        ignored = [
+            name for name, value in parts.items() if value and inner.get(name, value) != value
+        ]
+        parts |= inner
+    try:
+        text, country, unused = _joined(parts)
+    except (DoorstepError, msgspec.ValidationError) as error:
+        raise Refusal(422, "invalid_request", str(error)) from None
+    if not text and "address" not in fields:
+        raise Refusal(422, "invalid_request", "the body needs `address`, or an address's parts")
+    request = enrich.Request(
+        text,
+        default_id if body.id is None else str(body.id),
+        now,
+        body.attributes,
+        country=country,
+        customer_id=None if body.customer_id is None else str(body.customer_id),
+        value=body.value,
+    )
+    return Asked(request, ignored + unused, not _is_one_line(parts))
+
+
+def _is_one_line(parts: Fields) -> bool:
+    return isinstance(parts.get("address"), str) and parts.keys() <= {"address", "country"}
+
+
+def _joined(parts: Fields) -> tuple[str, str | None, list[str]]:
+    country = parts.get("country")
+    if _is_one_line(parts):
+        return parts["address"], None if country is None else str(country), []
+    if parts.keys() <= set(AddressParts.__struct_fields__):
+        # The same text as an order on Kafka with these parts gets.
+        return msgspec.convert(parts, AddressParts).text(), str(country or "") or None, []
+    if any(isinstance(part, str) and len(part) > MAX_LENGTH for part in parts.values()):
+        raise Refusal(422, "address_too_long", f"a field is longer than {MAX_LENGTH} characters")
+    return address_from_fields(parts)

@@ -1,0 +1,23 @@
+// Served as /checkout.js. A classic script, since only those can find their own tag.
+
+(() => {
+  const tag = /** @type {HTMLScriptElement} */ (document.currentScript);
+  const server = new URL(".", tag.src);
+  const styles = Object.assign(document.createElement("link"), {
+    rel: "stylesheet",
+    href: new URL("static/checkout/checkout.css", server).href,
+  });
+  const styled = new Promise((resolve, reject) => {
+    styles.onload = resolve;
+    styles.onerror = reject;
+  });
+  // First in the head, so that the shop's own styles win.
+  document.head.prepend(styles);
+  const parsed = new Promise((resolve) => {
+    if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", resolve);
+    else resolve(null);
+  });
+  Promise.all([import(new URL("static/checkout/attach.js", server).href), styled, parsed])
+    .then(([{ attachWhenPresent }]) => attachWhenPresent(server, tag.dataset))
+    .catch((error) => console.warn("Doorstep is not attached to this form:", error));
+})();

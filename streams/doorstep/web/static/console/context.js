@@ -1,0 +1,66 @@
+// All that the templates draw from, gathered once for each drawing.
+
+import { freshnessOf } from "./freshness.js";
+import { shownCells } from "./map/scene.js";
+import { layerOf, PAGE, tabOf } from "./queries.js";
+import { currentView } from "./view.js";
+
+/** @import { EnrichedRecord, Point } from "../shared/types.js" */
+/** @import { Store } from "./store.js" */
+/** @typedef {ReturnType<typeof contextOf>} Context */
+/**
+ * A correction that staff have begun. Only what they changed is here.
+ * @typedef {{text?: string, point?: Point, pointText?: string, isForAddress?: boolean}} Draft
+ */
+/**
+ * @typedef {object} Actions
+ * @property {() => void} draw
+ * @property {() => Promise<void>} reload
+ * @property {() => void} showMore
+ * @property {() => void} showAll
+ * @property {() => void} aimAgain
+ * @property {() => Point | null} mapCentre
+ */
+
+/** What belongs to this tab, and not in a shared link. */
+export class LocalState {
+  rows = PAGE;
+  isPlaced = false;
+  lacksWebGl = false;
+  /** @type {Draft | null} */
+  draft = null;
+  /** @type {EnrichedRecord | null} */
+  checked = null;
+  /** How the last thing that was asked for in the panel went. */
+  note = "";
+  problem = "";
+}
+
+/**
+ * @param {Store} store
+ * @param {LocalState} local
+ * @param {Actions} actions
+ * @param {boolean} hasMap
+ */
+export function contextOf(store, local, actions, hasMap) {
+  const view = currentView();
+  const status = store.last("status")?.data ?? null;
+  const alerts = [store.last("alerts"), store.last("cleared")].flatMap(
+    (reply) => reply?.data.alerts ?? [],
+  );
+  return {
+    store,
+    local,
+    actions,
+    hasMap,
+    view,
+    status,
+    isStaff: status?.staff === "signed_in",
+    freshness: freshnessOf(store),
+    layer: status ? layerOf(view, status) : { measure: "", label: "", window: "" },
+    shown: shownCells(store),
+    alert: alerts.find((each) => each.alert_id === view.alert),
+    /** The tab whose list is open, if nothing is selected. */
+    list: view.alert || view.cell || view.order ? "" : tabOf(view),
+  };
+}
