@@ -6,51 +6,54 @@ import shutil
 
 import httpx
 import pytest
-from rich.console import Console
 
 from doorstep import demo
-from doorstep.demo.traffic import CALM_DAYS, ORDERS_A_DAY
-from doorstep.local.process import free_port, wait_until
-from tests import hotspot_records
+from doorstep.demo.traffic import ORDERS_A_DAY, WAVE_BEGINS
+from doorstep.hotspots.settings import DAY
+from doorstep.local.process import free_port
+from tests.web.feed import STAFF_TOKEN, bearer
 
 
-@pytest.mark.timeout(300)
-def test_the_live_demo_says_what_stands_in_and_opens_the_theft_alert_on_the_map(
+@pytest.mark.timeout(600)
+def test_the_live_demo_shows_one_alert_for_its_wave_and_the_orders_scored_again(
     bundle_dir, monkeypatch, capsys, tmp_path
 ):
-    def alerts_on_the_map():
-        reply = httpx.get(f"http://127.0.0.1:{port}/v1/alerts", trust_env=False, timeout=60)
-        return [alert["alert_id"] for alert in reply.json()["alerts"]]
+    def get(path, **query):
+        url, headers = f"http://127.0.0.1:{port}/v1/{path}", bearer(STAFF_TOKEN)
+        return httpx.get(url, params=query, headers=headers, trust_env=False, timeout=60).json()
 
-    def look_and_press_ctrl_c(_, alert):
-        announced.append(alert)
-        wait_until(lambda: alert["alert_id"] in alerts_on_the_map(), "the map's alert", 60)
-        raise KeyboardInterrupt
+    def look_and_press_ctrl_c(client):
+        """The demo asks for the re-scored orders once a round."""
+        for alert in get("alerts")["alerts"]:
+            orders = get("staff/open-orders", alert=alert["alert_id"]).get("orders", ())
+            if alert["days"] and any(order["rescored_because"] for order in orders):
+                shown.extend(get("alerts")["alerts"])
+                raise KeyboardInterrupt
+        return take_rescored(client)
 
-    port, announced = free_port(), []
+    port, shown, take_rescored = free_port(), [], demo.ShopClient.take_rescored
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("DOORSTEP_NAMESPACE", "not for the demo!")
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
-    monkeypatch.setattr(demo, "train_bundle", lambda _, out: shutil.copytree(bundle_dir, out))
-    monkeypatch.setattr(demo, "LIVE_SPEED", 16 * demo.LIVE_SPEED)
-    monkeypatch.setattr(demo.report, "show_alert", look_and_press_ctrl_c)
+    monkeypatch.setattr(
+        demo, "train_bundle", lambda _, out, until: shutil.copytree(bundle_dir, out)
+    )
+    # After the suite's bundle, which the stream could otherwise add nothing to.
+    monkeypatch.setattr(demo, "LIVE_HEAD_START", 30 * DAY)
+    monkeypatch.setattr(demo, "FAST_SPEED", 2 * demo.FAST_SPEED)
+    monkeypatch.setattr(demo.secrets, "token_urlsafe", lambda _: STAFF_TOKEN)
+    monkeypatch.setattr(demo.ShopClient, "take_rescored", look_and_press_ctrl_c)
 
     demo.run_demo(docker=False, keep=None, map_port=port)
 
     results, progress = capsys.readouterr()
-    assert [(alert["state"], alert["label"]) for alert in announced] == [("open", "lost")]
-    for notice in ("are simulated", "in-memory cluster", "in place of Triton"):
+    assert [(alert["state"], alert["label"]) for alert in shown] == [("open", "lost")]
+    for notice in ("are simulated", "in-memory cluster", "in place of Triton", STAFF_TOKEN):
         assert notice in progress
-    assert f"All {CALM_DAYS * ORDERS_A_DAY + 2:,} orders" in results
+    assert f"All {WAVE_BEGINS // DAY * (ORDERS_A_DAY + 1):,} orders" in results
     pairs = re.findall(r"typed +(.+?) *\n +clean +(.+?) *\n", results)
     assert sum(typed != clean for typed, clean in pairs) >= 3
     assert len(re.findall(r"^ +89[0-9a-f]{13} ", results, re.MULTILINE)) == 6
-
-
-def test_alerts_on_a_cell_and_on_one_inside_it_read_differently(capsys):
-    alerts = [hotspot_records.alert() | {"resolution": resolution} for resolution in (7, 8)]
-    demo.report.show_alerts(Console(width=200), alerts)
-    assert re.findall(r"Elm \((.+?) across", capsys.readouterr().out) == ["2.8 km", "1.1 km"]
 
 
 def test_the_demo_does_not_overwrite_a_folder(doorstep, tmp_path):

@@ -119,8 +119,8 @@ def _as_typed(text: str, rng: random.Random) -> str:
     return text.lower() if rng.random() < 0.1 else text
 
 
-def sample_history(rows: int = 3000, seed: int = 0) -> History:
-    orders = sample_orders(rows, seed)
+def sample_history(rows: int = 3000, seed: int = 0, start: float = HISTORY_START) -> History:
+    orders = sample_orders(rows, seed, start=start)
     return History.of(
         [order.address for order in orders],
         order_id=[order.order_id for order in orders],

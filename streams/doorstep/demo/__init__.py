@@ -1,5 +1,6 @@
 """The whole product on one machine, with simulated orders to real addresses."""
 
+import secrets
 import sys
 import time
 from collections.abc import Callable
@@ -11,91 +12,116 @@ from rich.console import Console
 from rich.text import Text
 
 from doorstep.demo import report
-from doorstep.demo.exchange import Exchange, open_exchange
-from doorstep.demo.stage import TOPICS, Stage, start_everything, step, train_bundle
-from doorstep.demo.traffic import CALM_DAYS, WAVE_DAYS, Shop
+from doorstep.demo.client import ShopClient, open_client
+from doorstep.demo.services import TOPICS, Services, start_everything, step, train_bundle
+from doorstep.demo.traffic import WAVE_BEGINS, Shop
 from doorstep.enrich import Pipeline
-from doorstep.hotspots.settings import DAY, MINUTE
+from doorstep.hotspots.settings import DAY, HOUR, MINUTE
 from doorstep.inference.triton import TritonAddress
 from doorstep.kafka import KafkaConnection
 from doorstep.local.process import wait_until
 from doorstep.web import WebSettings, running
+from doorstep.web.http.connections import Listener, listen
 from doorstep_training.sample import STATE, TOWN, sample_doors
 
-# Event time can't pass the wall clock, so a shop that runs fast has to open in the past. It
-# catches up after five hours, and then slows to real time.
-LIVE_SPEED = 30 * MINUTE
+WAVE_SHOWN = 2 * DAY
+WAVE_STEP = 6 * HOUR
+# Shop time for each second. It slows while an alert is open, so that its orders can be looked at.
+FAST_SPEED = 30 * MINUTE
+SLOW_SPEED = 2 * MINUTE
+# Event time can't pass the wall clock, so a shop that runs fast has to open in the past.
 LIVE_HEAD_START = 365 * DAY
-NOTICE = "Simulated orders, on a fast clock. Watch for a wave of lost parcels."
+NOTICE = "Simulated orders, on a fast clock"
 
 
 def run_demo(*, docker: bool, keep: Path | None, map_port: int | None) -> None:
     """Streams a few days of orders and reports. With `map_port`, goes on until interrupted."""
     progress = Console(file=sys.stderr, highlight=False, markup=False, soft_wrap=True)
     results = Console(highlight=False, markup=False)
-    progress.print("Doorstep demo", style="bold")
-    progress.print(
-        f"{len(sample_doors())} real addresses in {TOWN}, {STATE}, from OpenAddresses.\n"
-        "The orders, their typos and what goes wrong with them are simulated.\n"
-    )
-    days = CALM_DAYS + WAVE_DAYS if map_port is None else CALM_DAYS
-    # Midnight, so that every run sees the same windows.
-    start = time.time() // DAY * DAY - (days * DAY if map_port is None else LIVE_HEAD_START)
     with ExitStack() as stack:
+        # Held from now on, so that nothing can take the port during the training.
+        listener = None if map_port is None else listen(WebSettings.host, map_port)
+        if listener:
+            stack.enter_context(listener)
+        progress.print("Doorstep demo", style="bold")
+        progress.print(
+            f"{len(sample_doors())} real addresses in {TOWN}, {STATE}, from OpenAddresses.\n"
+            "The orders, their typos and what goes wrong with them are simulated.\n"
+        )
+        # Midnight, so that every run sees the same windows.
+        start = time.time() // DAY * DAY
+        start -= LIVE_HEAD_START if listener else WAVE_BEGINS + WAVE_SHOWN
         work = Path(stack.enter_context(TemporaryDirectory(prefix="doorstep-demo-")))
         bundle = keep or work / "bundle"
-        train_bundle(progress, bundle)
-        stage = stack.enter_context(start_everything(progress, bundle, work, docker))
-        exchange = stack.enter_context(open_exchange(stage.broker, TOPICS))
+        train_bundle(progress, bundle, until=start)
+        services = stack.enter_context(start_everything(progress, bundle, work, docker))
+        client = stack.enter_context(open_client(services.broker, TOPICS))
         shop = Shop(start, TOPICS)
         with step(progress, "Streaming orders") as done:
-            exchange.send(shop.events_until(start + days * DAY))
-            _wait(stage, exchange, exchange.caught_up, "the worker to finish")
-            if map_port is None:
-                _wait(stage, exchange, lambda: bool(exchange.alerts), "the theft wave's alert")
-            done.outcome = (
-                f"Streamed {days} days: {len(exchange.records):,} orders and their outcomes"
-            )
-        report.show_addresses(results, list(exchange.records.values()))
-        report.show_hotspots(results, exchange.cells("7d", 9))
-        if map_port is None:
-            report.show_alerts(results, exchange.alerts)
+            _stream(services, client, shop, WAVE_BEGINS)
+            client.rescored.clear()
+            if not listener:
+                _stream_wave(services, client, shop)
+            done.outcome = f"Streamed {len(client.records):,} orders and their outcomes"
+        report.show_addresses(results, list(client.records.values()))
+        report.show_hotspots(results, client.cells("7d", 9))
+        report.show_alerts(results, client.take_alerts())
+        if not listener:
+            report.show_rescored(results, client.take_rescored())
             progress.print(
-                f"\nThe demo planted a theft wave in the last {WAVE_DAYS} days.\n"
-                "To watch one build on a live map, run: doorstep demo --serve"
+                "\nThe demo planted a theft wave in the last two days.\n"
+                "To watch one build in the console, run: doorstep demo --serve"
             )
             return
-        url = stack.enter_context(_serving(bundle, stage, map_port))
-        progress.print(Text.assemble("\nThe map and the checkout box are at ", (url, "bold cyan")))
-        progress.print("A theft wave has begun. Its alert opens in about a minute. Ctrl-C stops.")
-        report.show_alerts(results, ())
+        token = secrets.token_urlsafe(16)
+        url = stack.enter_context(_serving(bundle, services, listener, token))
+        progress.print(
+            Text.assemble("\nThe console is at ", (f"{url}/#token={token}", "bold cyan"))
+        )
+        progress.print(Text.assemble("A shop's checkout is at ", (f"{url}/checkout", "bold cyan")))
+        progress.print("A theft wave has begun. Its alert opens in about a minute. Ctrl-C stops.\n")
         with suppress(KeyboardInterrupt):
-            _keep_trading(results, stage, exchange, shop, start + days * DAY)
+            _keep_trading(results, services, client, shop)
 
 
-def _wait(stage: Stage, exchange: Exchange, done: Callable[[], bool], what: str) -> None:
+def _stream(services: Services, client: ShopClient, shop: Shop, seconds: float) -> None:
+    client.send(shop.advance(seconds))
+    _wait(services, client, client.caught_up, "the worker to finish")
+
+
+def _stream_wave(services: Services, client: ShopClient, shop: Shop) -> None:
+    """In steps, so that orders have been scored before the claims that change their risk."""
+    for _ in range(WAVE_SHOWN // WAVE_STEP):
+        _stream(services, client, shop, WAVE_STEP)
+    _wait(services, client, lambda: bool(client.open_alerts), "the theft wave's alert")
+    _wait(services, client, lambda: bool(client.rescored), "an order to be scored again")
+
+
+def _wait(services: Services, client: ShopClient, done: Callable[[], bool], what: str) -> None:
     def ready() -> bool:
-        stage.check()
-        exchange.receive()
+        services.check()
+        client.receive()
         return done()
 
     wait_until(ready, what)
 
 
-def _serving(bundle: Path, stage: Stage, port: int) -> AbstractContextManager[str]:
-    pipeline = Pipeline.open(bundle, TritonAddress(stage.triton) if stage.triton else None)
-    settings = WebSettings(port=port, notice=NOTICE)
-    return running(pipeline, settings, KafkaConnection(stage.broker), TOPICS)
+def _serving(
+    bundle: Path, services: Services, listener: Listener, staff_token: str
+) -> AbstractContextManager[str]:
+    pipeline = Pipeline.open(bundle, TritonAddress(services.triton) if services.triton else None)
+    settings = WebSettings(staff_token=staff_token, notice=NOTICE)
+    return running(pipeline, settings, KafkaConnection(services.broker), TOPICS, listener)
 
 
-def _keep_trading(
-    console: Console, stage: Stage, exchange: Exchange, shop: Shop, clock: float
-) -> None:
+def _keep_trading(console: Console, services: Services, client: ShopClient, shop: Shop) -> None:
     while True:
-        clock = min(clock + LIVE_SPEED, time.time())
-        exchange.send(shop.events_until(clock))
+        speed = SLOW_SPEED if client.open_alerts else FAST_SPEED
+        client.send(shop.advance(min(speed, time.time() - shop.now)))
         time.sleep(1)
-        stage.check()
-        exchange.receive()
-        while exchange.alerts:
-            report.show_alert(console, exchange.alerts.pop(0))
+        services.check()
+        client.receive()
+        for alert in client.take_alerts():
+            report.show_alert(console, alert)
+        if rescored := client.take_rescored():
+            report.show_rescored_briefly(console, rescored)

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-import h3
 from rich import box
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from doorstep.demo.client import Rescored
 from doorstep.hotspots.records import Alert, Hotspot
 from doorstep.records import EnrichedRecord
 
@@ -18,6 +18,7 @@ COLOURS = {
     "low": "green", "medium": "yellow", "high": "red",
 }  # fmt: skip
 TOP_HOTSPOTS = 6
+TOP_RESCORED = 3
 # Corrections, as a kind and a component, then a risk tier, then verdicts.
 WORTH_SHOWING = (
     "spelling street",
@@ -65,16 +66,45 @@ def show_alerts(console: Console, alerts: Iterable[Alert]) -> None:
 
 def show_alert(console: Console, alert: Alert) -> None:
     colour = "bold red" if alert["state"] == "open" else "green"
-    # A wave can open alerts on a cell and on one inside it, which only their sizes tell apart.
-    across_km = 2 * h3.average_hexagon_edge_length(alert["resolution"], "km")
     text = Text.assemble(
         (f"{alert['state'].upper()} ", colour),
-        (f"{alert['label']} around {_streets(alert['words'][:3]) or alert['cell']}", "bold"),
-        f" ({across_km:.1f} km across)",
+        (f"{alert['label']} around {alert['place']}", "bold"),
         f": {alert['observed']} in {alert['window']}, where {alert['expected']:.0f} is normal",
         (f" (p = {alert['p_value']:.0e})", "dim"),
     )
     console.print(Padding(text, (0, 0, 0, 2), expand=False))
+
+
+def show_rescored(console: Console, rescored: Sequence[Rescored]) -> None:
+    _heading(console, "Open orders that were scored again", "from the topic order-risk")
+    for each in _most_raised(rescored)[:TOP_RESCORED]:
+        reasons = each.after["risk"]["reasons"] if each.after["risk"] else []
+        why = "".join(f"\n{reason['text']}" for reason in reasons[:1])
+        console.print(
+            Padding(Text.assemble(_change(each), (why, "dim")), (0, 0, 1, 2), expand=False)
+        )
+    console.print(f"  {len(rescored):,} orders were scored again during the wave.")
+
+
+def show_rescored_briefly(console: Console, rescored: Sequence[Rescored]) -> None:
+    others = f" and {len(rescored) - 1} more" if len(rescored) > 1 else ""
+    text = Text.assemble(
+        ("re-scored ", "cyan"), _change(_most_raised(rescored)[0]), (others, "dim")
+    )
+    console.print(Padding(text, (0, 0, 0, 2), expand=False))
+
+
+def _most_raised(rescored: Sequence[Rescored]) -> list[Rescored]:
+    def total(record: EnrichedRecord) -> float:
+        return sum(record["risk"]["scores"].values()) if record["risk"] else 0
+
+    return sorted(rescored, key=lambda each: total(each.before) - total(each.after))
+
+
+def _change(rescored: Rescored) -> Text:
+    tiers = [each["risk"]["tier"] for each in rescored if each["risk"]]
+    arrow = Text(" → ").join(Text(tier, COLOURS[tier]) for tier in tiers)
+    return Text.assemble(f"{rescored.after['id']} to {rescored.after['standardized']}: ", arrow)
 
 
 def _heading(console: Console, title: str, source: str) -> None:

@@ -1,6 +1,7 @@
 """The demo's shop: simulated orders and deliveries, a day at a time, with a theft wave."""
 
 import heapq
+import random
 from collections.abc import Iterator
 from itertools import count
 from typing import Any, NamedTuple
@@ -13,15 +14,21 @@ from doorstep.times import format_time
 from doorstep_training.sample import sample_orders
 
 ORDERS_A_DAY = 400
-DELIVERY_DELAY = 3 * HOUR
+DELIVERY_DELAY = DAY
 # Alerts need a week of the ordinary before they can call anything unusual.
 CALM_DAYS = 10
-WAVE_DAYS = 2
-WAVE_EVERY_DAYS = 21
-WAVE_LABEL = "lost"
-# The sample has neither an address that can't be delivered nor one from another town.
+WAVE_DAYS = 3
+WAVE_EVERY_DAYS = 42
+# The sample's neighbourhoods are named for their usual trouble. This one seldom loses a parcel.
+WAVE_NEIGHBOURHOOD = "damaged"
+WAVE_RATE = 0.5
+# When the first of the wave's parcels is reported lost.
+WAVE_BEGINS = CALM_DAYS * DAY + DELIVERY_DELAY
+# The sample has no address that needs a person, and none from another town. These are never
+# shipped, and are cancelled after two days.
 AWKWARD_ADDRESSES = (
     "Main Street, Manchester, CT 06040",
+    "152 Bissell St, Manchester, CT 90210",
     "1600 pennsylvania ave nw washington dc 20500",
 )
 
@@ -37,34 +44,49 @@ class Shop:
     """Opens at `start`, and gives out its events in time order."""
 
     def __init__(self, start: float, topics: Topics) -> None:
+        self.now = start
         self._start = start
         self._topics = topics
         self._days = count()
         self._planned_until = start
         self._planned: list[Event] = []
-        for number, address in enumerate(AWKWARD_ADDRESSES, 1):
-            self._plan(topics.orders, f"o-0-{number}", start, address=address)
+        self._random = random.Random(0)
 
-    def events_until(self, time: float) -> Iterator[Event]:
-        while self._planned_until < time:
+    def advance(self, seconds: float) -> Iterator[Event]:
+        self.now += seconds
+        while self._planned_until < self.now:
             self._plan_day(next(self._days))
-        while self._planned and self._planned[0].time < time:
+        while self._planned and self._planned[0].time < self.now:
             yield heapq.heappop(self._planned)
 
     def _plan_day(self, day: int) -> None:
         in_wave = day >= CALM_DAYS and (day - CALM_DAYS) % WAVE_EVERY_DAYS < WAVE_DAYS
-        start = self._start + day * DAY
+        start, orders = self._start + day * DAY, self._topics.orders
         # Seed 0 made the history.
-        for order in sample_orders(
-            ORDERS_A_DAY, day + 1, start=start, days=1, surge=WAVE_LABEL if in_wave else None
-        ):
-            self._plan(self._topics.orders, order.order_id, order.time, address=order.address)
-            outcome = {"defects": order.defects, "lat": order.lat, "lon": order.lon}
+        for order in sample_orders(ORDERS_A_DAY, day + 1, start=start, days=1):
+            self._plan(orders, order.order_id, order.time, **self._order(order.address))
+            is_exposed = in_wave and order.door.trouble == WAVE_NEIGHBOURHOOD
+            is_stolen = is_exposed and self._random.random() < WAVE_RATE
+            outcome = {"lat": order.lat, "lon": order.lon}
+            defects = ["lost"] if is_stolen else order.defects
             self._plan(
-                self._topics.deliveries, order.order_id, order.time + DELIVERY_DELAY, **outcome
+                self._topics.deliveries,
+                order.order_id,
+                order.time + DELIVERY_DELAY,
+                defects=defects,
+                **outcome,
             )
+        order_id, placed = f"o-{day + 1}-0", start + HOUR
+        fields = self._order(AWKWARD_ADDRESSES[day % len(AWKWARD_ADDRESSES)])
+        self._plan(orders, order_id, placed, **fields)
+        later = placed + 2 * DAY
+        edit = {"time": format_time(placed), "updated_at": format_time(later), "cancelled": True}
+        self._plan(orders, order_id, later, **fields, **edit)
         self._planned_until = start + DAY
 
-    def _plan(self, topic: str, order_id: str, time: float, **fields: Any) -> None:
-        value = orjson.dumps({"order_id": order_id, "time": format_time(time), **fields})
-        heapq.heappush(self._planned, Event(time, topic, order_id, value))
+    def _order(self, address: str) -> dict[str, Any]:
+        return {"address": address, "value": round(self._random.lognormvariate(4, 0.8), 2)}
+
+    def _plan(self, topic: str, order_id: str, when: float, **fields: Any) -> None:
+        value = orjson.dumps({"order_id": order_id, "time": format_time(when), **fields})
+        heapq.heappush(self._planned, Event(when, topic, order_id, value))

@@ -10,9 +10,9 @@ from doorstep.errors import DoorstepError
 
 
 @click.command("demo")
-@option("--serve", is_flag=True, help="Keep orders flowing, and show them on a live map.")
+@option("--serve", is_flag=True, help="Keep orders flowing, and show them in the console.")
 @option(
-    "--port", type=PORT, default=0, metavar="PORT", help="The map's port. 0 takes any free one."
+    "--port", type=PORT, default=0, metavar="PORT", help="The console's port. 0 takes any free one."
 )
 @option(
     "--keep",
@@ -30,10 +30,7 @@ def command(serve: bool, port: int, keep: Path | None, docker: str) -> None:
         raise DoorstepError(f"{keep} exists already: --keep needs a new folder")
 
     from doorstep.demo import run_demo
-    from doorstep.local import free_port
     from doorstep.local.signals import interruptible
 
-    if serve:
-        free_port(port)  # Refuses a port that is taken now, not after the training.
     with interruptible():
         run_demo(docker=docker == "auto", keep=keep, map_port=port if serve else None)

@@ -13,12 +13,15 @@ from rich.console import Console
 from rich.text import Text
 
 from doorstep.bundle import Bundle
+from doorstep.hotspots.settings import DAY
 from doorstep.kafka import Topics
 from doorstep.local.choice import Chosen, Server, best_kafka, best_triton
 from doorstep.local.process import CannotRunHereError, Process
-from doorstep_training.sample import sample_history
+from doorstep_training.sample import HISTORY_DAYS, sample_history
 
 HISTORY_ROWS = 4000
+# Time for the last of the history's claims to have come in.
+SETTLING_DAYS = 10
 EFFORT = 0.2
 TOPICS = Topics()
 
@@ -40,7 +43,7 @@ def step(console: Console, doing: str) -> Iterator[Step]:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Services:
     broker: str
     triton: str | None
     parts: tuple[Server | Process, ...]
@@ -50,19 +53,23 @@ class Stage:
             part.check()
 
 
-def train_bundle(console: Console, out: Path) -> None:
+def train_bundle(console: Console, out: Path, until: float) -> None:
+    """The history ends at `until`, since only later events add to a bundle's signals."""
     with step(console, "Training") as done, redirect_stderr(io.StringIO()):
         # Imported here so that the spinner is turning while torch loads.
         from doorstep_training.completion import CompletionSettings
         from doorstep_training.train import TrainSettings, train
 
+        start = until - (HISTORY_DAYS + SETTLING_DAYS) * DAY
         settings = TrainSettings(effort=EFFORT, completion=CompletionSettings(network=False))
-        train(sample_history(HISTORY_ROWS), out, settings)
+        train(sample_history(HISTORY_ROWS, start=start), out, settings)
         done.outcome = f"Learned spelling, places and risk from {HISTORY_ROWS:,} past deliveries"
 
 
 @contextmanager
-def start_everything(console: Console, bundle: Path, work: Path, docker: bool) -> Iterator[Stage]:
+def start_everything(
+    console: Console, bundle: Path, work: Path, docker: bool
+) -> Iterator[Services]:
     with ExitStack() as stack:
         with step(console, "Starting Kafka") as done:
             inputs = (TOPICS.address_created, TOPICS.orders, TOPICS.deliveries)
@@ -85,7 +92,7 @@ def start_everything(console: Console, bundle: Path, work: Path, docker: bool) -
         with step(console, "Starting a worker") as done:
             worker = stack.enter_context(_worker(bundle, work, kafka.server.address, triton))
             done.outcome = "Started a Faust worker"
-        yield Stage(kafka.server.address, triton, (*servers, worker))
+        yield Services(kafka.server.address, triton, (*servers, worker))
 
 
 def _running(chosen: Chosen) -> str:
