@@ -129,3 +129,11 @@ def test_the_highest_revision_wins_and_then_the_last(hotspots, orders, pipeline,
 def test_an_unknown_label_is_refused(hotspots, orders):
     with pytest.raises(DoorstepError, match="has the label 'stolen'"):
         hotspots(rows_of(orders[:3]), "--label=stolen")
+
+
+def test_an_override_keyed_by_address_id_moves_its_orders(hotspots, orders, tmp_path):
+    pins = tmp_path / "pins.jsonl"
+    pins.write_text(json.dumps({"address_id": "a-1", "lat": 44.5, "lon": -73.2}))
+    rows = [("address", "address_id", "lost"), (orders[0].address, "a-1", 1)]
+    output = hotspots(rows, "--format=jsonl", "--resolution=9", f"--overrides={pins}").stdout
+    assert json.loads(output)["cell"] == h3.latlng_to_cell(44.5, -73.2, 9)

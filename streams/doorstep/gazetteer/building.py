@@ -199,7 +199,8 @@ class _HistoryBuilder(Builder):
             [row << 32 | n for row, street in enumerate(self._streets) for n in street.numbers],
             np.int64,
         )
-        new = np.setdiff1d(listed, columns["street"].astype(np.int64) << 32 | columns["number"])
+        placed = columns["street"].astype(np.int64) << 32 | columns["number"]
+        new = np.setdiff1d(listed, placed) if len(listed) else listed  # It imports numpy.ma.
         numbers = new & 0xFFFFFFFF
         ids = [houses.setdefault(str(number), len(houses)) for number in numbers.tolist()]
         added = {"street": new >> 32, "number": numbers, "house": ids, "layer": Layer.HISTORY}

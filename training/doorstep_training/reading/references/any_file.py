@@ -41,6 +41,8 @@ def from_orders(orders: Orders, notes: Notes) -> pa.RecordBatch:
     lat, lon = read_points(orders, notes)
     # In a file of doors, a row with no street is a gap in the data, not a centroid.
     placed = np.isfinite(lat) & (has_street | ("street" not in parts))
+    if "unit" in parts:
+        parts["unit"] = [*map(whole_number, parts["unit"])]
     if "postcode" in parts:
         states = parts.get("state", [""] * len(orders))
         rows = zip(parts["postcode"], countries, states, strict=True)

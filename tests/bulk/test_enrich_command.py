@@ -18,7 +18,7 @@ from doorstep.errors import DoorstepError
 from doorstep.files import FileSettings
 from doorstep_training.sample import sample_orders
 
-SHOPIFY = Path(__file__).with_name("shopify_orders.csv")
+SHOPIFY = Path(__file__).parents[1] / "files" / "shopify_orders.csv"
 DOOR = "154 Lyness Street, Manchester, CT 06040"
 
 
@@ -81,6 +81,7 @@ def test_new_columns_come_after_the_first_ones(enrich):
     names = [name.removeprefix("doorstep_") for name in row]
     assert names[1:5] == ["standardized", "verdict", "reasons", "lat"]
     assert names[-6:] == ["error", "checks", "message", "suggestion", "expected_loss", "action"]
+    assert "street=confirmed" in row["doorstep_checks"].split()
 
 
 def test_parquet_has_the_columns_of_csv_with_numbers_as_numbers(enrich):
@@ -114,12 +115,10 @@ def test_json_rows_with_other_keys_keep_their_columns(enrich, monkeypatch, capsy
     assert "keys that only later rows have are left out" in capsys.readouterr().err
 
 
-def test_an_output_is_named_by_its_extension_and_replaced_only_when_whole(
-    doorstep, bundle_dir, tmp_path
-):
-    done = doorstep("enrich", SHOPIFY, "--bundle", bundle_dir, "-o", "out.xlsx")
+def test_an_output_is_named_by_its_extension_and_replaced_only_when_whole(doorstep, tmp_path):
+    done = doorstep("enrich", SHOPIFY, "-o", "out.xlsx")
     assert (done.returncode, done.stdout) == (0, "")
-    assert doorstep("enrich", "missing.csv", "--bundle", bundle_dir, "-o", "out.xlsx").returncode
+    assert doorstep("enrich", "missing.csv", "-o", "out.xlsx").returncode
     assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["A2"].value == "#1001"
     assert [path.name for path in tmp_path.iterdir()] == ["out.xlsx"]
 
@@ -189,3 +188,28 @@ def test_the_command_reads_a_pipe_and_writes_utf_8_in_any_locale(doorstep, bundl
     )
     record = json.loads(done.stdout)
     assert (record["id"], record["input"]) == ("a", "1 Peña Blvd")
+
+
+def test_an_orders_value_gives_its_expected_loss(enrich):
+    priced, unpriced = enrich(f'address,Order Total\n"{DOOR}",200\n"{DOOR}",\n', "csv")
+    assert 0 < float(priced["doorstep_expected_loss"]) < 200
+    assert unpriced["doorstep_expected_loss"] == ""
+
+
+def test_with_no_bundle_a_table_has_its_advice_and_no_heavy_library_is_loaded(doorstep):
+    done = doorstep(
+        *("enrich", "-", "--format=csv"),
+        input="street,number,postcode,city,country\nPine St,16,6042,Manchster,United States\n",
+        env={"PYTHONPROFILEIMPORTTIME": "1"},
+    )
+    [row] = csv.DictReader(io.StringIO(done.stdout))
+    assert row["doorstep_standardized"] == "16 Pine St, Manchester, CT 06042"
+    assert list(row)[-3:] == ["doorstep_checks", "doorstep_message", "doorstep_suggestion"]
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in imported
+    assert imported.isdisjoint({"torch", "pyarrow", "scipy", "faiss", "aiokafka", "openpyxl"})
+
+
+def test_explain_needs_no_bundle_and_takes_a_country(doorstep):
+    done = doorstep("explain", "Kerkstraat 21 9717ga groningen", "--country", "Netherlands")
+    assert "Kerkstraat 21, 9717 GA Groningen" in done.stdout
