@@ -75,6 +75,10 @@ class FaultRun:
         found: dict[str, int] = eventually(lambda: shop.check_outputs(stream, records), every=3)
         bundles = {each["bundle"] for each in stream.latest(topics.order_risk).values() if each}
         assert len(bundles) == 2, "both bundles should have had their turn"
+        records_out = stream.records(topics.order_risk)
+        found["re-scores"] = sum(
+            b"rescored_because" in (each.value() or b"") for each in records_out
+        )
         since = Pipeline.open(self.bundle).signals.since
         return found | eventually(lambda: shop.check_signals(stream, since), every=3)
 

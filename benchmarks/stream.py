@@ -178,15 +178,10 @@ def measure_workers(
     def done() -> float:
         return total(workers, "doorstep_events_total", topic=stream.topics.orders)
 
-    def shared() -> None:
-        owned = [worker.logged("assigned")["partitions"] for worker in workers]
-        names = [name for each in owned for name in each]
-        assert len(names) == len(set(names))
-
     def counted() -> None:
         assert total(workers, "doorstep_ledger_lag") < 100
 
-    eventually(shared)
+    eventually(stream.check_shared)
     throughput(stream, traffic.take(WARM_UP_ORDERS), done)
     if seconds:
         taken = latencies(stream, traffic.take(rate * seconds), rate)

@@ -196,6 +196,12 @@ class Stream:
 
         return eventually(find)
 
+    def check_shared(self):
+        """Raises AssertionError until every worker is in the group, with partitions of its own."""
+        owned = [worker.logged("assigned")["partitions"] for worker in self.workers]
+        names = [name for each in owned for name in each]
+        assert len(names) == len(set(names))
+
     def settle(self):
         """Waits until the workers have committed all the input."""
         topics = self.topics

@@ -13,4 +13,5 @@ def test_nothing_is_lost_or_counted_twice_through_six_kinds_of_fault(
         Stream(kafka.address, tmp_path) as stream,
     ):
         found = FaultRun(stream, kafka, triton, (bundle_dir, other_bundle_dir), seed=1).run(3000)
+    assert found.pop("re-scores") > 0
     assert min(found.values()) > 10

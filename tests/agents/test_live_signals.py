@@ -18,13 +18,7 @@ def stream(kafka, triton, bundle_dir, tmp_path_factory):
         stream.create_topics(PARTITIONS)
         for _ in range(2):
             stream.start_worker(bundle_dir, "--triton", triton.address, "--publish-every", 0.5)
-
-        def shared():
-            for worker in stream.workers:
-                owned = worker.logged("assigned")["partitions"]
-                assert sum(stream.topics.orders in each for each in owned) == PARTITIONS // 2
-
-        eventually(shared)
+        eventually(stream.check_shared)
         yield stream
 
 

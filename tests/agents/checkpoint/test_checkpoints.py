@@ -62,7 +62,7 @@ def failing_halfway(ending):
 
 
 def ends_a_wait(messages):
-    return messages and all(each.key and each.key.startswith(b"waiting/") for each in messages)
+    return any(not each.value and each.key.startswith(b"waiting/") for each in messages)
 
 
 STEPS = {

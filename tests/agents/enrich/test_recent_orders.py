@@ -59,4 +59,4 @@ def test_a_batch_that_fails_is_taken_back_with_its_offset(tmp_path):
         assert ([*orders.positions().values()], orders.newest) == ([8], 7)
     with closing(RecentOrders(tmp_path / "orders.sqlite")) as orders:
         assert ([*orders.positions().values()], orders.newest) == ([8], 7)
-        assert (orders.address_at("door1"), orders.address_at("door2")) == ("<1>", None)
+        assert [len(orders.sent_to(door, 9)) for door in ("door1", "door2")] == [1, 0]

@@ -21,6 +21,12 @@ from doorstep.orders.door_records import decode_point, door_of_key
 from doorstep.orders.doors import DoorPoint
 from doorstep.overrides import Override
 
+# A door is entered as it was typed, since a new street may have been respelled into a known one.
+# One order may hold a typo, so several are used.
+SPELLINGS = 3
+# The text and the country.
+Spelling = tuple[str, str | None]
+
 
 class LiveState:
     """`changed` gathers the keys and tags under which open orders should be scored again.
@@ -36,15 +42,14 @@ class LiveState:
         self.overrides_applied = 0
         self._new_points: dict[str, DoorPoint | None] = {}
         self._unnamed: dict[str, DoorPoint] = {}
-        self._texts: dict[str, str] = {}
+        self._spellings: dict[str, list[Spelling]] = {}
         metrics.signal_keys.set_function(lambda: len(pipeline.signals.live))
-        metrics.live_doors.set_function(lambda: len(self._texts) + len(self._unnamed))
+        metrics.live_doors.set_function(lambda: len(self._spellings) + len(self._unnamed))
 
     def put_signal(self, key: bytes, value: bytes | None) -> None:
         """Takes a record of the signals topic. Call `place_doors` after the last."""
         if door := door_of_key(key):
-            if hasattr(self._pipeline, "live_doors"):
-                self._new_points[door] = decode_point(value)
+            self._new_points[door] = decode_point(value)
         elif with_claims := self._pipeline.signals.live.receive(key, value):
             self._note([with_claims])
 
@@ -56,17 +61,21 @@ class LiveState:
             self._note(await self._scorer.with_models(lambda: self._override_tags(key, value)))
 
     async def place_doors(self, orders: RecentOrders) -> None:
-        points, self._new_points = self._new_points, {}
-        for door, point in points.items():
+        """A rebalance may cancel it, so a door stays pending until it is done."""
+        for door, point in list(self._new_points.items()):
             self._unnamed.pop(door, None)
+            known = self._spellings.get(door, [])
+            for number in range(len(known)):
+                self._pipeline.live_doors.remove(f"{door}/{number}")
+            typed = [(each.address or "", each.country) for each in orders.sent_to(door, SPELLINGS)]
             if point is None:
-                if self._texts.pop(door, None):
-                    self._pipeline.live_doors.remove(door)
-            elif text := self._texts.get(door) or orders.address_at(door):
-                await self._place(door, text, point)
+                self._spellings.pop(door, None)
+            elif typed or known:
+                await self._place(door, [*dict.fromkeys(typed or known)], point)
             else:
                 self._unnamed[door] = point
-        self._note(map(door_tag, points))
+            del self._new_points[door]
+            self._note([door_tag(door)])
 
     async def name_doors(self, items: Iterable[Item]) -> list[Item]:
         """Gives the items that were enriched without a learned door, which they now have named."""
@@ -75,14 +84,18 @@ class LiveState:
         found = [(digest(item.door_key), item) for item in items]
         naming = [(door, item) for door, item in found if door in self._unnamed]
         for door, item in naming:
-            if item.enriched and door in self._unnamed:
-                await self._place(door, item.enriched["standardized"], self._unnamed[door])
+            if (request := item.request) and door in self._unnamed:
+                await self._place(door, [(request.address, request.country)], self._unnamed[door])
                 del self._unnamed[door]
         return [item for _, item in naming]
 
-    async def _place(self, door: str, text: str, point: DoorPoint) -> None:
-        await self._scorer.with_models(lambda: self._pipeline.live_doors.put(door, text, *point))
-        self._texts[door] = text
+    async def _place(self, door: str, spellings: list[Spelling], point: DoorPoint) -> None:
+        def put() -> None:
+            for number, (text, country) in enumerate(spellings):
+                self._pipeline.live_doors.put(f"{door}/{number}", text, *point, country)
+
+        await self._scorer.with_models(put)
+        self._spellings[door] = spellings
 
     def _override_tags(self, key: str, value: bytes | None) -> list[int]:
         """Whatever this key pinned before is among the overridden orders."""

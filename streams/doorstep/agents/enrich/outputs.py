@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from aiokafka import ConsumerRecord
 
-from doorstep.address import MAX_LENGTH
+from doorstep.address import MAX_LENGTH, country_code
 from doorstep.events import BadEvent, OrderEvent
 from doorstep.records import SCHEMA_VERSION, EnrichedRecord
 from doorstep.times import format_time
@@ -61,6 +61,7 @@ def unusable_record(order: OrderEvent, error: BadEvent, bundle_id: str) -> Enric
         "geocode": None,
         "verdict": "fix",
         "reasons": [reason],
+        "country": country_code(order.country) or "",
         "checks": {},
         "message": message,
         "suggestion": None,

@@ -15,6 +15,7 @@ import orjson
 from aiokafka import ConsumerRecord, TopicPartition
 
 from doorstep.agents.enrich.entries import Delivered, RecentOrder, decode_entry, delivered_key
+from doorstep.events import OrderEvent
 from doorstep.kafka.reader import Offsets
 from doorstep.orders import digest
 
@@ -107,10 +108,10 @@ class RecentOrders:
         query = f"SELECT key FROM orders WHERE key {AMONG}"
         return {by_key[key] for (key,) in self._database.execute(query, (as_json(by_key),))}
 
-    def address_at(self, door: str) -> str | None:
-        """The newest order's address at a door, if there is a recent one."""
-        found = self._entries("door = ? ORDER BY row DESC LIMIT 1", door).values()
-        return next((each.open.last.standardized for each in found if each.open), None)
+    def sent_to(self, door: str, limit: int) -> list[OrderEvent]:
+        """The newest orders whose own text names a door."""
+        found = self._entries("door = ? ORDER BY row DESC LIMIT ?", door, limit).values()
+        return [kept.order for each in found if (kept := each.open) and not kept.last.overridden]
 
     def rows(self) -> range:
         (first,) = self._database.execute("SELECT min(row) FROM orders").fetchone()

@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from doorstep.cli.options import option, pipeline_options
+from doorstep.cli.options import option, optional_pipeline_options
 from doorstep.cli.options.hotspots import hotspot_options
 from doorstep.cli.options.kafka import kafka_options, topic_settings_options
 
 Callback = Callable[..., Any]
 
 OPTIONS = (
-    pipeline_options,
+    optional_pipeline_options,
     kafka_options,
     hotspot_options,
     option(
