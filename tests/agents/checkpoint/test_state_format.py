@@ -19,9 +19,9 @@ from doorstep.agents.checkpoint.snapshots import Manifest
 from doorstep.agents.count.fold import FoldSettings, LedgerFold
 from doorstep.agents.enrich.entries import decode_entry
 from doorstep.agents.enrich.lookups import Lookups
-from doorstep.agents.signal_records import decode_point, door_of_key
 from doorstep.errors import DoorstepError
 from doorstep.hotspots import Aggregator, HotspotSettings, Store, decode_fact
+from doorstep.orders.door_records import decode_point, door_of_key
 from doorstep.risk.signals import SignalState
 from tests.recount import totals
 
