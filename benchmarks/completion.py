@@ -18,14 +18,15 @@ from benchmarks.common import (
     read_rows,
     work_option,
 )
-from doorstep.completion import Completer
-from doorstep.completion.words import plain_words
+from doorstep.completion import MAX_PREFIX, Completer
+from doorstep.completion.beam import spelled
+from doorstep.completion.places import Place
 from doorstep.enrich import Pipeline
 from doorstep.inference.triton import TritonAddress
 from doorstep.local import start_triton
 from doorstep.web import WebSettings, running
 from doorstep_training.completion import evaluate_completion
-from doorstep_training.completion.evaluation import queries_of
+from doorstep_training.completion.evaluation import Query, queries_of
 
 
 @click.command()
@@ -41,7 +42,7 @@ def main(data: Path, work: Path, sets: str, timed: int, triton: bool) -> None:
         texts = [row.get("clean") or row["address"] for row in rows]
         click.echo(f"\n## {name}\n")
         _accuracy(pipeline, texts, [row.get("seen", "0") for row in rows])
-        _safety(pipeline, texts, read_rows(data_file(data, name, "history")))
+        _by_what_is_held(pipeline, texts, read_rows(data_file(data, name, "history")))
         if timed:
             _speed(pipeline, _keystrokes(texts, timed), "in process")
         if timed and triton:
@@ -67,35 +68,49 @@ def _accuracy(pipeline: Pipeline, texts: list[str], seen: list[str]) -> None:
     print_table(["addresses", "method", "BLEU-1", "BLEU-2", "first", "top three"], table)
 
 
-def _safety(pipeline: Pipeline, texts: list[str], history: list[dict[str, str]]) -> None:
-    """Types a slip into each prefix, and checks every answer against the history's file."""
-    completer = Completer.of(pipeline.bundle.path, pipeline.models)
-    cleaned = pipeline.bundle.cleaner.clean([row["address"] for row in history])
-    rows_with: dict[str, set[int]] = {}
-    for row, address in enumerate(cleaned):
-        for word in plain_words(address.standardized):
-            rows_with.setdefault(word, set()).add(row)
+def _by_what_is_held(pipeline: Pipeline, texts: list[str], history: list[dict[str, str]]) -> None:
+    """For the names that some row of the history's file has, whether or not they may be shown."""
+    completer = Completer.of(pipeline.bundle.path, pipeline.models, pipeline.gazetteer)
+    held = {
+        _name(query.place) for query in queries_of(pipeline, [row["address"] for row in history])
+    }
+    queries = [query for query in queries_of(pipeline, texts) if _name(query.place) in held]
     rng = random.Random(0)
-    queries = queries_of(pipeline, texts)
-    offered, right = set(), 0
-    for query in queries:
-        whole = f"{query.number} {query.place.text[:8]}"
-        at = rng.randrange(len(query.number) + 1, len(whole))
-        slip = rng.choice([each for each in ascii_lowercase if each != whole[at].lower()])
-        typed = whole[:at] + slip + whole[at + 1 :] if whole[at].isalpha() else whole
-        best = completer.rank(completer.shortlist(typed), 3)
-        places = [completer.places.places[match.row] for match in best]
-        right += any(place.answers(query.place) for place in places)
-        offered.update(places)
-    invented = sum(
-        not set.intersection(*(rows_with.get(word, set()) for word in plain_words(place.text)))
-        for place in offered
+
+    def mistyped(query: Query) -> str:
+        name = query.place.name[:8]
+        at = rng.randrange(len(name))
+        slip = rng.choice([each for each in ascii_lowercase if each != name[at].lower()])
+        return query.lead + (name[:at] + slip + name[at + 1 :] if name[at].isalpha() else name)
+
+    table, offered = [], set()
+    for how, prefix in {
+        "four letters, after what comes before them": lambda query: query.prefix,
+        "four letters alone": lambda query: query.place.name[:4],
+        "eight letters with one mistyped": mistyped,
+    }.items():
+        found = [
+            completer.rank(completer.shortlist(prefix(query)[-MAX_PREFIX:]), 3) for query in queries
+        ]
+        places = [[match.place for match in best] for best in found]
+        right = [
+            any(map(query.is_answered_by, some))
+            for query, some in zip(queries, places, strict=True)
+        ]
+        table.append(
+            [how, f"{np.mean(right):.1%}", f"{np.mean([not some for some in places]):.1%}"]
+        )
+        offered.update(place for some in places for place in some if place.name)
+    click.echo()
+    print_table([f"{len(queries):,} names that the history holds", "top three", "nothing"], table)
+    others = sorted({place.name for place in offered if _name(place) not in held})
+    click.echo(
+        f"\n{len(others)} of {len(offered):,} offered are no street or locality of the history"
     )
-    offerable = set(completer.places.places)
-    known = sum(query.place in offerable for query in queries)
-    click.echo(f"\nTest addresses whose place could be offered at all: {known / len(queries):.1%}")
-    click.echo(f"Top three, from eight letters with one mistyped: {right / len(queries):.1%}")
-    click.echo(f"Places offered whose words no one history row holds: {invented} of {len(offered)}")
+
+
+def _name(place: Place) -> str:
+    return place.country.name_key(spelled(place.name))
 
 
 def _keystrokes(texts: list[str], count: int) -> list[str]:

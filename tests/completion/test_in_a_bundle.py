@@ -5,6 +5,7 @@ from doorstep.enrich import Pipeline
 from doorstep.inference.triton import TritonAddress
 from doorstep_training.completion import evaluate_completion
 from doorstep_training.sample import sample_doors
+from tests.invented_places import offered
 
 DOORS = [door.text for door in sample_doors()]
 
@@ -25,8 +26,8 @@ def test_customers_typos_are_not_offered_to_the_next_customer(pipeline):
     real_streets = {
         address.components["street"] for address in pipeline.bundle.cleaner.clean(DOORS)
     }
-    places = Completer.of(pipeline.bundle.path, pipeline.models).places.places
-    wrong = [place.text for place in places if not set(place.lines) <= real_streets]
+    places = [known.place for known in offered(Completer(pipeline.gazetteer))]
+    wrong = [place.text for place in places if place.name not in real_streets]
     assert len(wrong) <= 0.02 * len(real), wrong
     assert {place.city for place in places} == {"Manchester"}
 

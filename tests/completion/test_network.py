@@ -6,12 +6,22 @@ import pytest
 import torch
 
 from doorstep.completion import Completer
-from doorstep.completion.beam import PAD, Network, beam_search, opening_token
+from doorstep.completion.beam import PAD, Network, WordPieces, beam_search, opening_token
+from doorstep.completion.completer import PIECES
 from doorstep_training import eager
 from doorstep_training.completion import CompletionSettings, example_inputs, load
 from doorstep_training.completion.evaluation import bleu
 from doorstep_training.completion.learn import best_ranking
-from tests.invented_places import BREWER, DOORS, completer_of, door, learn, street, texts
+from tests.invented_places import (
+    DOORS,
+    completer_of,
+    door,
+    gazetteer_of,
+    learn,
+    offered,
+    street,
+    texts,
+)
 
 WITH_NETWORK = CompletionSettings()
 
@@ -27,10 +37,14 @@ def model(trained):
     return load(trained[0] / "models/completion")
 
 
-def by_ranking(bundle, model, name):
+def by_ranking(bundle, model, name, doors=DOORS):
     rankings = orjson.loads((bundle / "completion/ranking.json").read_bytes())["all"]
     (ranking,) = (ranking for ranking in rankings if ranking["name"] == name)
-    return Completer(Completer.load(bundle / "completion").places, ranking, eager.runner(model))
+    return Completer(gazetteer_of(doors), ranking, eager.runner(model), bundle / PIECES)
+
+
+def tokens(bundle, text):
+    return WordPieces(orjson.loads((bundle / PIECES).read_bytes())).encode(text)
 
 
 def uncached_log_probability(model, path, geographic):
@@ -51,8 +65,7 @@ def test_the_network_alone_learns_which_street_has_the_number(trained, model, na
 
 @pytest.mark.parametrize("geographic", [0.0, 0.5])
 def test_cached_beam_search_agrees_with_scoring_every_place_afresh(trained, model, geographic):
-    places = Completer.load(trained[0] / "completion").places
-    paths = places.tokens(np.arange(len(places.places)))
+    paths = [tokens(trained[0], known.place.text) for known in offered(completer_of(DOORS))]
     afresh = [uncached_log_probability(model, [opening_token(1), *p], geographic) for p in paths]
     network = Network(eager.runner(model), model.cache_width, geographic, weight=1.0)
     found = beam_search(network, 1, paths, np.zeros(len(paths)), limit=len(paths))
@@ -60,10 +73,8 @@ def test_cached_beam_search_agrees_with_scoring_every_place_afresh(trained, mode
 
 
 def test_geographical_attention_favours_tokens_of_one_postcode(trained, model):
-    places = Completer.load(trained[0] / "completion").places
     charmuth, charity, ocean = (
-        places.tokens(np.array(places.starting_with(key)))[0][0]
-        for key in ("charmuth", "charity", "ocean")
+        tokens(trained[0], word)[0] for word in ("charmuth", "charity", "ocean")
     )
     bias = model._co_occurrence(torch.tensor([[charmuth, charity, ocean]]), 0)[0]
     assert bias[0, 1] > bias[0, 2] + 3
@@ -93,12 +104,11 @@ def test_the_network_is_served_only_where_it_measures_better(network_top_three, 
     assert best_ranking([{"name": name} for name in scores], scores, queries)["name"] == served
 
 
-def test_a_misspelling_of_a_known_door_is_dropped_but_a_similar_street_is_not(tmp_path):
+def test_a_misspelling_of_a_known_door_is_dropped_but_a_similar_street_is_not():
     usual = street("Walnut St", range(1, 5))
-    rare = [*street("Walnoot St", [1]), *street("Walnut Ct", [2]), *street("Walnat St", [77])]
-    elsewhere = street("Wallnut St", [3], point=BREWER)
-    lines = {p.lines[0] for p in completer_of(usual + rare + elsewhere, tmp_path).places.places}
-    assert lines == {"Walnut St", "Walnut Ct", "Walnat St", "Wallnut St"}
+    rare = [*street("Walnoot St", [1]), *street("Walnut Ct", [2]), *street("Walnat St", [777])]
+    names = {known.place.name for known in offered(completer_of(usual + rare))}
+    assert names == {"Walnut St", "Walnut Ct", "Walnat St"}
 
 
 def test_an_update_keeps_the_network_and_follows_the_new_history(trained, model, tmp_path):
@@ -106,7 +116,7 @@ def test_an_update_keeps_the_network_and_follows_the_new_history(trained, model,
     learn(doors, tmp_path, WITH_NETWORK, reuse=trained[0])
     weights = "models/completion/weights.safetensors"
     assert (tmp_path / weights).read_bytes() == (trained[0] / weights).read_bytes()
-    completer = by_ranking(tmp_path, model, "blend_geo")
+    completer = by_ranking(tmp_path, model, "blend_geo", doors)
     assert texts(completer, "1 gunh") == []
     assert texts(completer, "1 zeb") == ["1 Zebra Rd, Ashby, MD 21001"]
 
@@ -114,7 +124,7 @@ def test_an_update_keeps_the_network_and_follows_the_new_history(trained, model,
 def test_training_repeats_exactly(tmp_path):
     for name in "ab":
         learn(DOORS, tmp_path / name, WITH_NETWORK, seed=3)
-    for file in ("models/completion/weights.safetensors", "completion/places.parquet"):
+    for file in ("models/completion/weights.safetensors", PIECES):
         assert (tmp_path / "a" / file).read_bytes() == (tmp_path / "b" / file).read_bytes()
 
 
@@ -130,14 +140,14 @@ def test_the_papers_size_has_six_layers_of_eight_heads(tmp_path):
 
 @pytest.mark.parametrize("doors", [[], [door(other="nowhere")], DOORS[:1]])
 def test_a_history_of_next_to_nothing_trains(tmp_path, doors):
-    assert len(texts(completer_of(doors, tmp_path, WITH_NETWORK), "1 charm")) == (
-        doors == DOORS[:1]
-    )
+    learn(doors, tmp_path, WITH_NETWORK)
+    completer = completer_of(doors)
+    assert len(texts(completer, "1 charm")) == (doors == DOORS[:1])
 
 
-def test_a_street_without_its_town_is_offered_in_its_whole_form(tmp_path):
+def test_a_street_without_its_town_is_offered_in_its_whole_form():
     doors = [*street("Vine St", [1]), door(number="2", street="Vine St")]
-    assert texts(completer_of(doors, tmp_path), "3 vin") == ["3 Vine St, Ashby, MD 21001"]
+    assert texts(completer_of(doors), "3 vin") == ["3 Vine St, Ashby, MD 21001"]
 
 
 def test_bleu_counts_clipped_grams_and_penalises_brevity():

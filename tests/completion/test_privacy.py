@@ -1,18 +1,15 @@
-import pyarrow.parquet as pq
 import pytest
 
 from doorstep_training.completion import CompletionSettings
-from tests.invented_places import DOORS, completer_of, door, indian, learn, street, texts
+from tests.invented_places import DOORS, completer_of, door, indian, learn, offered, street, texts
 
 
-def stored_text(bundle):
-    table = pq.read_table(bundle / "completion/places.parquet").drop_columns("tokens")
-    return (str(table.to_pylist()) + (bundle / "completion/pieces.json").read_text()).lower()
-
-
-def test_no_unit_phone_building_or_house_number_is_stored(tmp_path):
+def test_no_unit_phone_building_or_house_number_is_offered_or_taught(tmp_path):
     learn(DOORS, tmp_path, CompletionSettings(), effort=0.05)
-    stored = stored_text(tmp_path)
+    stored = (
+        str([known[:2] for known in offered(completer_of(DOORS))])
+        + (tmp_path / "completion/pieces.json").read_text()
+    ).lower()
     assert "gunhill" in stored
     assert [word for word in ("77q", "0142", "rao", "nivas", "9519") if word in stored] == []
 
@@ -29,37 +26,34 @@ def test_no_unit_phone_building_or_house_number_is_stored(tmp_path):
         indian(range(9), locality="Qadira 90000 00000, Koramangala"),
         [door("IN", number="8", locality=f"Qadira Zoheb, {end}") for end in ("A", "B", "C", "D")],
         [door("IN", locality=f"Qadira Zoheb, {end}") for end in ("A", "B", "C", "D")],
+        indian([8] * 9, landmark="Near Qadira Temple"),
         street("Qadira Zoheb", [8]),
         street("Charles St", [8], city="Qadira Zoheb Ashby"),
         street("Charles St", range(9), city="Qadira 4105550142", postcode="21009"),
     ],
 )
-def test_a_name_that_the_parser_took_for_a_place_is_not_offered(tmp_path, mislabelled):
-    completer = completer_of(DOORS + mislabelled, tmp_path)
-    assert [place for place in completer.places.places if "Qadira" in place.text] == []
+def test_a_name_that_the_parser_took_for_a_place_is_not_offered(mislabelled):
+    completer = completer_of(DOORS + mislabelled)
+    assert [known for known in offered(completer) if "Qadira" in known.place.text] == []
+    assert texts(completer, "8, qadi") == texts(completer, "8, near qadi") == []
 
 
-def test_a_customers_number_gets_the_same_answer_as_the_rest_of_its_block(tmp_path):
+def test_a_customers_number_gets_the_same_answer_as_the_rest_of_its_block():
     rivals = street("Gunhurst Rd", range(9500, 9506, 2)) + street("Gunther Pl", [9519, 9598])
-    completer = completer_of(DOORS + rivals, tmp_path)
+    completer = completer_of(DOORS + rivals)
     answers = {
-        tuple((match.row, match.popularity) for match in completer.shortlist(f"{number} gun"))
+        tuple((match.place, match.score) for match in completer.shortlist(f"{number} gun"))
         for number in range(9500, 9600)
     }
     assert len(answers) == 1
 
 
-def test_a_places_point_is_no_customers_point(tmp_path):
-    completer = completer_of(street("Gunhill Cir", [9519], point=(39.416263, -76.49408)), tmp_path)
-    assert completer.places.points.tolist() == [pytest.approx([39.42, -76.49])]
+def test_a_places_point_is_no_customers_point():
+    completer = completer_of(street("Gunhill Cir", [9519], point=(39.416263, -76.49408)))
+    assert [known.point for known in offered(completer)] == [pytest.approx([39.42, -76.49])]
 
 
-def test_zip_plus_four_is_cut_to_the_zip(tmp_path):
-    completer = completer_of(street("Gunhill Cir", [9519], postcode="21001-4321"), tmp_path)
-    assert texts(completer, "1 gunh") == ["1 Gunhill Cir, Ashby, MD 21001"]
-
-
-def test_places_with_too_few_doors_can_be_withheld(tmp_path):
-    completer = completer_of(DOORS, tmp_path, CompletionSettings(network=False, min_doors=2))
+def test_places_with_too_few_doors_can_be_withheld():
+    completer = completer_of(DOORS, min_doors=2)
     assert texts(completer, "9519 gunh") == []
     assert texts(completer, "1700 charm")

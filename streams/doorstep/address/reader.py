@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from doorstep.address.correct.repair import Repairer
 from doorstep.address.correct.resolver import Resolver
 from doorstep.address.correct.spelling import Speller
+from doorstep.address.correct.typos import TypoModel
 from doorstep.address.countries import TOWN
 from doorstep.address.format.corrections import correction, corrections, edits_behind
 from doorstep.address.format.layout import printed
@@ -42,7 +43,8 @@ class Reader:
     def __init__(self, gazetteer: "CountryGazetteer") -> None:
         self.gazetteer, self.country = gazetteer, gazetteer.country
         self.threshold = gazetteer.threshold
-        self.speller = Speller(self.country, gazetteer.vocabulary)
+        typos = TypoModel(gazetteer) if gazetteer.store.facts["typo_model"] else None
+        self.speller = Speller(self.country, gazetteer.vocabulary, typos)
         self.resolver = Resolver(gazetteer)
         self._repairer = Repairer(self.country, gazetteer.vocabulary)
         self._standardizer = Standardizer(self.country, gazetteer.vocabulary.forms)

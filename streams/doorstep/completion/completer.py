@@ -10,7 +10,7 @@ import orjson
 
 from doorstep.arrays import RunModel
 from doorstep.completion.beam import Network, WordPieces, beam_search
-from doorstep.completion.matching import TYPO_COST, Match, Suggestion, matches
+from doorstep.completion.matching import Match, Suggestion, matches
 from doorstep.completion.places import Known, Places
 from doorstep.earth import metres_apart
 from doorstep.errors import DoorstepError
@@ -102,9 +102,25 @@ class Completer:
         if len(prefix) > MAX_PREFIX:
             raise DoorstepError(f"the prefix is longer than {MAX_PREFIX} characters")
         found: list[Match] = []
-        for places in self.countries.values():
-            area = places.country.split_postcode(postcode.strip()) if postcode else None
-            found += matches(places, _one_line(prefix), partial(_bias, area and area[0], point))
+        text = _one_line(prefix)
+        for forgiving in (False, True):
+            for places in self.countries.values():
+                area = places.country.split_postcode(postcode.strip()) if postcode else None
+                bias = partial(_bias, area[0] if area else None, point)
+                found += matches(places, text, bias, forgiving=forgiving)
+            if found:
+                break
+        # A country that knows "7 Charles St Apt 4 B" outdoes one that only knows a name in B.
+        first = min(found, key=lambda match: len(match.lead), default=None)
+        found = [
+            match
+            for match in found
+            if first
+            and (
+                match.place.country is first.place.country
+                or match.lead.count(" ") <= first.lead.count(" ") + 1
+            )
+        ]
         return sorted(found, key=lambda match: (-match.score, match.place[:4]))[:SHORTLIST]
 
     def rank(self, shortlist: list[Match], limit: int) -> list[Match]:
@@ -121,9 +137,7 @@ class Completer:
                 limit,
             )
             best = [shortlist[index] for index, _ in found]
-        # A guess at a typo is dropped where it is far behind a place that fits as typed.
-        floor = max((match.score for match in best), default=0) - TYPO_COST + 1
-        return [match for match in best if not match.has_typo or match.score > floor]
+        return best
 
 
 def _bias(postcode: str | None, point: Point | None, known: Known) -> float:

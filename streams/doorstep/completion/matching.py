@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import dropwhile, groupby
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
@@ -30,7 +30,6 @@ CONTEXT_WEIGHT = 0.5
 LONGEST_NAME = 7  # chunks
 # A phrase is offered with a city, state or postcode that this share of its addresses have.
 USUAL_SHARE = 0.8
-NEAR_DUPLICATE = 0.85
 
 Bias = Callable[[Known], float]
 
@@ -53,7 +52,6 @@ class Match(NamedTuple):
     block: int
     doors: float  # in and around the typed number's block
     fit: float  # how well it agrees with the letters typed and with the bias
-    has_typo: bool
 
     @property
     def score(self) -> float:
@@ -63,59 +61,74 @@ class Match(NamedTuple):
     def suggestion(self) -> Suggestion:
         place, (number, own, postcode, _) = self.place, self.rest
         town = place.town | {"postcode": postcode or place.postcode}
-        line = printed({"street": place.name, "number": number, "unit": own}, place.country)
+        parts = {"street": place.name, "number": number, "unit": own}
+        line = printed({label: text for label, text in parts.items() if text}, place.country)
         line1 = (self.lead + line).rstrip(", ")
         town_line = printed(town, place.country)
         return Suggestion(", ".join(filter(None, (line1, town_line))), line1, **town)
 
 
-def matches(places: Places, text: str, bias: Bias) -> list[Match]:
+def matches(places: Places, text: str, bias: Bias, *, forgiving: bool) -> list[Match]:
+    """Those that fit as typed or, when `forgiving`, those that are one slip away."""
     read = _streets if places.country.has_numbered_streets else _phrases
-    return read(places, text, chunks_of(text), bias)
+    return read(places, text, chunks_of(text), bias, forgiving)
 
 
 def _named(
-    places: Places, words: list[str], *, whole: bool, unfinished: bool
+    places: Places, words: list[str], whole: bool, forgiving: bool
 ) -> Iterator[tuple[Known, float]]:
     """The places that the words name, or else begin to name, and what each costs."""
-    country, typed = places.country, "".join(words)
-    key, start = country.name_key(words), country.name_key(words[:-1])
+    found = _misspelled(places, words, whole) if forgiving else _as_typed(places, words, whole)
+    # Keys have no spaces, but "12 T" is number 12 of a street, and never 12th St.
+    is_numbered = len(words) > 1 and words[0].isdigit()
+    for known in found.values():
+        if not is_numbered or words[0] in known.words:
+            is_literal = whole or "".join(known.words).startswith("".join(words))
+            yield known, TYPO_COST if forgiving else RESPELLING_COST * (not is_literal)
+
+
+def _as_typed(places: Places, words: list[str], whole: bool) -> dict[int, Known]:
+    country, start = places.country, places.country.name_key(words[:-1])
+
+    def having(some: list[str], found: dict[int, Known]) -> dict[int, Known]:
+        wanted = {country.canonical[word] for word in some}
+        return {
+            row: known
+            for row, known in found.items()
+            if wanted <= {country.canonical[word] for word in known.words}
+        }
+
+    found = places.find(start + country.plain(words[-1]), whole=whole)
     # "charles stre" is also on its way to the key "charlesst".
     grown = {
-        form for word, form in country.same.items() if unfinished and word.startswith(words[-1])
+        form for word, form in country.same.items() if not whole and word.startswith(words[-1])
     }
-    found = places.find(start + country.plain(words[-1]), whole=whole)
     for form in sorted({country.canonical[words[-1]], *grown}):
-        more = places.find(start + form, whole=whole).items()
-        found |= {
-            row: known
-            for row, known in more
-            if form in map(country.canonical.__getitem__, known.words)
-        }
+        more = places.find(start + form, whole=whole)
+        found |= more if whole else having([form], more)
     # People leave out what a name opens with: "106 Chestnut" for E Chestnut Hill Ln.
     if proper := list(dropwhile(country.leading_words.__contains__, words)):
-        left = {country.canonical[word] for word in words[: -len(proper)]}
-        more = places.find(country.name_key(proper), Key.PROPER_NAME, whole=whole).items()
-        found |= {
-            row: known
-            for row, known in more
-            if left <= {*map(country.canonical.__getitem__, known.words)}
-        }
-    for known in found.values():
-        yield known, 0 if whole or "".join(known.words).startswith(typed) else RESPELLING_COST
-    slipped = {key, country.name_key([_respelled(word, places) for word in words])}
-    for edited in (
-        *sorted(slipped - {key}),
-        *(each for k in sorted(slipped) for each in places.slips(k)),
-    ):
-        for row, known in places.find(edited, whole=whole).items():
-            if row not in found:
-                found[row] = known
-                yield known, TYPO_COST
+        more = places.find(country.name_key(proper), Key.PROPER_NAME, whole=whole)
+        found |= having(words[: -len(proper)], more)
+    return found
+
+
+def _misspelled(places: Places, words: list[str], whole: bool) -> dict[int, Known]:
+    typed, respelled = map(
+        places.country.name_key, (words, [_respelled(word, places) for word in words])
+    )
+    keys = {
+        respelled,
+        *places.slips(typed),
+        *(places.slips(respelled) if respelled != typed else ()),
+    }
+    return {
+        row: known for key in sorted(keys) for row, known in places.find(key, whole=whole).items()
+    }
 
 
 def _respelled(word: str, places: Places) -> str:
-    """Keys hold the short form of "street" and "north", so the search for slips can't see one there."""
+    """Keys hold the short form of "street", so the search for slips can't see one in it."""
     same = places.country.same
     near = (
         each for each in same if len(each) > 4 and OSA.distance(word, each, score_cutoff=1) <= 1
@@ -123,34 +136,28 @@ def _respelled(word: str, places: Places) -> str:
     return word if len(word) < 4 or word in same else next(near, word)
 
 
-def _streets(places: Places, text: str, chunks: list[Chunk], bias: Bias) -> list[Match]:
+def _streets(
+    places: Places, text: str, chunks: list[Chunk], bias: Bias, forgiving: bool
+) -> list[Match]:
     country, found = places.country, []
     for start, number in street_starts(chunks, country):
         lead, first = text[: chunks[start].start], chunks[start]
         # Taking the B of "12 B Oak" for a typo would change the house number.
         splits_number = bool(number) and is_addition(first, country)
+        if splits_number and forgiving:
+            continue
         best: dict[Place, Match] = {}
         for end in range(start + 1, min(start + LONGEST_NAME, len(chunks)) + 1):
             words, whole = words_in(chunks[start:end]), end < len(chunks)
             if not chunks[end - 1].words or not any(map(str.isalpha, "".join(words))):
                 continue
-            for known, cost in _named(
-                places, words, whole=whole, unfinished=not whole and text[-1] not in " ,"
-            ):
+            for known, cost in _named(places, words, whole, forgiving):
                 rest = read_rest(chunks[end:], known.place, text) if whole else Rest()
-                if rest is None or (cost == TYPO_COST and splits_number):
+                if rest is None:
                     continue
                 block = block_of(house_number(rest.number or number))
                 fit = bias(known) - cost - TYPO_COST * rest.has_typo
-                match = Match(
-                    known.place,
-                    lead,
-                    rest,
-                    block,
-                    known.popularity(block),
-                    fit,
-                    cost == TYPO_COST or rest.has_typo,
-                )
+                match = Match(known.place, lead, rest, block, known.popularity(block), fit)
                 if number and not country.is_number_first:
                     if rest.number:
                         continue
@@ -162,7 +169,8 @@ def _streets(places: Places, text: str, chunks: list[Chunk], bias: Bias) -> list
         # "100 Fe" may be 100 Feet Road, but is more likely number 100 of another street.
         if best and not first.is_number and not splits_number:
             break
-    return _in_fullest_form(found)
+    exact = [match for match in found if not match.rest.has_typo]
+    return _in_fullest_form(exact or found)
 
 
 def _in_fullest_form(found: list[Match]) -> list[Match]:
@@ -180,40 +188,26 @@ def _in_fullest_form(found: list[Match]) -> list[Match]:
     return [match for match in found if not is_partial(match.place)]
 
 
-def _phrases(places: Places, text: str, chunks: list[Chunk], bias: Bias) -> list[Match]:
+def _phrases(
+    places: Places, text: str, chunks: list[Chunk], bias: Bias, forgiving: bool
+) -> list[Match]:
     """Completes the longest ending of the last line that begins a name. The rest stays as typed."""
-    country, guesses = places.country, list[Match]()
+    country = places.country
     for start in range(max(0, len(chunks) - LONGEST_NAME), len(chunks)):
         words, lead = words_in(chunks[start:]), text[: chunks[start].start]
-        is_after_name = (
-            start
-            and chunks[start - 1].line == chunks[start].line
-            and not chunks[start - 1].is_number
-            and chunks[start - 1].words
-            and chunks[start - 1].words[-1] not in country.landmarks.last_words
-        )
-        if (
-            chunks[start].line < text.count(",")
-            or not chunks[start].words
-            or "".join(words).isdigit()
-            or (is_after_name and len("".join(words)) < 3)
-        ):
+        if chunks[start].line < text.count(",") or not chunks[start].words:
             continue
-        named = [*_named(places, words, whole=False, unfinished=text[-1] != " ")]
-        if (
-            start
-            and chunks[start - 1].words
-            and chunks[start - 1].words[-1] in country.landmarks.last_words
-        ):
-            named += [(known, 0) for known in places.landmarks(country.name_key(words))]
-        named += [(known, 0) for known in places.cities("".join(words))]
+        before = [chunk for chunk in chunks[:start] if chunk.line == chunks[start].line]
+        letters = "".join(words)
+        if letters.isdigit() or (len(letters) < 3 and before and not before[-1].is_number):
+            continue
+        named = [*_named(places, words, False, forgiving)]
+        named += [(known, 0) for known in places.others(letters)]
         context, groups = words_in(chunks[:start]), defaultdict(list)
-        said = {
-            country.name_key(words_in([c for c in chunks[:start] if c.line == line]))
-            for line in range(chunks[start].line)
-        }
+        lines = groupby(chunks[:start], key=lambda chunk: chunk.line)
+        said = {_spelling(words_in([*line]), places) for _, line in lines}
         for known, cost in named:
-            if (key := country.name_key(known.words)) not in said:
+            if (key := _spelling(known.words, places)) not in said:
                 groups[key].append((known, cost))
         found = []
         for group in groups.values():
@@ -227,11 +221,10 @@ def _phrases(places: Places, text: str, chunks: list[Chunk], bias: Bias) -> list
             )
             town = _usual_town([each.place for each, _ in group], weights)
             place = Place(known.place.name, *town, country)
-            found.append(Match(place, lead, Rest(), NO_BLOCK, doors, fit, cost == TYPO_COST))
-        if not all(match.has_typo for match in found):
-            return _distinct(found)
-        guesses = guesses or found
-    return _distinct(guesses)
+            found.append(Match(place, lead, Rest(), NO_BLOCK, doors, fit))
+        if found:
+            return found
+    return []
 
 
 def _usual_town(forms: list[Place], weights: list[float]) -> tuple[str, str, str]:
@@ -249,11 +242,6 @@ def _usual_town(forms: list[Place], weights: list[float]) -> tuple[str, str, str
     return parts[0], parts[1], parts[2]
 
 
-def _distinct(found: list[Match]) -> list[Match]:
-    """Only the likeliest of several spellings of one name."""
-    kept: list[Match] = []
-    for match in sorted(found, key=lambda each: -each.score)[:40]:
-        country, name = match.place.country, match.place.name
-        if not name or not any(country.is_respelling(name, each.place.name) for each in kept):
-            kept.append(match)
-    return kept
+def _spelling(words: list[str], places: Places) -> str:
+    """Equal for near-duplicates, of which only the commonest is offered."""
+    return places.country.transliterated[places.country.name_key(words)]

@@ -1,5 +1,6 @@
 """The places that may be offered, as the public view of the gazetteer gives them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -77,14 +78,15 @@ class Places:
         return map(self._known.__getitem__, shown.tolist())
 
     def _describe(self, street: Street) -> Known:
-        blocks: dict[int, int] = {}
         numbers, point = self._store.doors_of(street)
-        for block in map(block_of, numbers):
-            blocks[block] = blocks.get(block, 0) + 1
-        if point := point or street.place.point:
+        blocks = Counter(map(block_of, numbers))
+        locality = self._store.centre(
+            "locality", f"{street.place.town.city}/{street.name.casefold()}"
+        )
+        if point := (locality and locality.point) or point or street.place.point:
             point = round(point[0], POINT_DECIMALS), round(point[1], POINT_DECIMALS)
         place = Place(street.name, street.place.city, *street.place.town[1:], self.country)
-        doors = len(numbers) or street.addresses
+        doors = len(numbers) or self._store.values["streets.households"][street.row] or ANY_BLOCK
         return Known(place, folded_words(street.name), doors, blocks, point)
 
     def find(self, key: str, kind: Key = Key.STREET, *, whole: bool = False) -> dict[int, Known]:
@@ -105,22 +107,24 @@ class Places:
                 if rest[1:2].isalpha():
                     yield stem + rest[1] + rest[0] + rest[2:]
 
-    def cities(self, key: str) -> list[Known]:
-        towns = (
-            each
-            for found in self._store.keys_from(Key.CITY + key)
-            for each in self._store.places(found)
-        )
-        return [
-            Known(
-                Place("", town.city, *town.town[1:], self.country),
-                folded_words(town.city),
-                town.addresses or 1,
-                {},
-                None,
-            )
-            for town in islice(towns, MOST_KEYS)
-        ]
+    def others(self, key: str) -> Iterator[Known]:
+        """The cities and landmarks that begin with the key."""
+        store = self._store
+        listed = (name for name in self.country.cities if name.startswith(key))
+        cities = {Key.CITY + self.country.city_key([name]) for name in listed}
+        for found in sorted(cities.union(islice(store.keys_from(Key.CITY + key), MOST_KEYS))):
+            for town in store.places(found):
+                place = Place("", town.city, *town.town[1:], self.country)
+                yield Known(place, folded_words(town.city), town.addresses or ANY_BLOCK, {}, None)
+        for found in islice(store.keys_from(Key.LANDMARK + key), MOST_KEYS):
+            for row in store.rows[found]:
+                name, households = (
+                    store.texts["landmarks.name"][row],
+                    store.values["landmarks.households"][row],
+                )
+                yield Known(
+                    Place(name, "", "", "", self.country), folded_words(name), households, {}, None
+                )
 
     def affinity(self, words: Sequence[str], context: Sequence[str]) -> float:
         """How much likelier a name is beside the words typed before it, as a logarithm."""

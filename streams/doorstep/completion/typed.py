@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from doorstep.address.countries import Country, country_code
-from doorstep.address.text.tokens import folded_words, is_number, is_ordinal
+from doorstep.address.text.tokens import folded_words, is_number, is_ordinal, tokenize
 from doorstep.completion.places import SHORTEST_WITH_TYPO, Place
 
 _CHUNK = re.compile(r"[^\s,;]+")
@@ -135,7 +135,7 @@ def read_rest(chunks: list[Chunk], place: Place, text: str) -> Rest | None:
 
 
 def _postcode(chunks: list[Chunk], place: Place) -> int:
-    """How many chunks hold the place's postcode, with any ending that narrows it to a few houses."""
+    """How many chunks hold the place's postcode, with any ending such as ZIP+4's."""
     for size in range(min(2, len(chunks)), 0, -1):
         typed = " ".join(chunk.text for chunk in chunks[:size])
         if (split := place.country.split_postcode(typed)) and split[0] == place.postcode:
@@ -181,11 +181,8 @@ def _takes_a_name(chunk: Chunk, country: Country) -> bool:
 def _own_size(chunks: list[Chunk], country: Country, follows_own: bool) -> int:
     """How many of the chunks are a unit, a floor or a note, which belong to no place."""
     first, line = chunks[0], [chunk for chunk in chunks if chunk.line == chunks[0].line]
-    if (
-        first.words
-        and first.words[0] in country.opening_words
-        or line[-1].word in country.buildings
-    ):
+    tokens = tokenize(" ".join(chunk.text for chunk in line))
+    if any(m.at(tokens, 0) for m in country.openers.values()) or line[-1].word in country.buildings:
         return len(line)
     marks = (*country.units, *country.bare_units, *country.floors, *country.floor_names)
     # The last chunk may be a unit's word that is still being typed.

@@ -1,10 +1,10 @@
 """Turns a lexicon, with any doors and areas, into a store's columns and trie."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
 import marisa_trie
@@ -18,6 +18,7 @@ from doorstep.address.parse.street_names import stem_spellings, without_type
 from doorstep.address.text.tokens import SKELETON, Memo, fold, folded_words
 from doorstep.arrays import Array
 from doorstep.gazetteer.lexicon import Lexicon, Tables
+from doorstep.gazetteer.privacy import CONTACT, households_needed
 from doorstep.gazetteer.rows import SHARED, Layer, Town
 from doorstep.gazetteer.store import Key, Store
 from doorstep.gazetteer.vocabulary import letter_runs, near_keys
@@ -110,6 +111,7 @@ def build(
     builder.add_places(builder.add_areas(areas))
     builder.add_words(lexicon, public_words)
     builder.add_units()
+    builder.add_landmarks()
     return builder.finish()
 
 
@@ -127,6 +129,7 @@ class _Street:
     place: int
     addresses: float = 0.0
     numbers: Sequence[int] = ()
+    households: int | None = None
 
 
 class _HistoryBuilder(Builder):
@@ -145,7 +148,10 @@ class _HistoryBuilder(Builder):
             street = self._streets[self._street(name.text, rows[name.place])]
             street.addresses += name.addresses
             street.numbers = [*street.numbers, *name.numbers]
+            if name.households is not None:
+                street.households = (street.households or 0) + name.households
         self.facts |= {"threshold": tables.threshold, "min_doors": tables.min_doors}
+        self.facts["typo_model"] = tables.typo_model
 
     def _place(self, city: str, state: str, postcode: str) -> int:
         state = self.country.state_forms.get(fold(state), state)
@@ -221,20 +227,28 @@ class _HistoryBuilder(Builder):
         stems: list[tuple[int, str, int]] = []
         spellings = Memo(lambda name: stem_spellings(self._words[name], country), 1 << 20)
         public_words: set[str] = set()
-        is_public = []
+        is_public, shown_towns = [], self._shown_towns()
+        households: Counter[str] = Counter()
+        for (key, _), row in self._street_rows.items():
+            households[key] += streets[row].households or 0
         for (key, _), row in self._street_rows.items():
             street, words = streets[row], self._words[streets[row].name]
             place, stem = self._places[street.place], without_type(words, country)
             self.index[Key.STREET + key].append(row)
             street.addresses = max(street.addresses, references[row])
             doors = int(starts[row + 1] - starts[row]) or street.addresses
-            # One household's line may be its own name, unless it has a street's shape.
-            least = 1 if stem and country.has_numbered_streets else SHARED
-            is_shown = references[row] or doors >= max(least, self._tables.min_doors)
+            if street.households is not None:
+                doors = households[key] if not country.has_numbered_streets else street.households
+            needed = households_needed(street.name, words, country, has_type=bool(stem))
+            is_shared = doors >= max(needed, self._tables.min_doors)
+            is_shown = references[row] or (is_shared and shown_towns[street.place])
             is_public.append(bool(street.addresses and is_shown))
             if is_public[-1]:
                 place.is_public = True
                 public_words.update(words)
+                proper = list(dropwhile(country.leading_words.__contains__, words))
+                if 0 < len(proper) < len(words):
+                    self.index[Key.PROPER_NAME + country.name_key(proper)].append(row)
             if street.addresses and stem:
                 self.index[Key.STEM + country.name_key(stem)].append(row)
             if street.addresses and country.has_numbered_streets:
@@ -252,10 +266,35 @@ class _HistoryBuilder(Builder):
         self.add_texts("streets.name", [street.name for street in streets])
         self.add("streets", np.int32, place=[street.place for street in streets])
         self.add("streets", np.float32, addresses=[street.addresses for street in streets])
+        self.add("streets", np.int32, households=[street.households or 0 for street in streets])
         self.add("streets", bool, is_public=is_public)
         is_listed = np.array(references) == np.diff(starts).clip(1)
         self.add("streets", np.uint8, layer=np.where(is_listed, Layer.REFERENCE, Layer.HISTORY))
         return public_words
+
+    def _shown_towns(self) -> list[bool]:
+        """A rare city may be a customer's name, unless it is the usual one for its postcode."""
+        in_city: dict[str, float] = defaultdict(float)
+        usual: dict[str, str] = {}
+        for place in sorted(self._places, key=lambda place: place.counts[0]):
+            in_city[place.town.city] += place.counts[0]
+            if place.city and place.town.postcode and self.country.has_numbered_streets:
+                usual[place.town.postcode] = place.town.city
+        return [
+            not CONTACT.search(city)
+            and (not city or in_city[city] >= SHARED or usual.get(postcode) == city)
+            for city, _, postcode in (place.town for place in self._places)
+        ]
+
+    def add_landmarks(self) -> None:
+        landmarks = self._tables.landmarks
+        for row, name in enumerate(landmarks):
+            self.index[Key.LANDMARK + self.country.name_key(self._words[name])].append(row)
+        self.add_texts("landmarks.name", landmarks)
+        self.add("landmarks", np.int32, households=landmarks.values())
+        self.add(
+            "landmarks", bool, is_public=[n >= self._tables.min_doors for n in landmarks.values()]
+        )
 
     def add_areas(self, areas: Sequence[AreaRow]) -> dict[str, AreaRow]:
         states, by_name = [], {}
@@ -289,7 +328,8 @@ class _HistoryBuilder(Builder):
         self.add("places", np.uint8, layer=[Layer.HISTORY] * len(places))
         self.add("places", bool, is_town=[bool(place.city) for place in places])
         for row, place in enumerate(places):
-            place.is_public |= place.counts[0] >= max(SHARED, self._tables.min_doors)
+            is_shared = place.counts[0] >= max(SHARED, self._tables.min_doors)
+            place.is_public |= is_shared and not CONTACT.search(place.city)
             words = self._words[place.city]
             parts = [part for at in range(1, len(words)) for part in (words[:at], words[at:])]
             for part in parts if self.country.has_numbered_streets else ():

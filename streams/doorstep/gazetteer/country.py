@@ -93,8 +93,9 @@ class CountryGazetteer:
 
     def usual_words(self, words: list[str]) -> list[str]:
         """The phrase as the history usually spaces it: Indiranagar and Indira Nagar are one."""
-        rows = self.street_rows[self.country.name_key(words)]
-        return self.words[self.store.street[rows[0]].name] if rows else words
+        rows = self.street_rows[key := self.country.name_key(words)]
+        usual = self.words[self.store.street[rows[0]].name] if rows else words
+        return usual if self.country.name_key(usual) == key else words  # An alias keeps its key.
 
     def units(self, door_key: str) -> tuple[list[str], bool]:
         """The units that are known at a door, and whether most orders there name one."""

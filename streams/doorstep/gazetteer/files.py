@@ -27,6 +27,7 @@ from doorstep.arrays import Array
 from doorstep.errors import DoorstepError
 from doorstep.gazetteer.building import AreaRow, Builder, build, stamp
 from doorstep.gazetteer.lexicon import Lexicon, Tables
+from doorstep.gazetteer.rows import SHARED
 from doorstep.gazetteer.store import Columns, Store, map_columns, save_columns
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ _IN_FORMAT_1 = {
     "pairs.safetensors": "address/pairs.safetensors",
     "doors.parquet": "geocode/places.parquet",
     "areas.parquet": "geocode/areas.parquet",
+    "offered.parquet": "completion/places.parquet",
 }
 
 
@@ -110,10 +112,24 @@ def searched_doors(doors: "pa.Table | None") -> dict[str, Array]:
     return builder.columns
 
 
+def _show_what_format_1_did(bundle: Path, lexicons: Mapping[str, Lexicon]) -> None:
+    """It counted no households, but it listed the names that strangers could be offered."""
+    if (offered := read_table(bundle, "offered.parquet", ["lines"])) is None:
+        return
+    shown = {line for lines in offered["lines"].to_pylist() for line in lines}
+    for lexicon in lexicons.values():
+        for name in lexicon.tables.names:
+            if name.text not in shown:
+                name.households = 0
+            elif not name.numbers:
+                name.households = max(SHARED, round(name.addresses))
+
+
 def write_index(bundle: Path, folder: Path | None = None, min_doors: int = 1) -> None:
     """Into the bundle, unless another folder is named."""
     folder = folder or bundle / FOLDER / "index"
     lexicons = load_lexicons(bundle)
+    _show_what_format_1_did(bundle, lexicons)
     for lexicon in lexicons.values():
         lexicon.tables.min_doors = max(lexicon.tables.min_doors, min_doors)
     doors, *rest = (

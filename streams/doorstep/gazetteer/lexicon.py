@@ -1,6 +1,7 @@
 """What a history taught about one country's names, before any point is known."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -29,6 +30,8 @@ class NameCount(msgspec.Struct, array_like=True):
     place: int
     addresses: float
     numbers: list[int]  # ascending
+    # Those that use it and were not counted in another place. None where its doors tell.
+    households: int | None = None
 
 
 class Tables(msgspec.Struct):
@@ -38,7 +41,9 @@ class Tables(msgspec.Struct):
     names: list[NameCount] = []
     doors_with_units: list[str] = []  # where most orders name one
     units: dict[str, list[str]] = {}  # by door
-    aliases: dict[str, str] = {}  # another name for one of the names
+    aliases: dict[str, str] = {}  # another spelling of one of the names
+    landmarks: dict[str, int] = {}  # public places that several households name, and how many
+    typo_model: list[Any] = []  # weights and biases
     is_number_first: bool | None = None  # for a country with no file
     min_doors: int = 1  # a street with fewer is not shown to strangers
 

@@ -1,6 +1,6 @@
 """One country's rows in one source: columns that are mapped from disk, and a trie over them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +28,7 @@ class Key(StrEnum):
     STREET = "s"
     STEM = "m"  # a street without its type
     PROPER_NAME = "p"  # a street or locality from its first distinctive word
+    LANDMARK = "b"
     LINE = "l"  # a street with its town, as it is printed
     DOOR = "d"  # a door that is on no numbered street
     WHOLE_POSTCODE = "w"
@@ -40,6 +41,7 @@ class Key(StrEnum):
 # The table whose `is_public` column hides a key's rows from strangers. Other keys hide them all.
 _SHOWN_BY = dict.fromkeys((Key.CITY, Key.CITY_ALIAS, Key.POSTCODE), "places")
 _SHOWN_BY |= dict.fromkeys((Key.STREET, Key.STEM, Key.PROPER_NAME, Key.LINE), "streets")
+_SHOWN_BY[Key.LANDMARK] = "landmarks"
 _SHOWN_BY |= dict.fromkeys((Key.NEAR_WORD, Key.SKELETON), "words")
 
 
@@ -109,9 +111,9 @@ class Store:
     def has_prefix(self, prefix: str) -> bool:
         return next(self._trie.iterkeys(prefix), None) is not None
 
-    def keys_from(self, prefix: str) -> list[str]:
+    def keys_from(self, prefix: str) -> Iterator[str]:
         """The keys that start with it, for completion."""
-        return [key for key in self._trie.iterkeys(prefix) if self.rows[key]]
+        return (key for key in self._trie.iterkeys(prefix) if self.rows[key])
 
     def places(self, key: str) -> list[Place]:
         return [self.place[row] for row in self.rows[key]]
@@ -159,7 +161,7 @@ class Store:
         )
 
     def doors_of(self, street: Street) -> tuple[list[int], tuple[float, float] | None]:
-        """Its doors' numbers, even where strangers see only their blocks, and its middle door's point."""
+        """Its doors' numbers and its middle door's point, to be coarsened before any is shown."""
         start, end = self.values["streets.doors"][street.row : street.row + 2]
         middle = self.door((start + end) // 2).point if end > start else None
         return self.values["doors.number"][start:end].tolist(), middle

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from doorstep.address import Cleaner, Country, country_rules
 from doorstep.gazetteer import Gazetteer
 from doorstep.gazetteer.lexicon import Lexicon
+from doorstep_training.cleaning.misspelt import hide_misspelt_streets
 from doorstep_training.cleaning.sightings import Sighting, Text, observe, words_in
 from doorstep_training.cleaning.slips import find_slips
 from doorstep_training.cleaning.tally import known_units, tally
 from doorstep_training.cleaning.threshold import tune_threshold
+from doorstep_training.cleaning.typo_model import learn_typo_model
 
 SECOND_COUNTRY_ADDRESSES = 50
 
@@ -90,5 +92,8 @@ def learn_lexicons(
         lexicons[code] = lexicon = tally(scrubbed, country)
         lexicon.tables.units, lexicon.tables.doors_with_units = known_units(scrubbed)
         lexicon.tables.threshold = tune_threshold(scrubbed, country, random.Random(seed))
+        hide_misspelt_streets(lexicon.tables, country)
+        if not country.has_numbered_streets:
+            lexicon.tables.typo_model = learn_typo_model(scrubbed, country, seed)
         spotless += [a for a, b in zip(sightings, scrubbed, strict=True) if a is b]
     return lexicons, spotless

@@ -13,6 +13,8 @@ from doorstep.address.parse.street_names import standard_street
 from doorstep.address.text.tokens import is_number
 from doorstep.arrays import Ints
 from doorstep.gazetteer.lexicon import PAIR_SHIFT, Lexicon, NameCount, Tables, TownCount
+from doorstep.gazetteer.privacy import CONTACT
+from doorstep.gazetteer.rows import SHARED
 from doorstep.identity import letters
 from doorstep_training.cleaning.sightings import Line, Sighting, tokens_of, words_in
 
@@ -38,7 +40,13 @@ def _name_forms(sightings: Sequence[Sighting], country: Country) -> dict[str, st
     counts = Counter(text for sighting in sightings for text in _names_of(sighting, country))
     forms = _usual_forms(counts, lambda text: country.name_key(words_in(text)))
     if not country.has_numbered_streets:
-        return {text: form for text, form in forms.items() if counts[form] > 1}
+        # A spelling that came once is an alias of the name's commonest transliteration.
+        usual = _usual_forms(
+            counts, lambda text: country.transliterated[country.name_key(words_in(text))]
+        )
+        forms = {text: form if counts[form] > 1 else usual[text] for text, form in forms.items()}
+        uses = Counter(forms[text] for text in counts.elements())
+        return {text: form for text, form in forms.items() if uses[form] > 1}
     return {
         text: form
         if counts[form] >= OWN_FORM or "-" in form or country.rules.keeps_text
@@ -47,15 +55,43 @@ def _name_forms(sightings: Sequence[Sighting], country: Country) -> dict[str, st
     }
 
 
-def _gazetteer(
-    sightings: Sequence[Sighting], country: Country
-) -> tuple[list[TownCount], list[NameCount]]:
+def _household(sighting: Sighting, country: Country) -> str:
+    """Its number or else its first line, so that one address written two ways counts once."""
+    words = words_in(sighting.get("number") or sighting.lines[0][1])
+    digits = "".join(filter(str.isdigit, "".join(words)))
+    return digits if sighting.get("number") else country.sound["".join(words)]
+
+
+def _landmarks(sightings: Sequence[Sighting], country: Country) -> dict[str, int]:
+    """The public places that several households name, without the Near or Opposite."""
+    named = []
+    for sighting in sightings if country.public_places else ():
+        for label, text in sighting.lines:
+            tokens = tokens_of(text) if label in ("landmark", "building") else ()
+            tokens = tokens[(country.landmarks.at(tokens, 0) or (0,))[0] :]
+            if (
+                len(tokens) > 1
+                and tokens[-1].text in country.public_places
+                and not CONTACT.search(text)
+            ):
+                named.append(
+                    (" ".join(token.raw for token in tokens), _household(sighting, country))
+                )
+    forms = _usual_forms(
+        Counter(name for name, _ in named), lambda name: country.name_key(words_in(name))
+    )
+    households = Counter(name for name, _ in {(forms[name], each) for name, each in named})
+    return {name: count for name, count in sorted(households.items()) if count >= SHARED}
+
+
+def _gazetteer(sightings: Sequence[Sighting], country: Country) -> Tables:
     cities = Counter(sighting.get("city") for sighting in sightings)
     city_forms = _usual_forms(cities, lambda city: country.city_key(words_in(city)))
     name_forms = _name_forms(sightings, country)
     totals: dict[TownText, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
     weights: dict[tuple[str, TownText], float] = defaultdict(float)
     numbers: dict[tuple[str, TownText], set[int]] = defaultdict(set)
+    first_seen: dict[tuple[str, str], TownText] = {}
     for sighting in sightings:
         parts, weight = dict(sighting.lines), sighting.weight
         town = city_forms[parts.get("city", "")], parts.get("state", ""), parts.get("postcode", "")
@@ -66,7 +102,9 @@ def _gazetteer(
         for text in _names_of(sighting, country):
             if form := name_forms.get(text):
                 weights[form, town] += weight
-                if sighting.number is not None and country.has_numbered_streets:
+                if not country.has_numbered_streets:
+                    first_seen.setdefault((form, _household(sighting, country)), town)
+                elif sighting.number is not None:
                     numbers[form, town].add(sighting.number)
     towns = {town: number for number, town in enumerate(sorted(totals))}
     places = [TownCount(*town, *(round(total, 1) for total in totals[town])) for town in towns]
@@ -74,7 +112,14 @@ def _gazetteer(
         NameCount(form, towns[town], round(weight, 1), sorted(numbers.get((form, town), ())))
         for (form, town), weight in sorted(weights.items())
     ]
-    return places, names
+    tables = Tables(places=places, names=names, is_number_first=country.is_number_first)
+    if not country.has_numbered_streets:
+        households = Counter((form, towns[town]) for (form, _), town in first_seen.items())
+        for name in names:
+            name.households = households[name.text, name.place]
+        tables.aliases = {text: form for text, form in name_forms.items() if text != form}
+        tables.landmarks = _landmarks(sightings, country)
+    return tables
 
 
 def _vocabulary(sightings: Sequence[Sighting]) -> tuple[dict[str, float], Ints, Ints]:
@@ -133,9 +178,6 @@ def known_units(sightings: Iterable[Sighting]) -> tuple[dict[str, list[str]], li
 
 
 def tally(sightings: Sequence[Sighting], country: Country) -> Lexicon:
-    places, names = _gazetteer(sightings, country)
-    words, pairs, pair_counts = _vocabulary(sightings)
-    tables = Tables(
-        words=words, places=places, names=names, is_number_first=country.is_number_first
-    )
+    tables = _gazetteer(sightings, country)
+    tables.words, pairs, pair_counts = _vocabulary(sightings)
     return Lexicon(tables, pairs, pair_counts)

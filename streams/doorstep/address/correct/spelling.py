@@ -18,6 +18,7 @@ from doorstep.address.text.tokens import (
 )
 
 if TYPE_CHECKING:
+    from doorstep.address.correct.typos import TypoModel
     from doorstep.gazetteer.vocabulary import Vocabulary
 
 # Costs are in nats: how much less likely each slip makes a reading.
@@ -79,7 +80,10 @@ def _phrase(tokens: Sequence[Token], at: int, vocabulary: "Vocabulary") -> list[
 
 
 class Speller:
-    def __init__(self, country: Country, vocabulary: "Vocabulary") -> None:
+    def __init__(
+        self, country: Country, vocabulary: "Vocabulary", typos: "TypoModel | None" = None
+    ) -> None:
+        self._typos = typos
         self._country, self._vocabulary = country, vocabulary
         self.options = lru_cache(CACHED_WORDS)(self._options)
         self._as_typed = lru_cache(CACHED_WORDS)(self._new_word)
@@ -110,6 +114,8 @@ class Speller:
                 done, joined = join
                 corrected[done : done + 2] = joined
                 continue
+            elif self._typos and (word := self._meant(self._typos.weigh(tokens, at), weighed)):
+                corrected[at : at + 1] = edited([tokens[at]], [known[word]], "spelling", True)
             else:
                 own = _phrase(tokens, at, self._vocabulary)
                 corrected[at : at + 1] = self._respelled(
@@ -118,6 +124,13 @@ class Speller:
             if corrected[at] is not tokens[at]:
                 done = at
         return corrected
+
+    def _meant(self, odds: dict[str, float], weighed: list[Candidate] | None) -> str | None:
+        best = max(odds, key=odds.__getitem__, default=None)
+        best = best if best and odds[best] > 0 else None
+        if weighed is not None:
+            weighed += [Candidate(word, {"typo": odds[word]}, word == best) for word in odds]
+        return best
 
     def weigh(
         self, word: str, context: Sequence[str], beside: Sequence[str] = ()
@@ -236,6 +249,8 @@ class Speller:
         if self._country.has_numbered_streets:  # only the nearest could help the parser
             nearest = min((OSA.distance(word, other) for other in near), default=0)
             near = [other for other in near if OSA.distance(word, other) == nearest]
+        elif self._typos:  # it has weighed them
+            near = []
         else:  # three letters are usually initials
             near = [other for other in near if min(len(word), len(other)) > 3]
         options = [

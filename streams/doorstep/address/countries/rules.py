@@ -12,6 +12,9 @@ from doorstep.address.countries.markers import Markers, folded, groups, items, s
 from doorstep.address.text.tokens import Memo, fold, folded_words, is_number, tokenize
 
 TOWN = ("city", "state", "postcode", "country")
+# Shorter names that differ by a vowel are as likely to be two places.
+SHORTEST_TRANSLITERATED = 8
+_DOUBLES = re.compile(r"(\D)(?=\1)")
 _VOWELS_AND_DOUBLES = re.compile(r"(?<=.)[aeiou]|(.)(?=\1)")
 
 
@@ -77,6 +80,8 @@ class Rules(Words, forbid_unknown_fields=True, kw_only=True):
     locality_endings: str = ""
     plain_spellings: str = ""
     sound_alikes: str = ""
+    transliterations: str = ""
+    public_places: str = ""
     near_town_km: float = 30
     accept_radius_m: float = 0
     atlas_unplaced: str = ""
@@ -100,7 +105,7 @@ def _prefixes(text: str) -> dict[str, tuple[str, ...]]:
 
 def _replacer(pairs: str) -> Callable[[str], str]:
     table = {old: new for old, _, new in (pair.partition(":") for pair in items(pairs))}
-    pattern = re.compile("|".join(table))
+    pattern = re.compile("|".join(map(re.escape, table)))
     return (lambda word: pattern.sub(lambda found: table[found[0]], word)) if table else str
 
 
@@ -192,6 +197,9 @@ class Country:
             for city, found in _prefixes(rules.cities).items()
         }
         self.is_number = Memo(self._is_number)
+        self.transliterated = Memo(self._transliterated)
+        self._transliterate = _replacer(rules.transliterations)
+        self.public_places = folded(rules.public_places)
         self._respell_sounds = _replacer(rules.sound_alikes)
 
     @cached_property
@@ -225,6 +233,12 @@ class Country:
 
     def _sound(self, word: str) -> str:
         return _VOWELS_AND_DOUBLES.sub("", self._respell_sounds(word))
+
+    def _transliterated(self, name_key: str) -> str:
+        """Equal for two ways to write one name in Latin letters: Marathahalli and Marathalli."""
+        if len(name_key) < SHORTEST_TRANSLITERATED or not self.rules.transliterations:
+            return name_key
+        return _DOUBLES.sub("", name_key[0] + self._transliterate(name_key[1:] + "."))
 
     def name_key(self, words: Sequence[str]) -> str:
         """Equal for two ways to abbreviate or space one name."""

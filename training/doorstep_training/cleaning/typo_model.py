@@ -1,0 +1,93 @@
+"""Trains the typo model on held-out addresses, as they were written and with typos put in."""
+
+import random
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from doorstep.address.correct.typos import TypoModel
+from doorstep.address.countries import Country
+from doorstep.address.text.tokens import Token, fold
+from doorstep.gazetteer import Gazetteer
+from doorstep_training.cleaning.sightings import Sighting, tokens_of, words_in
+from doorstep_training.cleaning.tally import tally
+from doorstep_training.noise import misspell
+
+FOLDS = 5
+MOST_HELD_OUT = 1000  # in each fold
+MOST_ADDRESSES = 100_000
+FEWEST_NEW_WORDS = 150
+TYPOS_EACH = 3
+# The share of held-out streets and localities that may be respelled. Most of those are other
+# transliterations of a known name, so this overstates the harm.
+BENT_NAMES = 0.0075
+
+
+class Example(NamedTuple):
+    options: dict[str, list[float]]
+    meant: str | None  # None for a word as the customer wrote it
+    is_in_a_name: bool
+
+
+def _names(sighting: Sighting) -> list[str]:
+    return [text for label, text in sighting.lines if label in ("street", "locality")]
+
+
+def _examples(
+    kept: list[Sighting], held: list[Sighting], country: Country, rng: random.Random
+) -> Iterator[Example]:
+    gazetteer = Gazetteer.of_lexicons({country.code: tally(kept, country)})[country.code]
+    model, known = TypoModel(gazetteer), gazetteer.vocabulary
+    for sighting in held:
+        tokens, in_names = tokens_of(sighting.text[0]), words_in(" ".join(_names(sighting)))
+        usable = []
+        for at, token in enumerate(tokens):
+            if token.text not in known:
+                yield Example(model.describe(tokens, at), None, token.text in in_names)
+            elif len(token.text) > 3 and token.raw.isalpha() and token.raw.isascii():
+                # Road and Floor are most of the words, and teach little about names.
+                usable += [at] * (token.text not in country.words or rng.random() < 0.2)
+        for at in rng.sample(usable, min(TYPOS_EACH, len(usable))):
+            typo = misspell(tokens[at].raw, rng)
+            if fold(typo) not in known:
+                typed = (*tokens[:at], Token(fold(typo), typo, tokens[at].opens), *tokens[at + 1 :])
+                yield Example(model.describe(typed, at), tokens[at].text, False)
+
+
+def learn_typo_model(sightings: Sequence[Sighting], country: Country, seed: int) -> list[Any]:
+    """Its weights and biases, or nothing where the history is too small to teach them."""
+    from sklearn.neural_network import MLPClassifier
+
+    rng = random.Random(seed)
+    doors = list({sighting.key: sighting for sighting in sightings}.values())
+    doors = rng.sample(doors, min(len(doors), MOST_ADDRESSES))
+    size = min(len(doors) // FOLDS, MOST_HELD_OUT)
+    examples, names = list[Example](), 0
+    for start in range(0, FOLDS * size, size) if size >= FEWEST_NEW_WORDS // 2 else ():
+        held = doors[start : start + size]
+        found = _examples(doors[:start] + doors[start + size :], held, country, rng)
+        examples += [example for example in found if example.options]
+        names += sum(len(_names(sighting)) for sighting in held)
+    if sum(example.meant is None for example in examples) < FEWEST_NEW_WORDS:
+        return []
+    rows = [
+        (features, word == each.meant)
+        for each in examples
+        for word, features in each.options.items()
+    ]
+    network = MLPClassifier(
+        (24,), alpha=0.02, batch_size=256, learning_rate_init=0.01, max_iter=40, random_state=seed
+    )
+    with warnings.catch_warnings(action="ignore"):  # It stops before it has quite converged.
+        network.fit(np.array([row[0] for row in rows]), [row[1] for row in rows])
+
+    bent = [each.options for each in examples if each.is_in_a_name]
+    chances = sorted(
+        (network.predict_proba([*each.values()])[:, 1].max() for each in bent), reverse=True
+    )
+    least = np.clip([*chances[int(BENT_NAMES * names) :], 0][0], 0.8, 0.9999)
+    (weights, output_weights), (biases, output_bias) = network.coefs_, network.intercepts_
+    layers = weights, biases, output_weights, output_bias - np.log(least / (1 - least))
+    return [layer.round(4).tolist() for layer in layers]
