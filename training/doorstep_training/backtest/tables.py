@@ -16,7 +16,7 @@ def summary(figures: Figures) -> str:
     return (
         f"Bundle {figures['bundle']} on {figures['orders']:,} orders from {figures['from'][:10]} "
         f"to {figures['to'][:10]}, of which {figures['judged']:,} have a score and an outcome.\n"
-        "Live is what a worker would have said. Frozen is the bundle alone, as `enrich` uses it."
+        "Live is what a worker would have said. Frozen is the bundle alone, with no stream."
     )
 
 
@@ -42,7 +42,7 @@ def _rules(figures: Figures) -> Table:
     ]
     header = ["act on", "flagged", "of orders", "caught", "of defects", "precision"]
     if not in_money:
-        note = "Give the file a `value` column to see what each rule would have saved."
+        note = "Give the file a value column to see what each rule would have saved."
         return Table("decisions", "Flagged and caught", header, rows, note)
     note = (
         "Savings are after costs, by the policy's figures. "
@@ -63,7 +63,7 @@ def _scores(figures: Figures) -> Table:
         for kind in _KINDS
     ]
     header = ["label", "defects", "rate", "mean score", "ROC-AUC", "in the top 5%"]
-    return Table("scores", "Scores", header, rows)
+    return Table("scores", "How well the scores ranked and matched what happened", header, rows)
 
 
 def _alerts(figures: Figures) -> Table:
@@ -78,7 +78,7 @@ def _alerts(figures: Figures) -> Table:
         for alert in figures["alerts"]
     ]
     header = ["place", "label", "opened (UTC)", "cleared", "window", "observed", "expected"]
-    return Table("alerts", f"Alerts: {len(rows)}", header, rows)
+    return Table("alerts", f"Alerts that would have opened: {len(rows)}", header, rows)
 
 
 def _verdicts(figures: Figures) -> Table:
