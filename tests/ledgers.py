@@ -5,16 +5,9 @@ from itertools import count
 
 import h3
 
-from doorstep.hotspots import (
-    Aggregator,
-    Erasure,
-    HotspotSettings,
-    OrderFact,
-    OutcomeFact,
-    Place,
-    Tick,
-)
+from doorstep.hotspots import Aggregator, HotspotSettings
 from doorstep.hotspots.settings import DAY, HOUR
+from doorstep.orders import Erasure, OrderFact, OutcomeFact, Place, Tick
 from doorstep.times import parse_time
 
 START = parse_time("2026-03-02")

@@ -9,7 +9,7 @@ from collections import defaultdict
 import h3
 from msgspec.structs import replace
 
-from doorstep.hotspots import Erasure, OrderFact, OutcomeFact
+from doorstep.orders import Erasure, OrderFact, OutcomeFact
 
 
 def recount(facts, settings, now=None):

@@ -8,17 +8,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import count, islice
 
+from doorstep.hotspots import Aggregator, HotspotSettings, Store
+from doorstep.orders import Erasure, OrderFact, OutcomeFact, Place, decode_fact
 from doorstep.orders.door_records import door_record
-from doorstep.hotspots import (
-    Aggregator,
-    Erasure,
-    HotspotSettings,
-    OrderFact,
-    OutcomeFact,
-    Place,
-    Store,
-)
-from doorstep.orders import decode_fact
 from doorstep.orders.doors import DoorLearner
 from doorstep.risk.signals import SignalCounter
 from doorstep_training.sample import sample_doors

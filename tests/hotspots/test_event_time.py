@@ -1,8 +1,8 @@
 import pytest
 
-from doorstep.hotspots import Tick
 from doorstep.hotspots.clock import JUMP_QUORUM
 from doorstep.hotspots.settings import DAY, HOUR, MINUTE
+from doorstep.orders import Tick
 from tests.ledgers import HERE, START, THERE, WRITTEN
 
 GRACE = 10 * MINUTE

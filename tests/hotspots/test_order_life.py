@@ -4,9 +4,9 @@ from itertools import permutations
 import h3
 import pytest
 
-from doorstep.hotspots import decode_fact, encode_fact, order_fact
 from doorstep.hotspots.counts.buckets import MAX_LABELS_FROM_DEFECTS
 from doorstep.hotspots.settings import DAY, HOUR
+from doorstep.orders import decode_fact, encode_fact, order_fact
 from doorstep.orders.state import MAX_REPORTS, MAX_SHIPMENTS
 from tests.ledgers import HERE, START, THERE, Ledger
 

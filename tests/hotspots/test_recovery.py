@@ -5,9 +5,10 @@ from contextlib import closing
 import pytest
 
 from doorstep.errors import DoorstepError
-from doorstep.hotspots import Aggregator, HotspotSettings, Store, Window, decode_fact, encode_fact
+from doorstep.hotspots import Aggregator, HotspotSettings, Store, Window
 from doorstep.hotspots import store as store_module
 from doorstep.hotspots.settings import DAY
+from doorstep.orders import decode_fact, encode_fact
 from tests.ledgers import CELLS, HERE, Ledger, deliveries, messy_ledger
 from tests.recount import recount, totals
 

@@ -17,7 +17,7 @@ from doorstep.cells import resolution_of
 from doorstep.enrich import Pipeline
 from doorstep.hotspots import Aggregator, Alert, Baselines, Hotspot, HotspotSettings, Store, Window
 from doorstep.hotspots.settings import DAY
-from doorstep.orders import Fact, Location, OrderFact, Tick
+from doorstep.orders import Fact, Location, OrderFact, OutcomeFact, Tick
 from doorstep_training.facts import NO_DELAYS, SOURCE, is_counted, order_fact_of, outcome_facts
 from doorstep_training.history import History
 
@@ -85,8 +85,9 @@ def _times(history: History) -> Floats:
 def _facts(history: History, pipeline: Pipeline, left_out: Counter[str]) -> Iterator[Fact]:
     """Oldest first, with a tick now and then, so that old orders are forgotten as it goes."""
     received, counted = time.time(), np.zeros(len(history), bool)
-    orders = _orders(history, pipeline, received, left_out)
-    events = heapq.merge(orders, outcome_facts(history, NO_DELAYS), key=lambda each: each[1].time)
+    streams: list[Iterator[tuple[int, OrderFact | OutcomeFact]]]
+    streams = [_orders(history, pipeline, received, left_out), outcome_facts(history, NO_DELAYS)]
+    events = heapq.merge(*streams, key=lambda each: each[1].time)
     for number, (row, fact) in enumerate(events, 1):
         counted[row] |= isinstance(fact, OrderFact)
         if counted[row]:

@@ -130,9 +130,10 @@ class Aggregator:
         """Makes the state durable with its offset. Publish what was taken before calling this."""
         self._flush()
         self._store.put_part("clock", msgspec.json.encode(self._clock))
-        own = self._counts, self._words, self._claims, self._alerts, self._changelog
-        for part in (*own, *self._listeners):
+        for part in (self._counts, self._words, self._claims, self._alerts, self._changelog):
             part.save()
+        for listener in self._listeners:
+            listener.save()
         self._store.checkpoint(self.offset, scrub=self._erased)
         self._erased = False
 

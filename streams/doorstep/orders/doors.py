@@ -20,6 +20,11 @@ LEAST_ORDERS = 2
 LEAST_ORDERS_IF_FAR = 4
 FAR_M = 2000
 NEWEST_FIXES = 25
+# A door is entered as it was typed, since a new street may have been respelled into a known one.
+# One order may hold a typo, so several are used.
+SPELLINGS = 3
+# The text and the country.
+Spelling = tuple[str, str | None]
 
 _FOLDER, _MARK = "doors", "doors-counted"
 

@@ -20,7 +20,8 @@ from doorstep.agents.count.fold import FoldSettings, LedgerFold
 from doorstep.agents.enrich.entries import decode_entry
 from doorstep.agents.enrich.lookups import Lookups
 from doorstep.errors import DoorstepError
-from doorstep.hotspots import Aggregator, HotspotSettings, Store, decode_fact
+from doorstep.hotspots import Aggregator, HotspotSettings, Store
+from doorstep.orders import decode_fact
 from doorstep.orders.door_records import decode_point, door_of_key
 from doorstep.risk.signals import SignalState
 from tests.recount import totals

@@ -4,10 +4,11 @@ import pytest
 from scipy.stats import nbinom
 
 from benchmarks.alerts import Town, run
-from doorstep.hotspots import HotspotSettings, Tick
+from doorstep.hotspots import HotspotSettings
 from doorstep.hotspots.ranking import rank
 from doorstep.hotspots.scan.significance import p_value
 from doorstep.hotspots.settings import DAY
+from doorstep.orders import Tick
 from tests.ledgers import CELLS, HERE, THERE, WRITTEN, Ledger, deliveries
 
 

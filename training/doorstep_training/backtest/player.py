@@ -10,7 +10,7 @@ from doorstep.enrich import Pipeline, Result
 from doorstep.hotspots import Aggregator, Alert, Baselines, HotspotSettings, Store
 from doorstep.hotspots.settings import HOUR, MINUTE
 from doorstep.orders import Fact, Tick
-from doorstep.orders.doors import DoorLearner
+from doorstep.orders.doors import SPELLINGS, DoorLearner, Spelling
 from doorstep.risk.signals import SignalCounter
 from doorstep_training.facts import is_counted, order_fact_of, outcome_facts, reported_times
 from doorstep_training.history import History, OutcomeDelays
@@ -42,7 +42,7 @@ class Player:
     ) -> None:
         self._pipeline, self._settings, self._delays = pipeline, settings, delays
         self._doors = DoorLearner(horizon=settings.join_horizon)
-        self._door_texts: dict[str, str] = {}
+        self._spellings: dict[str, list[Spelling]] = {}
         self.alerts: list[Alert] = []
 
     @property
@@ -75,22 +75,24 @@ class Player:
                     if is_counted(orders, row, result, pipeline.bundle):
                         counted[row] = True
                         placed.append(order_fact_of(orders, row, result, float(orders.time[row])))
-                        self._name_door(placed[-1].door, result)
+                        self._name_door(placed[-1].door, (orders.address[row], orders.country[row]))
                     yield row, result
                 self._apply(aggregator, placed)
             last = [upcoming, *outcomes] if upcoming else []
             self._apply(aggregator, [fact for row, fact in last if counted[row]])
             self._apply(aggregator, [Tick(0, final=True)])
 
-    def _name_door(self, door: str, result: Result) -> None:
-        if door and result.address:
-            self._door_texts[door] = result.address.standardized
+    def _name_door(self, door: str, typed: Spelling) -> None:
+        if door:
+            self._spellings[door] = [typed, *self._spellings.get(door, ())][:SPELLINGS]
 
     def _apply(self, aggregator: Aggregator, facts: Sequence[Fact]) -> None:
         aggregator.apply(enumerate(facts, aggregator.offset + 1))
         self.alerts += aggregator.take_alerts()
+        live_doors = self._pipeline.live_doors
         for door, point in self._doors.take_changes():
-            if point:
-                self._pipeline.live_doors.put(door, self._door_texts[door], *point)
-            else:
-                self._pipeline.live_doors.remove(door)
+            for number, (text, country) in enumerate(self._spellings[door]):
+                if point:
+                    live_doors.put(f"{door}/{number}", text, *point, country)
+                else:
+                    live_doors.remove(f"{door}/{number}")

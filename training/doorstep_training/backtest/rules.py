@@ -69,7 +69,7 @@ def rule_figures(rule: Rule, orders: History, in_money: bool) -> dict[str, Any]:
 
 def _savings(orders: History, policy: Policy) -> dict[str, Floats]:
     """By action: what it would have saved on each order, given what then happened to that."""
-    savings = {name: np.zeros(len(orders)) for name in policy.actions}
+    savings: dict[str, Floats] = {name: np.zeros(len(orders)) for name in policy.actions}
     for row in np.flatnonzero(np.isfinite(orders.value)).tolist():
         defects = {label: 1.0 for label, column in orders.labels.items() if column[row] == 1}
         attributes = {name: column[row] for name, column in orders.attributes.items()}

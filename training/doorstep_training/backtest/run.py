@@ -31,10 +31,10 @@ class Decisions:
 
     def note(self, row: int, result: Result) -> None:
         record = result.record
-        if "verdict" not in record:
+        if "error" in record:
             return
-        self.verdict[row] = record["verdict"]  # type: ignore[typeddict-item]
-        if risk := record["risk"]:  # type: ignore[typeddict-item]
+        self.verdict[row] = record["verdict"]
+        if risk := record["risk"]:
             self.tier[row], self.action[row] = risk["tier"], risk.get("action", "")
             for label, score in risk["scores"].items():
                 self.scores[label][row] = score

@@ -18,14 +18,8 @@ from doorstep.agents.rescore.changes import (
 from doorstep.enrich import Pipeline
 from doorstep.orders import digest
 from doorstep.orders.door_records import decode_point, door_of_key
-from doorstep.orders.doors import DoorPoint
+from doorstep.orders.doors import SPELLINGS, DoorPoint, Spelling
 from doorstep.overrides import Override
-
-# A door is entered as it was typed, since a new street may have been respelled into a known one.
-# One order may hold a typo, so several are used.
-SPELLINGS = 3
-# The text and the country.
-Spelling = tuple[str, str | None]
 
 
 class LiveState:

@@ -89,7 +89,7 @@ def command(
     for warning in caveats(rows.orders, pipeline, delays):
         click.echo(f"warning: {warning}", err=True)
     with ExitStack() as stack:
-        out = records and stack.enter_context(records.open("wb"))
+        out = stack.enter_context(records.open("wb")) if records else None
         backtest = run_backtest(rows, pipeline, hotspot_settings, delays, out)
     figures = measure(backtest, pipeline)
     if alerts:

@@ -60,7 +60,7 @@ class Levels:
             seen, due = observed[here], typical[here]
             others_shape, others_rate = shape[above] - seen, rate[above] - due
             prior = Level(others_shape / others_rate, 1 / others_shape)
-            variance = _lasting_variance(*(part[:, here] for part in halves), prior)
+            variance = _lasting_variance(halves[0][:, here], halves[1][:, here], prior)
             prior_shape = 1 / _widened(prior.dispersion, variance)
             shape, rate = prior_shape + seen, prior_shape / prior.mean + due
             level = Level(shape / rate, 1 / shape)

@@ -37,9 +37,18 @@ def claims_of(delivery: Delivery) -> Iterator[Claim]:
     if location is None or not delivery.defects:
         return
     who = _as_number(delivery.door and delivery.door + delivery.unit), _as_number(delivery.customer)
-    about = (int(delivery.time), delivery.order_id, location.name, location.words)
+    delivered, order_id = int(delivery.time), delivery.order_id
     for label, time in delivery.defects.items():
-        yield Claim(int(time), location.cell, label, *who, *about)
+        yield Claim(
+            int(time),
+            location.cell,
+            label,
+            *who,
+            delivered,
+            order_id,
+            location.name,
+            location.words,
+        )
 
 
 def _as_number(name: str) -> int:
