@@ -12,7 +12,7 @@ from doorstep.errors import DoorstepError
 from doorstep.risk.areas import RateTable
 from doorstep.risk.attributes import Attribute, Level
 from doorstep.risk.scales import Scale
-from doorstep.risk.signals.features import USUAL_WEIGHTS, Term, usual_reported
+from doorstep.risk.signals.features import USUAL_WEIGHTS, Runs, Term, usual_reported
 
 FORMAT = 1
 # The signals come last, so that the parts before them are the lasting ones.
@@ -33,6 +33,7 @@ class Blend:
     weights: dict[str, float]
     means: dict[str, float]
     signal_weights: tuple[float, ...] = ()  # one for each of the model's terms
+    area_runs: float = 1.0  # scales the rate that a run of claims in an area raises a score to
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,14 @@ def chances(blends: list[Blend], added: Floats) -> Floats:
     log_odds = np.array([blend.intercept for blend in blends]) + added.sum(axis=0)
     chance: Floats = 1 / (1 + np.exp(-np.clip(log_odds, -14, 9)))
     return chance
+
+
+def with_runs(blends: list[Blend], added: Floats, runs: Runs, is_live: bool) -> Floats:
+    """(addresses, RUNS, labels): the chances, as each run of claims would raise them."""
+    in_areas = np.array([blend.area_runs for blend in blends])
+    raised = runs.rates(chances(blends, added[:-1]), is_live, in_areas)
+    highest: Floats = np.maximum(chances(blends, added)[:, None], raised)
+    return highest
 
 
 def rounded(chance: Floats) -> Floats:

@@ -45,6 +45,8 @@ _RECENT = {
         if scope != "block"
     },
 }
+# The counts that a reason quotes for a kind of term.
+_COUNTS = {"rise": "own", "passed": "own", "quiet": "others"}
 _QUOTED_DAYS = 14
 _PARTICIPLES = ("lost", "damaged", "stolen", "returned", "refused", "delayed")
 
@@ -141,12 +143,15 @@ class Evidence:
 
     def _signal_causes(self, signals: SignalEvidence, row: int, column: int) -> Iterator[_Cause]:
         """The door, the customer, and the one size of surroundings that weighs most."""
+        by_term, runs = (
+            signals.effects[row, :, column].tolist(),
+            signals.runs[row, :, column].tolist(),
+        )
+        if sum(effect for effect in by_term if effect > 0) + max(runs) < _NOTABLE:
+            return
         effects: dict[tuple[str, str], float] = defaultdict(float)
-        for term, effect in zip(
-            signals.terms, signals.effects[row, :, column].tolist(), strict=True
-        ):
-            effects[term.scope, "own" if term.kind == "rise" else term.kind] += effect
-        runs = signals.runs[row, :, column].tolist()
+        for term, effect in zip(signals.terms, by_term, strict=True):
+            effects[term.scope, _COUNTS.get(term.kind, term.kind)] += effect
         effects[RUNS[runs.index(max(runs))].scope, "own"] += max(runs)
         at_door = signals.recent.tally(row, "door", _QUOTED_DAYS)[FIRST_CLAIM + column]
         for scope in CELL_METRES if at_door > 1 else ():

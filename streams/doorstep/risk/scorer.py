@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,12 +25,14 @@ from doorstep.risk.model import (
     contributions,
     load_tables,
     rounded,
+    with_runs,
 )
 from doorstep.risk.policy import SHIP, Lists, Policy
 from doorstep.risk.reasons import MAX_REASONS, Evidence, SignalEvidence
 from doorstep.risk.scales import Places
 from doorstep.risk.signals import HORIZON_DAYS, Signals, SignalSnapshot, Sites, site_at
-from doorstep.risk.signals.features import Activity
+from doorstep.risk.signals.features import Features
+from doorstep.risk.signals.reader import Recent
 from doorstep.risk.signs import SIGNS
 from doorstep.risk.words import Vocabulary, tokens_of
 
@@ -60,7 +63,6 @@ class RiskScorer:
         self.base_rates = {label: blend.base_rate for label, blend in model.blends.items()}
         self._areas = Areas(tables, len(self.labels))
         self._streaming = streaming = model.signal_model()
-        self._reported = np.array([streaming.reported[label] for label in self.labels])
         since = -math.inf if streaming.since is None else streaming.since
         self.signals = Signals(stored_signals, since)
         blends = (*model.blends.values(), *streaming.blends.values())
@@ -149,10 +151,11 @@ class RiskScorer:
         rates, area_effects = self._areas.look_up(places)
         signs = [self._signs(address) for address in places.addresses]
         levels = [self._levels(order.attributes or {}) for order in orders]
-        found = self._read_signals(places, orders)
-        terms, effects = self._streaming.terms, np.zeros((shape[0], 0, shape[1]))
-        if found:
-            effects = found.features(terms) * np.array([each.signal_weights for each in blends]).T
+        recent = self._recent(places, orders)
+        effects = np.zeros((shape[0], 0, shape[1]))
+        if recent:
+            values, runs = self._features.read(recent)
+            effects = values * np.array([blend.signal_weights for blend in blends]).T
         parts = [
             area_effects.sum(axis=0),
             _summed(signs, shape),
@@ -162,20 +165,25 @@ class RiskScorer:
         ]
         added = contributions(blends, np.array(parts))
         scores, signals = chances(blends, added), None
-        if found:
-            raised = found.runs().raised(scores, chances(blends, added[:-1]), is_live)
-            signals = SignalEvidence(found.recent, terms, effects, np.log(raised / scores[:, None]))
+        if recent:
+            raised = with_runs(blends, added, runs, is_live)
+            run_effects = np.log(raised / scores[:, None])
+            signals = SignalEvidence(recent, self._streaming.terms, effects, run_effects)
             scores = raised.max(axis=1)
         areas = self._areas.tables, rates, area_effects
         return Evidence(by_label, *areas, signs, levels, signals, added, rounded(scores))
 
-    def _read_signals(self, places: Places, orders: Sequence[Order]) -> Activity | None:
+    @cached_property
+    def _features(self) -> Features:
+        reported = np.array([self._streaming.reported[label] for label in self.labels])
+        return Features(self._streaming.terms, np.array([*self.base_rates.values()]), reported)
+
+    def _recent(self, places: Places, orders: Sequence[Order]) -> Recent | None:
         if self.signals.day is None:
             return None
         customers = [order.customer_id for order in orders]
         columns = places.addresses, places.points.tolist(), places.radius_m.tolist(), customers
-        recent = self.signals.recent(Sites.of([*map(site_at, *columns)]), self.labels)
-        return Activity(recent, np.array([*self.base_rates.values()]), self._reported)
+        return self.signals.recent(Sites.of([*map(site_at, *columns)]), self.labels)
 
     def _decide(self, risks: list[Risk], scores: Floats, orders: Sequence[Order]) -> None:
         values = np.array([order.value for order in orders], np.float64)

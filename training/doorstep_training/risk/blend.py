@@ -1,5 +1,6 @@
 """Fits each label's blend and calibration on evidence that never saw the row's own label."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ from doorstep.risk.model import (
     Budget,
     Cutoffs,
     any_defect,
-    chances,
     contributions,
     rounded,
+    with_runs,
 )
 from doorstep.risk.signals.features import USUAL_WEIGHTS, lasting
 from doorstep_training.risk.logistic import Fit, base_logit, base_rate, fit_logistic
@@ -28,13 +29,10 @@ _MIN_CUTOFF_ROWS = 1000
 _COUNTED = [PARTS.index(part) for part in ("areas", "signs", "attributes")]
 _NETWORKS = [PARTS.index(part) for part in NETWORKS]
 _SIGNALS = PARTS.index("signals")
-_USUAL_SIGNAL_WEIGHTS = np.array(list(USUAL_WEIGHTS.values()))
 _PART_SPREAD, _NETWORK_SPREAD = 0.25, 0.5
 _LOCAL = np.array([term.scope != "shop" and term.kind != "orders" for term in USUAL_WEIGHTS])
 _RISING = np.array([term.kind == "rise" for term in USUAL_WEIGHTS])
-# The shop's rate and the number of orders move slowly, so its rows hold less evidence about them
-# than their number suggests.
-_SIGNAL_SPREADS = np.where(_LOCAL, 0.3, 0.07)
+_BY_CUSTOMER = np.array([term.scope == "customer" for term in USUAL_WEIGHTS])
 # Nats that a network must gain on the later rows. A weight chosen there always gains a little.
 _NEEDED_GAIN = 1.5
 # Chance alone gains a few nats from this many terms.
@@ -46,11 +44,33 @@ class Fitted(NamedTuple):
 
     labels: Floats
     parts: Floats
-    foreseen: Floats  # as a bundle would have had them, where the rest would give a wave away
+    past_areas: Floats  # the areas' part from earlier periods alone
     early_parts: Floats  # as they came out when the `later` rows were left out of every fit
+    in_waves: Mask  # for each label
     later: Mask  # no network saw these
     recent: Mask
     countries: Array
+
+
+class _Prior(NamedTuple):
+    """What is believed of the signals' weights before the history is read."""
+
+    centre: Floats
+    spread: Floats
+    lowest: Floats
+
+    @classmethod
+    def of(cls, is_live: bool, in_waves: bool) -> "_Prior":
+        left = [lasting(term, is_live) / lasting(term, True) for term in USUAL_WEIGHTS]
+        usual = np.array(list(USUAL_WEIGHTS.values())) * left
+        # With no waves, recent counts only repeat the lasting rates, with more noise.
+        is_idle = _LOCAL & ~_BY_CUSTOMER & (not in_waves)
+        # The shop's rate and the number of orders move slowly, so the rows hold less evidence
+        # about them than their number suggests.
+        spread = np.where(_LOCAL & ~is_idle, 0.3, 0.07)
+        # A calm history must not unlearn waves. These terms seldom rise, so they cost it little.
+        lowest = usual / 2 * (_RISING & is_live)
+        return cls(np.where(is_idle, lowest, usual), spread, lowest)
 
 
 def fit_blends(
@@ -68,8 +88,9 @@ def fit_blends(
         axis=1
     )
     added = contributions(fitted, np.array([*rows.parts, effects]))
-    scores, normal = chances(fitted, added), chances(fitted, added[:-1])
-    chance = any_defect(rounded(signals.runs.raised(scores, normal, signals.is_live).max(axis=1)))
+    chance = any_defect(
+        rounded(with_runs(fitted, added, signals.runs, signals.is_live).max(axis=1))
+    )
     uses_networks = any(blend.weights[network] for blend in fitted for network in NETWORKS)
     judged = rows.later if uses_networks else rows.recent
     return blends, _cutoffs(chance, rows.countries, judged, budgets)
@@ -77,22 +98,28 @@ def fit_blends(
 
 def _fit_blend(rows: Fitted, readings: Readings, label: int) -> Blend:
     outcomes, later, signals = rows.labels[:, label], rows.later, readings.features[:, :, label]
+    prior = _Prior.of(readings.is_live, rows.in_waves[label])
 
     def weigh(static: Floats, among: Mask) -> tuple[Floats, Floats, Floats]:
         parts = static[:, :, label].T
         weights, signal_weights = _weigh_counts(
-            parts[among], signals[among], outcomes[among], readings.is_live
+            parts[among], signals[among], outcomes[among], prior
         )
         return weights, signal_weights, np.column_stack([parts, signals @ signal_weights])
 
     weights, _, parts = weigh(rows.early_parts, ~later)
     scale, networks = _weigh_networks(weights, parts[later], outcomes[later])
-    weights, signal_weights, parts = weigh(rows.foreseen, np.ones_like(later))
+    # Where trouble comes and goes, the periods around a row tell of the wave that it is in, which
+    # no bundle could have known. Elsewhere they only make its rates steadier.
+    foreseen = np.array([rows.past_areas, *rows.parts[1:]]) if rows.in_waves[label] else rows.parts
+    weights, signal_weights, parts = weigh(foreseen, np.ones_like(later))
     # The level comes from rates that rest on nearly as many deliveries as the bundle's do.
     parts[:, :_SIGNALS] = rows.parts[:, :, label].T
     weights[_COUNTED] *= scale
     judged = later if networks.any() else rows.recent
-    return _calibrate(weights + networks, signal_weights, parts, outcomes, judged)
+    blend = _calibrate(weights + networks, signal_weights, parts, outcomes, judged)
+    # Weights that were learned from waves know better than the rule for runs how one goes on.
+    return replace(blend, area_runs=0.5) if readings.is_live and rows.in_waves[label] else blend
 
 
 def is_learnable(outcomes: Floats) -> bool:
@@ -119,7 +146,7 @@ def comes_in_waves(parts: Floats, signals: Floats, outcomes: Floats) -> bool:
 
 
 def _weigh_counts(
-    parts: Floats, signals: Floats, outcomes: Floats, is_live: bool
+    parts: Floats, signals: Floats, outcomes: Floats, prior: _Prior
 ) -> tuple[Floats, Floats]:
     """Weights for PARTS, with none for the networks, and for each term of the signals.
 
@@ -127,17 +154,15 @@ def _weigh_counts(
     decides. They arrive as fitted log-odds, so their weights should be near one.
     """
     known = np.isfinite(outcomes)
-    usual = _USUAL_SIGNAL_WEIGHTS * [lasting(t, is_live) / lasting(t, True) for t in USUAL_WEIGHTS]
     if not known.any():
-        return np.zeros(len(PARTS)), usual
+        return np.zeros(len(PARTS)), prior.centre
     counted = len(_COUNTED)
     fitted = fit_logistic(
         np.hstack([parts[known][:, _COUNTED], signals[known]]),
         outcomes[known],
-        centre=np.r_[np.ones(counted), usual],
-        spread=np.r_[np.full(counted, _PART_SPREAD), _SIGNAL_SPREADS],
-        # A calm history would unlearn waves. Keeping these costs it little, as they seldom rise.
-        lowest=np.r_[np.zeros(counted), usual * (_RISING & is_live)],
+        centre=np.r_[np.ones(counted), prior.centre],
+        spread=np.r_[np.full(counted, _PART_SPREAD), prior.spread],
+        lowest=np.r_[np.zeros(counted), prior.lowest],
     ).weights
     weights = np.zeros(len(PARTS))
     weights[_COUNTED] = fitted[:counted] * (parts[known][:, _COUNTED].std(axis=0) > 1e-6)

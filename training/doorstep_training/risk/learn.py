@@ -13,7 +13,6 @@ from doorstep.arrays import Array, Floats, Ints, Mask
 from doorstep.risk.areas import RateTable
 from doorstep.risk.model import (
     ELSEWHERE,
-    PARTS,
     SIGNALS_FILE,
     Budget,
     RiskModel,
@@ -277,13 +276,13 @@ def _fit_parts(
     tables, traits, parts, past_effects = fit(np.ones_like(later))
     countries = np.array([data.places.addresses[at].country for at in data.place[sample]], object)
     recent = recent_rows(data.time, data.later)[sample]
-    foreseen = parts.copy()
-    for label, outcomes in enumerate(labels.T):
-        # Where trouble comes and goes, the periods around a row tell of the wave that it is in,
-        # which no bundle could have known. Elsewhere they only make its rates steadier.
-        if comes_in_waves(parts[:, :, label].T, signals.features[:, :, label], outcomes):
-            foreseen[PARTS.index("areas"), :, label] = past_effects[:, label]
-    return tables, traits, Fitted(labels, parts, foreseen, early_parts, later, recent, countries)
+    evidence = zip(parts.T, signals.features.transpose(2, 0, 1), labels.T, strict=True)
+    in_waves = np.array([comes_in_waves(*each) for each in evidence], bool)
+    return (
+        tables,
+        traits,
+        Fitted(labels, parts, past_effects, early_parts, in_waves, later, recent, countries),
+    )
 
 
 def _label_warnings(history: History, outcomes: Floats, settings: RiskSettings) -> list[str]:

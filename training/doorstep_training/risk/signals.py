@@ -9,7 +9,7 @@ import numpy as np
 from doorstep.arrays import Floats, Ints
 from doorstep.risk.scales import Places
 from doorstep.risk.signals import HORIZON_DAYS, SignalSnapshot, SignalState, Sites, site_at
-from doorstep.risk.signals.features import RUNS, USUAL_WEIGHTS, Activity, Runs, usual_reported
+from doorstep.risk.signals.features import RUNS, USUAL_WEIGHTS, Features, Runs, usual_reported
 from doorstep.risk.signals.state import DAY
 from doorstep_training.history import History, OutcomeDelays
 from doorstep_training.risk.periods import is_dated, label_matrix, last_event
@@ -64,11 +64,9 @@ def past_signals(
         reported |= _reported_shares(events, since)
         replay = Replay(events, np.nanmin(times, initial=since))
         sites = Sites.of([events.sites[row] for row in rows]).take(np.tile(np.arange(len(rows)), 2))
-        shares = np.array([reported[label] for label in labels])
+        reader = Features(TERMS, usual, np.array([reported[label] for label in labels]))
         for read, recent in replay.read(sites, times):
-            activity = Activity(recent, usual, shares)
-            features[read] = activity.features(TERMS)
-            runs[:, read] = activity.runs()
+            features[read], runs[:, read] = reader.read(recent)
         if (early := _assumed_waits(history, known, delays)).any():
             moved = known._replace(delivered=known.delivered - early, claimed=known.claimed - early)
             replay = Replay(_until(moved, since), since)

@@ -5,38 +5,41 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from doorstep.arrays import Floats, Ints
+from doorstep.arrays import Floats
 from doorstep.risk.signals.counter import HORIZON_DAYS
-from doorstep.risk.signals.keys import SCOPES
+from doorstep.risk.signals.keys import CELL_METRES, SCOPES
 from doorstep.risk.signals.reader import FIRST_CLAIM, Recent
 from doorstep.risk.signals.state import DELIVERIES, ORDERS
 
-HALF_LIVES_DAYS = (3, 10, 40)
 _AGES = np.arange(HORIZON_DAYS)
-_DECAY = 0.5 ** (_AGES[:, None] / HALF_LIVES_DAYS)
-_SHOP = SCOPES.index("shop")
-# The shop's own rate is shrunk as if this many claims had been seen at the usual one.
-_SHOP_PRIOR = 50
+_SHOP, _DOOR, _NEIGHBOURHOOD = map(SCOPES.index, ("shop", "door", "neighbourhood"))
+# The shop's rate is shrunk as if this many claims had been seen at the usual one. Likewise the
+# rate that a door is compared with.
+_SHOP_PRIOR, _NEIGHBOURHOOD_PRIOR = 50, 4
 _WIDEST_SHOP_LIFT = 2.0
+# Claims don't grow by more than these allow. A feed that says so is leaving out clean deliveries.
+_LIKELY_SHOP_LIFT, _MOST_CLAIMS_IN_WAVES = 5, 300
 # How many standard deviations below its count a run of claims is taken to be.
 _CAUTION = 2.2
-# A shop's claims don't grow this many times over. Its feed must be leaving out clean deliveries.
-_LIKELY_SHOP_LIFT = 5
-_MOST_CLAIMS_IN_WAVES = 300
 # A wave is seen late and then passes, so an order meets only a part of what was seen.
-_WAVE_LEFT_LIVE = {3: 0.7, 10: 0.35, 40: 0.3}  # by half-life
-_WAVE_LEFT_STORED = 0.2
+_WAVE_LEFT_SOON, _WAVE_LEFT_LATER, _WAVE_LEFT_STORED = 0.7, 0.35, 0.2
 
 
 class Term(NamedTuple):
     """One piece of evidence, usually the log of claims seen over claims expected.
 
-    `own` counts the label's claims, `rise` does too but is never negative, `others` counts the
-    other labels' claims, and `orders` is the log of one more than the number of orders.
+    | kind | counts |
+    |---|---|
+    | own | the label's claims |
+    | rise | the same, but only above what is expected |
+    | passed | the same again, negated: the longer a wave has run, the less of it is left |
+    | others | the other labels' claims |
+    | quiet | all claims, but only below what is expected, which no wave can bring about |
+    | orders | orders, as the log of one more than their number |
     """
 
     scope: str
-    kind: Literal["own", "rise", "others", "orders"]
+    kind: Literal["own", "rise", "passed", "others", "quiet", "orders"]
     half_life_days: int
     prior: float  # the rate is shrunk as if this many claims had been seen at the usual rate
 
@@ -47,8 +50,8 @@ RUNS = tuple(
     for scope, half_lives in (
         ("door", (10, 40)),
         ("customer", (10, 40)),
-        ("block", (3, 10)),
-        ("neighbourhood", (3, 10)),
+        ("block", (4, 10)),
+        ("neighbourhood", (4, 10)),
     )
     for half_life_days in half_lives
 )
@@ -60,19 +63,22 @@ USUAL_WEIGHTS = {
     Term("door", "rise", 40, 0.2): 0.25,
     Term("door", "others", 10, 0.3): 0.3,
     Term("door", "others", 40, 0.5): 0.1,
-    Term("door", "orders", 3, 0): 0.0,
+    Term("door", "orders", 2, 0): 0.0,
     Term("customer", "own", 10, 0.2): 0.2,
     Term("customer", "own", 40, 0.2): 0.2,
     Term("customer", "others", 40, 0.5): 0.2,
-    Term("customer", "orders", 3, 0): 0.0,
+    Term("customer", "orders", 2, 0): 0.0,
     Term("block", "own", 10, 1.5): 0.05,
-    Term("block", "rise", 3, 1): 0.25,
-    Term("block", "others", 40, 4): 0.0,
-    Term("neighbourhood", "own", 3, 2): 0.35,
-    Term("neighbourhood", "rise", 3, 1): 0.5,
-    Term("neighbourhood", "own", 10, 4): 0.0,
+    Term("block", "rise", 2, 1): 0.25,
+    Term("block", "others", 40, 4): 0.05,
+    Term("block", "quiet", 40, 2): 0.05,
+    Term("neighbourhood", "own", 2, 2): 0.35,
+    Term("neighbourhood", "rise", 2, 1): 0.4,
+    Term("neighbourhood", "rise", 4, 1): 0.2,
+    Term("neighbourhood", "passed", 40, 4): 0.1,
+    Term("neighbourhood", "quiet", 40, 2): 0.1,
     Term("neighbourhood", "others", 40, 4): 0.0,
-    Term("district", "own", 3, 4): 0.15,
+    Term("district", "own", 2, 4): 0.15,
     Term("town", "own", 10, 8): 0.1,
     Term("shop", "own", 10, _SHOP_PRIOR): 0.25,
     Term("shop", "own", 40, _SHOP_PRIOR): 0.15,
@@ -91,7 +97,9 @@ def lasting(term: Term, is_live: bool) -> float:
     """How much of what a term has seen is left by the time an order is delivered."""
     if term.scope in ("door", "customer"):
         return 1.0
-    return _WAVE_LEFT_LIVE[term.half_life_days] if is_live else _WAVE_LEFT_STORED
+    if not is_live:
+        return _WAVE_LEFT_STORED
+    return _WAVE_LEFT_SOON if term.half_life_days < 10 else _WAVE_LEFT_LATER
 
 
 class Runs(NamedTuple):
@@ -104,66 +112,89 @@ class Runs(NamedTuple):
     cautious: Floats  # zero until there is more than one claim
     observed: Floats
 
-    def raised(self, scores: Floats, normal: Floats, is_live: bool) -> Floats:
-        """What each run makes of `scores`. `normal` is what they would be with no signals."""
-        share = np.array([[lasting(run, is_live)] for run in RUNS])
-        climbed = np.minimum(self.cautious**2 / normal[:, None], self.observed) * share
-        raised: Floats = np.maximum(scores[:, None], climbed)
-        return raised
+    def rates(self, normal: Floats, is_live: bool, in_areas: Floats) -> Floats:
+        """What each run says to expect. `normal` is each score as it would be with no signals."""
+        shares = [
+            lasting(run, is_live) * np.where(run.scope in CELL_METRES, in_areas, 1) for run in RUNS
+        ]
+        rates: Floats = np.minimum(self.cautious**2 / normal[:, None], self.observed) * shares
+        return rates
 
 
-class Activity:
-    """Decayed sums around a batch of orders. Arrays are (sites, scopes, half-lives, labels).
+class Features:
+    """Works out `terms` and `RUNS` for a batch.
 
-    `reported` is (labels, age in days): a parcel of yesterday counts for only the share of its
-    claims that would have come by now. `usual` is each label's normal rate.
+    `usual` is each label's normal rate. `reported` is (labels, age in days): yesterday's parcel
+    counts for only the share of its claims that would have come by now.
     """
 
-    def __init__(self, recent: Recent, usual: Floats, reported: Floats) -> None:
-        self.recent = recent
-        counts, labels = recent.counts, len(usual)
-        sums = [
-            counts[:, ORDERS] @ _DECAY,
-            (counts[:, FIRST_CLAIM:].reshape(-1, HORIZON_DAYS) @ _DECAY).reshape(len(counts), -1),
-            counts[:, DELIVERIES] @ np.hstack([shares[:, None] * _DECAY for shares in reported]),
-        ]
-        shape = len(recent.key), len(SCOPES), 1 + 2 * labels, len(HALF_LIVES_DAYS)
-        totals = recent.by_scope(np.hstack(sums)).reshape(shape).swapaxes(2, 3)
-        self._orders, self._claims, self._parcels = np.split(totals, [1, 1 + labels], axis=3)
-        expected = self._parcels * usual
+    def __init__(self, terms: Sequence[Term], usual: Floats, reported: Floats) -> None:
+        half_lives = sorted({term.half_life_days for term in (*terms, *RUNS)})
+        self._usual, self._decay = usual, 0.5 ** (_AGES[:, None] / half_lives)
+        self._matured = np.hstack([shares[:, None] * self._decay for shares in reported])
+        self._terms, self._runs = (
+            np.array([(SCOPES.index(t.scope), half_lives.index(t.half_life_days)) for t in each]).T
+            for each in (terms, RUNS)
+        )
+        self._prior = np.array([[term.prior or 1] for term in terms])
+        self._are = {
+            kind: np.flatnonzero([term.kind == kind for term in terms])
+            for kind in ("rise", "passed", "others", "quiet", "orders")
+        }
+
+    def read(self, recent: Recent) -> tuple[Floats, Runs]:
+        """Each term's value, as (sites, terms, labels), and the runs."""
+        orders, claims, parcels = self._decayed(recent)
+        expected = parcels * self._usual
         # Places are compared with the shop as a whole. A feed that is slower or quicker than the
         # history's, or that leaves out clean deliveries, then moves no place against another.
-        seen, due = self._claims[:, _SHOP], expected[:, _SHOP]
-        shrunk = (seen + _SHOP_PRIOR) / (due + _SHOP_PRIOR)
-        self._shop_lift = np.maximum(shrunk, (seen - _MOST_CLAIMS_IN_WAVES) / np.maximum(due, 1))
-        self._expected = expected * self._shop_lift[:, None]
-
-    def features(self, terms: Sequence[Term]) -> Floats:
-        """(sites, terms, labels)"""
-        scope, span = _positions(terms)
-        kinds = np.array([term.kind for term in terms])[:, None]
-        prior = np.array([term.prior or 1 for term in terms])[:, None]
-        claims, expected = (
-            np.where(kinds == "others", sums.sum(axis=2, keepdims=True) - sums, sums)
-            for sums in (self._claims[:, scope, span], self._expected[:, scope, span])
+        seen, due = claims[:, _SHOP], expected[:, _SHOP]
+        shop_lift = np.maximum(
+            (seen + _SHOP_PRIOR) / (due + _SHOP_PRIOR),
+            (seen - _MOST_CLAIMS_IN_WAVES) / np.maximum(due, 1),
         )
-        lift = (claims + prior) / (expected + prior)
-        lift = np.where(kinds == "rise", np.maximum(lift, 1), lift)
-        lift = np.where(kinds == "orders", 1 + self._orders[:, scope, span], lift)
-        shop = self._shop_lift[:, span[scope == _SHOP]]
-        lift[:, scope == _SHOP] = shop.clip(1 / _WIDEST_SHOP_LIFT, _WIDEST_SHOP_LIFT)
-        return np.log(lift)
+        expected *= shop_lift[:, None]
+        # A door is compared with its neighbours, so that a theft isn't held against its victim.
+        around = claims[:, _NEIGHBOURHOOD], expected[:, _NEIGHBOURHOOD]
+        expected[:, _DOOR] *= np.divide(*(sums + _NEIGHBOURHOOD_PRIOR for sums in around))
+        values = self._values(orders, claims, expected, shop_lift)
+        return values, self._run_rates(claims, parcels, shop_lift)
 
-    def runs(self) -> Runs:
-        scope, span = _positions(RUNS)
-        claims, lift = self._claims[:, scope, span], self._shop_lift[:, span]
+    def _decayed(self, recent: Recent) -> list[Floats]:
+        """Orders, claims and parcels, each as (sites, scopes, half-lives, labels or 1)."""
+        counts, labels = recent.counts, len(self._usual)
+        claims = counts[:, FIRST_CLAIM:].reshape(-1, HORIZON_DAYS) @ self._decay
+        sums = (
+            counts[:, ORDERS] @ self._decay,
+            claims.reshape(len(counts), -1),
+            counts[:, DELIVERIES] @ self._matured,
+        )
+        shape = len(recent.key), len(SCOPES), 1 + 2 * labels, -1
+        totals = recent.by_scope(np.hstack(sums)).reshape(shape).swapaxes(2, 3)
+        return np.split(totals, [1, 1 + labels], axis=3)
+
+    def _values(self, orders: Floats, claims: Floats, expected: Floats, shop: Floats) -> Floats:
+        (scope, span), are = self._terms, self._are
+        claims, expected = claims[:, scope, span], expected[:, scope, span]
+        for sums in (claims, expected):
+            others, quiet = sums[:, are["others"]], sums[:, are["quiet"]]
+            sums[:, are["others"]] = others.sum(axis=2, keepdims=True) - others
+            sums[:, are["quiet"]] = quiet.sum(axis=2, keepdims=True)
+        lift = (claims + self._prior) / (expected + self._prior)
+        lift[:, are["rise"]] = np.maximum(lift[:, are["rise"]], 1)
+        lift[:, are["passed"]] = 1 / np.maximum(lift[:, are["passed"]], 1)
+        lift[:, are["quiet"]] = np.minimum(lift[:, are["quiet"]], 1)
+        lift[:, are["orders"]] = 1 + orders[:, scope[are["orders"]], span[are["orders"]]]
+        widest = 1 / _WIDEST_SHOP_LIFT, _WIDEST_SHOP_LIFT
+        lift[:, scope == _SHOP] = shop[:, span[scope == _SHOP]].clip(*widest)
+        values: Floats = np.log(lift)
+        return values
+
+    def _run_rates(self, claims: Floats, parcels: Floats, shop_lift: Floats) -> Runs:
+        scope, span = self._runs
+        claims, lift = claims[:, scope, span], shop_lift[:, span]
         fewest = np.maximum(np.sqrt(claims) - _CAUTION / 2, 0) ** 2
-        parcels = np.maximum(self._parcels[:, scope, span], np.maximum(claims, 1))
+        parcels = np.maximum(parcels[:, scope, span], np.maximum(claims, 1))
         parcels *= np.maximum(np.minimum((lift / _LIKELY_SHOP_LIFT) ** 2, lift), 1)
         # Two more clean parcels keep a short run from being taken for a certainty.
         return Runs(fewest / parcels, claims / (parcels + 2))
-
-
-def _positions(terms: Sequence[Term]) -> Ints:
-    found = [(SCOPES.index(t.scope), HALF_LIVES_DAYS.index(t.half_life_days)) for t in terms]
-    return np.array(found).T
