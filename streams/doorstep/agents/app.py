@@ -104,7 +104,7 @@ class Agents:
 
     @property
     def in_group(self) -> bool:
-        assignment = self._app.consumer.assignment
+        assignment = self._app.consumer.held
         return assignment is not None and not assignment.ending.is_set()
 
     async def start(self) -> None:
@@ -119,14 +119,14 @@ class Agents:
         """Finishes the batch in hand, counts and publishes what is in the ledger, and commits."""
         self._leaving.set()
         await asyncio.wait([self._feeding], timeout=DRAIN_S / 2)
-        if assignment := self._app.consumer.assignment:
+        if assignment := self._app.consumer.held:
             await assignment.end(DRAIN_S / 2)
 
     async def stop(self) -> None:
         """Leaves the group, so that the others take over at once."""
         self._feeding.cancel()
         self._probing.cancel()
-        if assignment := self._app.consumer.assignment:
+        if assignment := self._app.consumer.held:
             await assignment.end(0)
         self._posting.cancel()
         await self._app.stop()
@@ -199,7 +199,7 @@ class Agents:
         """A fetch from a frozen broker looks just like one from a quiet topic. This does not."""
         while True:
             await asyncio.sleep(PROBE_EVERY_S)
-            assignment = self._app.consumer.assignment
+            assignment = self._app.consumer.held
             inputs = self._inputs_of(assignment) if assignment else []
             ends = await self._follower.reader.ends(inputs) if inputs else {}
             positions = assignment.acknowledged if assignment else {}

@@ -84,13 +84,13 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 
 
 class GroupConsumer(driver.Consumer):
-    """`assignment` is None from the start of a rebalance until its end."""
+    """`held` is None from the start of a rebalance until its end."""
 
     mundane_level = "debug"
     _thread: GroupThread
     membership: Membership
     on_assignment: Callable[[Assignment], Coroutine[Any, Any, None]]
-    assignment: Assignment | None = None
+    held: Assignment | None = None
     rebalances = 0
 
     def _new_consumer_thread(self) -> GroupThread:
@@ -105,24 +105,20 @@ class GroupConsumer(driver.Consumer):
             f"serve the group {self.membership.group}",
             lambda: self._in_thread(self._thread.take(size)),
         )
-        while self.assignment is None and rebalances == self.rebalances and batch.records:
+        while self.held is None and rebalances == self.rebalances and batch.records:
             # The first records of an assignment can overtake the news of it.
             await asyncio.sleep(0.01)
-        return (
-            (self.assignment, batch) if self.assignment and rebalances == self.rebalances else None
-        )
+        return (self.held, batch) if self.held and rebalances == self.rebalances else None
 
     async def on_partitions_revoked(self, revoked: set[Any]) -> None:
-        assignment, self.assignment = self.assignment, None
+        assignment, self.held = self.held, None
         self.rebalances += 1
         if assignment:
             await assignment.end(HANDOVER_S)
 
     async def on_partitions_assigned(self, assigned: set[Any], generation_id: int = 0) -> None:
-        self.assignment = Assignment(
-            [TopicPartition(*each) for each in assigned], self._commit_or_fence
-        )
-        await self.on_assignment(self.assignment)
+        self.held = Assignment([TopicPartition(*each) for each in assigned], self._commit_or_fence)
+        await self.on_assignment(self.held)
 
     async def verify_all_partitions_active(self) -> None:
         """Faust's check for stuck partitions watches a path that these batches don't take."""

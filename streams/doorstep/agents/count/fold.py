@@ -15,7 +15,7 @@ import orjson
 
 from doorstep.agents.count.drift import Drift, DriftDay
 from doorstep.hotspots import Aggregator, Baselines, HotspotSettings, Store
-from doorstep.orders import decode_fact
+from doorstep.orders import OrderListener, decode_fact
 from doorstep.orders.door_records import Record, door_of_key, door_record
 from doorstep.orders.doors import DoorLearner
 from doorstep.risk.signals import SignalCounter
@@ -76,7 +76,7 @@ class LedgerFold:
         self._signals = SignalCounter(settings.since, store, horizon)
         self._doors = DoorLearner(store, horizon)
         self._drift = Drift(store)
-        listeners = [self._signals, self._doors, self._drift]
+        listeners: list[OrderListener] = [self._signals, self._doors, self._drift]
         self._aggregator = Aggregator(
             settings.hotspots, store, listeners, baselines=Baselines.load(settings.bundle)
         )

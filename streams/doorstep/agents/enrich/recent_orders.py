@@ -49,6 +49,9 @@ WIPED_KEPT = 200
 class RecentOrders:
     """`newest` is the latest time at which any of them was placed. Ages are counted from it."""
 
+    newest: float
+    _next_row: int
+
     def __init__(self, path: Path) -> None:
         self._database = sqlite3.connect(path, check_same_thread=False)
         try:
