@@ -57,7 +57,6 @@ DOORS = [
     *indian(range(9, 12), landmark="Opposite Kaveri Bakery", locality="Marathalli"),
     *indian(range(12, 20), street="Hosur Road", locality="Marathahalli"),
     *indian(range(20, 28), street="Hosur Road", locality="Koramangala"),
-    *indian(range(30, 36), street="Brigade Road", locality="Korangi Nagar"),
 ]
 
 

@@ -35,7 +35,7 @@ def completer():
         ("80 feet", "80 Feet Road, Bangalore"),
         ("14, Unheard Of Road, koram", "14, Unheard Of Road, Koramangala, Bangalore"),
         ("14 hosur road kormang", "14 hosur road Koramangala, Bangalore"),
-        ("14, Brigade Road, kora", "14, Brigade Road, Korangi Nagar, Bangalore"),
+        ("14, 80 ", "14, 80 Feet Road, Bangalore"),
         ("14, opp garu", "14, opp Garuda Mall"),
         ("14, Koramangala, bang", "14, Koramangala, Bangalore"),
         ("julicher s", "Jülicher Straße, 52070 Aachen"),

@@ -26,7 +26,6 @@ from doorstep.gazetteer.store import Key
 # Scores are natural logarithms of odds.
 TYPO_COST = 9.0
 RESPELLING_COST = 4.0
-CONTEXT_WEIGHT = 0.5
 LONGEST_NAME = 7  # chunks
 # A phrase is offered with a city, state or postcode that this share of its addresses have.
 USUAL_SHARE = 0.8
@@ -80,7 +79,7 @@ def _named(
     """The places that the words name, or else begin to name, and what each costs."""
     found = _misspelled(places, words, whole) if forgiving else _as_typed(places, words, whole)
     # Keys have no spaces, but "12 T" is number 12 of a street, and never 12th St.
-    is_numbered = len(words) > 1 and words[0].isdigit()
+    is_numbered = words[0].isdigit()
     for known in found.values():
         if not is_numbered or words[0] in known.words:
             is_literal = whole or "".join(known.words).startswith("".join(words))
@@ -199,11 +198,12 @@ def _phrases(
             continue
         before = [chunk for chunk in chunks[:start] if chunk.line == chunks[start].line]
         letters = "".join(words)
-        if letters.isdigit() or (len(letters) < 3 and before and not before[-1].is_number):
+        is_door_number = letters.isdigit() and not (start and text[-1] == " ")
+        if is_door_number or (len(letters) < 3 and before and not before[-1].is_number):
             continue
         named = [*_named(places, words, False, forgiving)]
         named += [(known, 0) for known in places.others(letters)]
-        context, groups = words_in(chunks[:start]), defaultdict(list)
+        groups = defaultdict(list)
         lines = groupby(chunks[:start], key=lambda chunk: chunk.line)
         said = {_spelling(words_in([*line]), places) for _, line in lines}
         for known, cost in named:
@@ -214,11 +214,7 @@ def _phrases(
             weights = [known.doors * math.exp(bias(known)) for known, _ in group]
             known, cost = group[weights.index(max(weights))]
             doors = sum(each.doors for each, _ in group)
-            fit = (
-                math.log(sum(weights) / doors)
-                - cost
-                + CONTEXT_WEIGHT * places.affinity(known.words, context)
-            )
+            fit = math.log(sum(weights) / doors) - cost
             town = _usual_town([each.place for each, _ in group], weights)
             place = Place(known.place.name, *town, country)
             found.append(Match(place, lead, Rest(), NO_BLOCK, doors, fit))

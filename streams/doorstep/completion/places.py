@@ -1,7 +1,7 @@
 """The places that may be offered, as the public view of the gazetteer gives them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -125,12 +125,3 @@ class Places:
                 yield Known(
                     Place(name, "", "", "", self.country), folded_words(name), households, {}, None
                 )
-
-    def affinity(self, words: Sequence[str], context: Sequence[str]) -> float:
-        """How much likelier a name is beside the words typed before it, as a logarithm."""
-        vocabulary = self.gazetteer.vocabulary
-        own, others = ([w for w in some if w in vocabulary] for some in (words, context))
-        if not own or not others:
-            return 0.0
-        rarest = min(own, key=vocabulary.count)
-        return vocabulary.log_probability(rarest, others) - vocabulary.log_frequency(rarest)

@@ -11,7 +11,7 @@ from doorstep.address.correct.typos import TypoModel
 from doorstep.address.countries import Country
 from doorstep.address.text.tokens import Token, fold
 from doorstep.gazetteer import Gazetteer
-from doorstep_training.cleaning.sightings import Sighting, tokens_of, words_in
+from doorstep_training.cleaning.sightings import Sighting, tokens_of
 from doorstep_training.cleaning.tally import tally
 from doorstep_training.noise import misspell
 
@@ -20,19 +20,15 @@ MOST_HELD_OUT = 1000  # in each fold
 MOST_ADDRESSES = 100_000
 FEWEST_NEW_WORDS = 150
 TYPOS_EACH = 3
-# The share of held-out streets and localities that may be respelled. Most of those are other
+# How many held-out words may be respelled, for each street and locality. Most of them are other
 # transliterations of a known name, so this overstates the harm.
-BENT_NAMES = 0.0075
+BENT_NAMES = 0.006
+NAMES = ("street", "locality")
 
 
 class Example(NamedTuple):
     options: dict[str, list[float]]
     meant: str | None  # None for a word as the customer wrote it
-    is_in_a_name: bool
-
-
-def _names(sighting: Sighting) -> list[str]:
-    return [text for label, text in sighting.lines if label in ("street", "locality")]
 
 
 def _examples(
@@ -41,11 +37,10 @@ def _examples(
     gazetteer = Gazetteer.of_lexicons({country.code: tally(kept, country)})[country.code]
     model, known = TypoModel(gazetteer), gazetteer.vocabulary
     for sighting in held:
-        tokens, in_names = tokens_of(sighting.text[0]), words_in(" ".join(_names(sighting)))
-        usable = []
+        tokens, usable = tokens_of(sighting.text[0]), []
         for at, token in enumerate(tokens):
             if token.text not in known:
-                yield Example(model.describe(tokens, at), None, token.text in in_names)
+                yield Example(model.describe(tokens, at), None)
             elif len(token.text) > 3 and token.raw.isalpha() and token.raw.isascii():
                 # Road and Floor are most of the words, and teach little about names.
                 usable += [at] * (token.text not in country.words or rng.random() < 0.2)
@@ -53,7 +48,7 @@ def _examples(
             typo = misspell(tokens[at].raw, rng)
             if fold(typo) not in known:
                 typed = (*tokens[:at], Token(fold(typo), typo, tokens[at].opens), *tokens[at + 1 :])
-                yield Example(model.describe(typed, at), tokens[at].text, False)
+                yield Example(model.describe(typed, at), tokens[at].text)
 
 
 def learn_typo_model(sightings: Sequence[Sighting], country: Country, seed: int) -> list[Any]:
@@ -69,7 +64,7 @@ def learn_typo_model(sightings: Sequence[Sighting], country: Country, seed: int)
         held = doors[start : start + size]
         found = _examples(doors[:start] + doors[start + size :], held, country, rng)
         examples += [example for example in found if example.options]
-        names += sum(len(_names(sighting)) for sighting in held)
+        names += sum(label in NAMES for sighting in held for label, _ in sighting.lines)
     if sum(example.meant is None for example in examples) < FEWEST_NEW_WORDS:
         return []
     rows = [
@@ -83,7 +78,7 @@ def learn_typo_model(sightings: Sequence[Sighting], country: Country, seed: int)
     with warnings.catch_warnings(action="ignore"):  # It stops before it has quite converged.
         network.fit(np.array([row[0] for row in rows]), [row[1] for row in rows])
 
-    bent = [each.options for each in examples if each.is_in_a_name]
+    bent = [each.options for each in examples if each.meant is None]
     chances = sorted(
         (network.predict_proba([*each.values()])[:, 1].max() for each in bent), reverse=True
     )

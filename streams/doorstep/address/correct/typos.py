@@ -5,6 +5,7 @@ network, trained on the history's own words, weighs each respelling.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,20 @@ if TYPE_CHECKING:
     from doorstep.gazetteer import CountryGazetteer
 
 MOST_CANDIDATES = 6
+LETTER_KINDS = ("a", "e", "iy", "ou", "h", "vw", "fqxz", "bcdgjkpt", "lmnrs")
+
+
+def _letters_changed(typed: str, meant: str) -> list[bool]:
+    """Which kinds were added and which lost. Transliterations differ in vowels, h and doubling."""
+    added, lost = Counter(typed) - Counter(meant), Counter(meant) - Counter(typed)
+    return [
+        kind
+        for letters, word in ((added, typed), (lost, meant))
+        for kind in (
+            *(not letters.keys().isdisjoint(some) for some in LETTER_KINDS),
+            any(letter * 2 in word for letter in letters),
+        )
+    ]
 
 
 class TypoModel:
@@ -50,6 +65,7 @@ class TypoModel:
                 word[0] != other[0],
                 sorted(word) == sorted(other),
                 other in country.words,
+                *_letters_changed(word, other),
             ]
             for other in near[:MOST_CANDIDATES]
         }

@@ -16,7 +16,7 @@ from doorstep.geocode.search.features import squared_metres
 WIDTHS_M = np.array([15, 60, 200, 600, 2500, 12_000], np.float32)
 AGREEMENT_M = (60.0, 250.0, 1000.0)
 # What it is worth to be within each of these distances of the door.
-WORTH = {50: 0.4, 100: 0.3, 500: 1.0}
+WORTH = {50: 0.3, 100: 0.15, 500: 1.0}
 COVERAGE = 0.9
 STARTS = 4
 _RADII_M = np.geomspace(20, 100_000, 24, dtype=np.float32)
