@@ -5,7 +5,7 @@ The sources are the shop's, and other programs read them, so nothing is written 
 
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import msgspec
 from aiokafka import TopicPartition
 from msgspec.structs import replace
 
-from doorstep.address import MAX_LENGTH, Address
+from doorstep.address import MAX_LENGTH
 from doorstep.agents.enrich.entries import (
     REVISION,
     Delivered,
@@ -22,6 +22,7 @@ from doorstep.agents.enrich.entries import (
     WaitingOrder,
     decode_entry,
 )
+from doorstep.enrich import Pipeline
 from doorstep.events import BadEvent, Event, Filtered, Tombstone
 from doorstep.kafka import KafkaConnection, Topics
 from doorstep.kafka.admin.metadata import describe_configs
@@ -47,37 +48,38 @@ class Mention(msgspec.Struct):
     address_id: str | None = None
     customer_id: str | None = None
     input: str | None = None
+    country: str | None = None
     more_texts: tuple[str | None, ...] = ()
 
     @property
-    def texts(self) -> list[str]:
+    def texts(self) -> set[tuple[str, str | None]]:
+        """Each with its country and without, since a request may be worded either way."""
         trimmed = (text.strip()[:MAX_LENGTH] for text in (self.input, *self.more_texts) if text)
-        return [text for text in trimmed if text]
+        return {(text, country) for text in trimmed if text for country in (self.country, None)}
 
 
 class Subject:
     """The person to forget. It learns the ids of their orders and addresses as it meets them."""
 
-    def __init__(
-        self,
-        asked: Suppression,
-        customers: Collection[str],
-        clean: Callable[[Sequence[str]], list[Address]],
-    ) -> None:
+    def __init__(self, asked: Suppression, customers: Collection[str], pipeline: Pipeline) -> None:
         self.orders: set[str] = set()
         self.addresses: set[str] = set()
         self._asked = asked
         self._customers = frozenset(customers)
-        self._clean = clean
+        self._pipeline = pipeline
         # By hash, since a shop's topics hold millions of texts.
         self._is_theirs: dict[int, bool] = {}
 
     def read(self, mentions: Iterable[Mention]) -> None:
         """Cleans their texts as one batch. It must come before `owns`."""
-        if self._asked.addresses:
-            texts = {text for mention in mentions for text in mention.texts}
-            new = [text for text in texts if hash(text) not in self._is_theirs]
-            for text, address in zip(new, self._clean(new) if new else (), strict=True):
+        if not self._asked.addresses:
+            return
+        texts = {text for mention in mentions for text in mention.texts}
+        if new := [text for text in texts if hash(text) not in self._is_theirs]:
+            lines, countries = zip(*new, strict=True)
+            for text, address in zip(
+                new, self._pipeline.clean(lines, countries=countries), strict=True
+            ):
                 self._is_theirs[hash(text)] = self._asked.covers_address(address)
 
     def owns(self, mention: Mention) -> bool:
@@ -176,7 +178,8 @@ class _Search:
         key = (record.key or b"").decode()
         if topic == topics.address_book:
             versions = decode_entry(record.value, KnownAddress).versions
-            return Mention(address_id=key, more_texts=tuple(each.text for each in versions))
+            texts, country = tuple(each.text for each in versions), versions[-1].country or None
+            return Mention(address_id=key, country=country, more_texts=texts)
         if topic == topics.open_orders:
             recent: RecentOrder | Delivered = decode_entry(record.value, RecentOrder | Delivered)
             if isinstance(recent, Delivered):
@@ -191,7 +194,7 @@ class _Search:
             pin = msgspec.json.decode(record.value, type=Override)
             order_id, address_id = (of and str(of) for of in (pin.order_id, pin.address_id))
             return Mention(
-                order_id or None, address_id or None, None, pin.address or key, (pin.text,)
+                order_id or None, address_id or None, None, pin.address or key, None, (pin.text,)
             )
         value = await self._outputs.as_json(topic, record.value)
         named = "order_id" if topic == topics.order_risk else "address_id"
@@ -213,7 +216,7 @@ def _of_event(event: Event) -> Mention | None:
         return None
     names = ("order_id", "address_id", "customer_id")
     order_id, address_id, customer_id = (getattr(event, name, None) for name in names)
-    return Mention(order_id, address_id, customer_id, event.address)
+    return Mention(order_id, address_id, customer_id, event.address, event.country)
 
 
 async def erase(

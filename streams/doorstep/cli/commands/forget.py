@@ -87,7 +87,7 @@ def command(
             theirs = filter(None, found.history.order_id[~found.kept])
             asked = replace(asked, orders=asked.orders.union(map(order_mark, theirs)))
         decoder = Decoder.from_settings(topics, registry=connection.registry)
-        subject = Subject(asked, customers, pipeline.clean)
+        subject = Subject(asked, customers, pipeline)
         erased = asyncio.run(erase(connection, topics, decoder, subject))
         # The sources still hold these orders, and `replay` and `train --broker` read them.
         listed |= Suppression(orders=frozenset(map(order_mark, erased.orders)))
