@@ -1,5 +1,7 @@
 import base64
 import os
+import re
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -78,3 +80,23 @@ def test_an_msk_token_is_a_signed_request_to_connect_in_the_region(aws):
 def test_settings_that_cannot_work_are_named(doorstep, flags, cause):
     result = doorstep("topics", "--broker", "127.0.0.1:1", *flags)
     assert (result.returncode, cause in result.stderr, "hush" in result.stderr) == (1, True, False)
+
+
+@pytest.mark.slow
+def test_the_manuals_profiles_are_valid_settings(doorstep, tmp_path):
+    """`doorstep topics` reads them all, and connects to nothing."""
+    manual = (Path(__file__).parents[2] / "docs/clusters.md").read_text()
+    profiles = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    for name in ("cluster-ca/ca.crt", "user/password"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("secret")
+    assert len(profiles) == 5
+    for profile in profiles:
+        (tmp_path / "doorstep.toml").write_text(profile)
+        has_login = "sasl-username" in profile and "password-file" not in profile
+        secrets = {"DOORSTEP_SASL_PASSWORD": "x"} if has_login else {}
+        if "registry-username" in profile:
+            secrets["DOORSTEP_REGISTRY_PASSWORD"] = "x"
+        result = doorstep("topics", "--script", env=secrets)
+        assert result.returncode == 0, result.stderr
+        assert ("segment.ms" in result.stdout) != ("segment.ms=" in profile)
