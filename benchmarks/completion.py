@@ -86,7 +86,7 @@ def _by_what_is_held(pipeline: Pipeline, texts: list[str], history: list[dict[st
     table, offered = [], set()
     for how, prefix in {
         "four letters, after what comes before them": lambda query: query.prefix,
-        "four letters alone": lambda query: query.place.name[:4],
+        "four letters alone": lambda query: query.letters,
         "eight letters with one mistyped": mistyped,
     }.items():
         found = [

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from doorstep.completion import MAX_PREFIX, Completer, Suggestion
 from doorstep.errors import DoorstepError
-from tests.invented_places import ABROAD, BREWER, DOORS, completer_of, offered, texts
+from tests.invented_places import ABROAD, BREWER, DOORS, abroad, completer_of, offered, texts
 
 ASHBY = "Ashby, MD 21001"
 
@@ -131,6 +131,11 @@ def test_nothing_is_offered_for_a_place_or_combination_that_the_history_lacks(co
 
 def test_two_spellings_of_a_name_are_offered_as_the_commoner(completer):
     assert texts(completer, "14, Hosur Road, mara") == ["14, Hosur Road, Marathahalli, Bangalore"]
+
+
+def test_a_typed_postcode_is_kept_where_the_history_has_none():
+    completer = completer_of(abroad("DE", "Pontstraße", "Aachen", ""))
+    assert texts(completer, "pontstr 52, 52062 aa") == ["Pontstraße 52, 52062 Aachen"]
 
 
 def test_with_no_bundle_nothing_is_offered():

@@ -2,15 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import dropwhile, groupby
+from itertools import groupby
 from typing import NamedTuple
-
-from rapidfuzz.distance import OSA
 
 from doorstep.address.format.keys import house_number
 from doorstep.address.format.layout import printed
+from doorstep.completion.names import RESPELLING_COST, TYPO_COST, named
 from doorstep.completion.places import NO_BLOCK, Known, Place, Places, block_of
 from doorstep.completion.typed import (
     Chunk,
@@ -21,11 +20,7 @@ from doorstep.completion.typed import (
     street_starts,
     words_in,
 )
-from doorstep.gazetteer.store import Key
 
-# Scores are natural logarithms of odds.
-TYPO_COST = 9.0
-RESPELLING_COST = 4.0
 LONGEST_NAME = 7  # chunks
 # A phrase is offered with a city, state or postcode that this share of its addresses have.
 USUAL_SHARE = 0.8
@@ -73,72 +68,10 @@ def matches(places: Places, text: str, bias: Bias, *, forgiving: bool) -> list[M
     return read(places, text, chunks_of(text), bias, forgiving)
 
 
-def _named(
-    places: Places, words: list[str], whole: bool, forgiving: bool
-) -> Iterator[tuple[Known, float]]:
-    """The places that the words name, or else begin to name, and what each costs."""
-    found = _misspelled(places, words, whole) if forgiving else _as_typed(places, words, whole)
-    # Keys have no spaces, but "12 T" is number 12 of a street, and never 12th St.
-    is_numbered = words[0].isdigit()
-    for known in found.values():
-        if not is_numbered or words[0] in known.words:
-            is_literal = whole or "".join(known.words).startswith("".join(words))
-            yield known, TYPO_COST if forgiving else RESPELLING_COST * (not is_literal)
-
-
-def _as_typed(places: Places, words: list[str], whole: bool) -> dict[int, Known]:
-    country, start = places.country, places.country.name_key(words[:-1])
-
-    def having(some: list[str], found: dict[int, Known]) -> dict[int, Known]:
-        wanted = {country.canonical[word] for word in some}
-        return {
-            row: known
-            for row, known in found.items()
-            if wanted <= {country.canonical[word] for word in known.words}
-        }
-
-    found = places.find(start + country.plain(words[-1]), whole=whole)
-    # "charles stre" is also on its way to the key "charlesst".
-    grown = {
-        form for word, form in country.same.items() if not whole and word.startswith(words[-1])
-    }
-    for form in sorted({country.canonical[words[-1]], *grown}):
-        more = places.find(start + form, whole=whole)
-        found |= more if whole else having([form], more)
-    # People leave out what a name opens with: "106 Chestnut" for E Chestnut Hill Ln.
-    if proper := list(dropwhile(country.leading_words.__contains__, words)):
-        more = places.find(country.name_key(proper), Key.PROPER_NAME, whole=whole)
-        found |= having(words[: -len(proper)], more)
-    return found
-
-
-def _misspelled(places: Places, words: list[str], whole: bool) -> dict[int, Known]:
-    typed, respelled = map(
-        places.country.name_key, (words, [_respelled(word, places) for word in words])
-    )
-    keys = {
-        respelled,
-        *places.slips(typed),
-        *(places.slips(respelled) if respelled != typed else ()),
-    }
-    return {
-        row: known for key in sorted(keys) for row, known in places.find(key, whole=whole).items()
-    }
-
-
-def _respelled(word: str, places: Places) -> str:
-    """Keys hold the short form of "street", so the search for slips can't see one in it."""
-    same = places.country.same
-    near = (
-        each for each in same if len(each) > 4 and OSA.distance(word, each, score_cutoff=1) <= 1
-    )
-    return word if len(word) < 4 or word in same else next(near, word)
-
-
 def _streets(
     places: Places, text: str, chunks: list[Chunk], bias: Bias, forgiving: bool
 ) -> list[Match]:
-    country, found = places.country, []
+    country, found = places.country, list[Match]()
     for start, number in street_starts(chunks, country):
         lead, first = text[: chunks[start].start], chunks[start]
         # Taking the B of "12 B Oak" for a typo would change the house number.
@@ -150,7 +83,7 @@ def _streets(
             words, whole = words_in(chunks[start:end]), end < len(chunks)
             if not chunks[end - 1].words or not any(map(str.isalpha, "".join(words))):
                 continue
-            for known, cost in _named(places, words, whole, forgiving):
+            for known, cost in named(places, words, whole, forgiving):
                 rest = read_rest(chunks[end:], known.place, text) if whole else Rest()
                 if rest is None:
                     continue
@@ -201,12 +134,12 @@ def _phrases(
         is_door_number = letters.isdigit() and not (start and text[-1] == " ")
         if is_door_number or (len(letters) < 3 and before and not before[-1].is_number):
             continue
-        named = [*_named(places, words, False, forgiving)]
-        named += [(known, 0) for known in places.others(letters)]
+        fitting = [*named(places, words, False, forgiving)]
+        fitting += [(known, 0) for known in places.others(letters)]
         groups = defaultdict(list)
         lines = groupby(chunks[:start], key=lambda chunk: chunk.line)
         said = {_spelling(words_in([*line]), places) for _, line in lines}
-        for known, cost in named:
+        for known, cost in fitting:
             if (key := _spelling(known.words, places)) not in said:
                 groups[key].append((known, cost))
         found = []

@@ -71,7 +71,7 @@ class Places:
 
     def __init__(self, gazetteer: CountryGazetteer) -> None:
         self.gazetteer, self.country, self._store = gazetteer, gazetteer.country, gazetteer.store
-        self._known = Memo(lambda row: self._describe(self._store.street[row]))
+        self._known = Memo[int, Known](lambda row: self._describe(self._store.street[row]))
 
     def __iter__(self) -> Iterator[Known]:
         shown = self._store.columns["streets.is_public"].nonzero()[0]

@@ -138,7 +138,7 @@ def _postcode(chunks: list[Chunk], place: Place) -> int:
     """How many chunks hold the place's postcode, with any ending such as ZIP+4's."""
     for size in range(min(2, len(chunks)), 0, -1):
         typed = " ".join(chunk.text for chunk in chunks[:size])
-        if (split := place.country.split_postcode(typed)) and split[0] == place.postcode:
+        if (split := place.country.split_postcode(typed)) and place.postcode in ("", split[0]):
             # Half of an ending is kept as well: the 1A of NP20 1AB.
             is_ending = (
                 not split[1]

@@ -4,12 +4,14 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from doorstep.address import MAX_LENGTH, Address
 from doorstep.address.countries import country_rules
+from doorstep.address.text.tokens import fold
 from doorstep.completion.beam import spelled
 from doorstep.completion.completer import LOOKUP, Completer
 from doorstep.completion.matching import Match
@@ -28,8 +30,16 @@ class Query(NamedTuple):
     is_counted: bool = False  # its door is in the gazetteer, and must not count in its own favour
 
     @property
+    def letters(self) -> str:
+        """Where names open with their type, "Rue de la" says nothing, so it is not counted."""
+        words, country = self.place.name.split(), self.place.country
+        is_typed = bool(words) and fold(words[0]) in country.prefixes
+        opening = takewhile(lambda word: is_typed and fold(word) in country.leading_words, words)
+        return self.place.name[: sum(len(word) + 1 for word in opening) + LETTERS]
+
+    @property
     def prefix(self) -> str:
-        return self.lead[-LONGEST_LEAD:] + self.place.name[:LETTERS]
+        return self.lead[-LONGEST_LEAD:] + self.letters
 
     def is_answered_by(self, place: Place) -> bool:
         """A street must have its town too. A phrase is completed by itself."""
@@ -45,8 +55,8 @@ def evaluate_completion(
 ) -> dict[str, Any]:
     """Scores a sample of the texts, by every ranking that the bundle allows."""
     queries = queries_of(pipeline, random.Random(seed).sample(list(texts), min(limit, len(texts))))
-    served = Completer.of(pipeline.bundle.path, pipeline.models).ranking["name"]
-    methods = compare(Completer.alternatives(pipeline.bundle.path, pipeline.models), queries)
+    served = Completer.of(pipeline.bundle.path, pipeline.models, pipeline.gazetteer).ranking["name"]
+    methods = compare(Completer.alternatives(pipeline.bundle.folder, pipeline.models), queries)
     return {"queries": len(queries), "served": served, "methods": methods}
 
 
@@ -94,12 +104,12 @@ def _without_own_door(shortlist: list[Match], query: Query) -> list[Match]:
 
 def _prefix_lookup(completer: Completer, query: Query) -> list[Place]:
     """The baseline: the most popular places that start with the letters."""
-    typed, country = query.place.name[:LETTERS].casefold(), query.place.country
+    typed, country = query.letters.casefold(), query.place.country
     places = completer.countries.get(country.code)
     words = spelled(typed) or [""]
     keys = (
         country.name_key(words[:-1]) + country.plain(words[-1]),
-        country.name_key(spelled(query.place.name)[:1]),
+        country.name_key(spelled(query.place.name)[: len(words)]),
     )
     found = {row: each for key in keys for row, each in places.find(key).items()} if places else {}
     fitting = (each for each in found.values() if each.place.name.casefold().startswith(typed))

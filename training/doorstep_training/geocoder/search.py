@@ -123,8 +123,9 @@ def _examples(doors: Entries, texts: list[str], entries: Ints) -> Examples:
                     (seen.candidates[full], prior, doors.xyz[found[full]] - doors.xyz[entry])
                 )
                 phrases.append(torch.from_numpy(seen.phrases[:, full]).half())
-    columns = (torch.from_numpy(np.array([row[at] for row in rows], np.float32)) for at in range(3))
-    return Examples(*columns, phrases)
+    columns = (np.array([row[at] for row in rows], np.float32) for at in range(3))
+    features, priors, offsets = map(torch.from_numpy, columns)
+    return Examples(features, priors, offsets, phrases)
 
 
 def _train_ranker(

@@ -55,7 +55,8 @@ def phrases_of(text: str, *, by_line: bool) -> Phrases:
     """
     split = _ORDINAL_ENDING.sub("", text).split(",") if by_line else [text]
     found = [(word, line) for line, part in enumerate(split) for word in words_of(part)]
-    words, lines = ([each[at] for each in found[-MAX_WORDS:]] for at in (0, 1))
+    del found[:-MAX_WORDS]
+    words, lines = [word for word, _ in found], [line for _, line in found]
     phrases = [(word, at, at, AS_WRITTEN) for at, word in enumerate(words)]
     for at, (a, b) in enumerate(pairwise(words)):
         phrases.append(
