@@ -28,7 +28,7 @@ def test_a_pinned_point_covers_every_spelling_until_it_is_deleted(pinned):
     assert (record["geocode"]["lat"], record["geocode"]["precision"]) == (41.77, "address")
     assert (record["verdict"], record["reasons"]) == ("accept", ["overridden"])
     put(BARN)
-    assert enrich(BARN)["geocode"] is None
+    assert enrich(BARN)["geocode"]["precision"] == "postcode"
 
 
 def test_a_pinned_text_is_listed_and_keeps_the_unit(pinned):

@@ -151,9 +151,9 @@ class StreetIndex:
                     if len(other) >= SHORTEST_PART
                     and _shares_words(shape.stem, stem, other, country)
                 ]
-        digits = _DIGITS.findall(country.name_key(words))
+        digits, kind = _DIGITS.findall(country.name_key(words)), next(shapes(words, country)).suffix
         ranked = [
-            (score - 5 * blocks, street.addresses, street.text, street)
+            (score - 5 * blocks + 10 * (next(shapes(street.words, country)).suffix == kind), street.addresses, street.text, street)
             for score, stem in found
             for street in self._streets(stem)
             if _DIGITS.findall(country.name_key(street.words)) == digits

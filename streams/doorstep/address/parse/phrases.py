@@ -109,6 +109,9 @@ class PhraseSpans(Spans):
             yield "state", found[0], 0.0
         for end in self._city_ends.get(at, ()):
             for last in self.with_ending(end):
+                is_last = last == self.size or last in self._town
+                if last > end and (not is_last or self.gazetteer.is_named(self.words[at:last])):
+                    continue  # A taluk among the other phrases is one more locality.
                 if (cost := self._city_cost(at, last)) is not None and not self.is_number[last - 1]:
                     yield "city", last, cost + (1.6 if last > end else 0.0) - 0.001 * (last - at)
         # Whatever stands alone before the state is the city, known or not.
