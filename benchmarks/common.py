@@ -2,7 +2,8 @@
 
 import csv
 import gzip
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,3 +63,25 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     """In Markdown, as the docs have them."""
     for cells in (header, ["---"] * len(header), *rows):
         click.echo(f"| {' | '.join(map(str, cells))} |")
+
+
+def percent(hits: Iterable[object]) -> str:
+    found = list(map(bool, hits))
+    return f"{100 * sum(found) / max(len(found), 1):.1f}% of {len(found):,}"
+
+
+def enriched(bundle: Path | None, rows: Sequence[dict[str, Any]]) -> list[Any]:
+    """A record for each row's `address`, with its `country` where it has one."""
+    from doorstep import Enricher
+
+    countries = [row.get("country") for row in rows]
+    return Enricher(bundle).enrich_many([row["address"] for row in rows], countries=countries)
+
+
+def miss_m(record: dict[str, Any], row: dict[str, str]) -> float:
+    """From the row's true point. No answer is a miss."""
+    from doorstep.earth import metres_apart
+
+    if not (geocode := record.get("geocode")):
+        return math.inf
+    return metres_apart((geocode["lat"], geocode["lon"]), (float(row["lat"]), float(row["lon"])))

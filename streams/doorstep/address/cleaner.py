@@ -135,16 +135,30 @@ class Cleaner:
         plain, changes = normalize(text)
         plain, emails = take_emails(plain)
         tokens = tokenize(plain)
+        at_home = None
+        if not code and not trace and (home := self._detector.home):
+            # Most addresses are in the history's one country, and a known street proves it.
+            at_home = self._read(
+                Reading(text, plain, home, tokens, changes=[*changes], contacts=emails)
+            )
+            if self.readers[home].knows_its_street(at_home):
+                return at_home
         weighed: list[Candidate] = []
         code = code or self._detector.country_of(tokens, weighed if trace else None)
-        plain, phones = take_phones(plain, code)
-        reading = Reading(text, plain, code, tokenize(plain) if phones else tokens)
-        reading.changes, reading.contacts = changes, phones + emails
+        if at_home and code == at_home.country:
+            return at_home
+        reading = Reading(text, plain, code, tokens, changes=changes, contacts=emails)
         if trace:
             reading.steps = []
-            reading.note("tokens", result=" | ".join(t.raw for t in reading.typed) or "none")
+            reading.note("tokens", result=" | ".join(token.raw for token in tokens) or "none")
             reading.note("country", weighed, code)
-        self.readers[code].read(reading)
+        return self._read(reading)
+
+    def _read(self, reading: Reading) -> Reading:
+        reading.text, phones = take_phones(reading.text, reading.country)
+        if phones:
+            reading.typed, reading.contacts = tokenize(reading.text), phones + reading.contacts
+        self.readers[reading.country].read(reading)
         return reading
 
     def _at_a_glance(self, text: str, code: str | None) -> Address | None:

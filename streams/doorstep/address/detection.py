@@ -74,6 +74,8 @@ class Detector:
         self._learned = [code for code, share in self._shares.items() if share >= RIVAL_SHARE]
         self._rules = {country.code: country for country in (*countries(), country_rules(UNKNOWN))}
         self._rules |= {code: store.country for code, store in gazetteer.learned.items()}
+        is_one = len(self._learned) == 1 and self._rules[self._learned[0]].has_numbered_streets
+        self.home = self._learned[0] if is_one else None
         self._states = defaultdict(list)
         for country in self._rules.values():
             for word in country.states.first_words:

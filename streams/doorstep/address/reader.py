@@ -94,6 +94,24 @@ class Reader:
         reading.parts, reading.in_order = parse(self.gazetteer, tokens)
         reading.note("components")
 
+    def knows_its_street(self, reading: Reading) -> bool:
+        """And its town, with nothing after them that could name another country."""
+        labelled = {part.label: texts(part.tokens) for part in reading.parts}
+        if not labelled.keys() >= {"street", "city"} or reading.parts[-1].label == "other":
+            return False
+        gazetteer = self.gazetteer
+        postcode = self.country.split_postcode(" ".join(labelled.get("postcode", ())))
+        is_foreign = "postcode" in labelled and postcode and not gazetteer.has_postcode(postcode[0])
+        is_named = (
+            gazetteer.is_named(labelled["street"])
+            or gazetteer.is_stem[self.country.name_key(labelled["street"])]
+        )
+        return (
+            is_named
+            and gazetteer.has_city[self.country.city_key(labelled["city"])]
+            and not is_foreign
+        )
+
     def wants_order(self, reading: Reading) -> bool:
         """Out of order, in a way that the rules and the history leave open."""
         if not self.gazetteer.addresses:

@@ -51,6 +51,9 @@ class CountryGazetteer:
         self.starts_a_street = Memo(lambda key: learned.has_prefix(Key.STREET + key))
         stores = [learned, atlas] if atlas else [learned]
         self.starts_a_town = Memo(lambda key: any(s.has_prefix(Key.CITY + key) for s in stores))
+        self.starts_a_name = Memo(
+            lambda keys: self.starts_a_street[keys[0]] or learned.has_prefix(Key.CITY + keys[1])
+        )
         self.is_listed_town = Memo(lambda key: bool(atlas and atlas.rows[Key.CITY + key]))
         self.is_stem = Memo(lambda key: bool(learned.rows[Key.STEM + key]))
         self.norms = Memo(self._usual_components)

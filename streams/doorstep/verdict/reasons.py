@@ -88,22 +88,22 @@ REASONS: dict[str, Reason] = {
         "Please check that we read the address correctly.",
     ),
     "spelling_corrected": Reason(
-        "confirm", "A name was respelled.", "We corrected the spelling. Please check the address."
+        "confirm", "A name was respelled.", "The spelling looks wrong. Please check the address."
     ),
     "street_completed": Reason(
         "confirm",
         "The street's type or direction is the history's.",
-        "We read the street as {street}. Please check it.",
+        "The street looks incomplete. Is it {street}?",
     ),
     "postcode_completed": Reason(
         "confirm",
         "The postcode lacked a digit that the history gave.",
-        "We read the postcode as {postcode}. Please check it.",
+        "The postcode lacks a digit. Is it {postcode}?",
     ),
     "town_inferred": Reason(
         "confirm",
         "No city or postcode was given: the history supplied them.",
-        "We added {town}. Please check it.",
+        "The town and postcode are missing. Is it in {town}?",
     ),
     "unknown_street": Reason("unverified", "The history knows the town but not the street."),
     "unknown_area": Reason("unverified", "The history has no address in that town."),

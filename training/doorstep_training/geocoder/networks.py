@@ -83,5 +83,6 @@ def train_interpolator(geocoder: Geocoder, effort: float, seed: int) -> dict[str
         loss: Tensor = (miss + torch.maximum(0.9 * excess, -0.1 * excess)).mean()
         return loss
 
-    steps = math.ceil(effort * min(4000, 20 * count / 256))
+    # It takes seconds, so a quick look gets the whole of it too.
+    steps = math.ceil(max(effort, 1) * min(4000, 20 * count / 256))
     return fit(nn.ModuleDict({"interpolation": network}), loss_of, count, 256, steps)

@@ -136,7 +136,9 @@ class Repairer:
     def _around_a_postcode(self, raw: str) -> Sequence[str]:
         """Bangalore560102Karnataka, NewportNP199QE and 9717GAGroningen."""
         country = self._country
-        for start in range(len(raw) - 4):
+        if not country.rules.needs_whole_postcode and not (raw[0].isalpha() and raw[-1].isalpha()):
+            return ()
+        for start in range(len(raw) - 4 if sum(map(str.isdigit, raw)) > 1 else 0):
             for end in range(min(len(raw), start + 10), start + 4, -1):
                 before, after = raw[:start].rstrip("-"), raw[end:]
                 sides = [side for side in (before, after) if side]

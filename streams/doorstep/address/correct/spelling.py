@@ -285,7 +285,11 @@ class Speller:
                 piece = glued[start:end]
                 if piece not in vocabulary.forms or piece == glued:
                     continue
-                if len(piece) == 1 and piece not in self._country.directions:
+                if (
+                    len(piece) == 1
+                    and piece not in self._country.directions
+                    and not (end == len(glued) and pieces and pieces[-1] in self._country.suffixes)
+                ):
                     continue
                 longer = score + vocabulary.log_frequency(piece) - 1, (*pieces, piece)
                 best[end] = max(longer, best.get(end, longer))

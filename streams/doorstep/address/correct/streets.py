@@ -153,7 +153,12 @@ class StreetIndex:
                 ]
         digits, kind = _DIGITS.findall(country.name_key(words)), next(shapes(words, country)).suffix
         ranked = [
-            (score - 5 * blocks + 10 * (next(shapes(street.words, country)).suffix == kind), street.addresses, street.text, street)
+            (
+                score - 5 * blocks + 10 * (next(shapes(street.words, country)).suffix == kind),
+                street.addresses,
+                street.text,
+                street,
+            )
             for score, stem in found
             for street in self._streets(stem)
             if _DIGITS.findall(country.name_key(street.words)) == digits

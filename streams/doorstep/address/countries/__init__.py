@@ -31,7 +31,8 @@ def world() -> dict[str, str]:
 
 
 @cache
-def _rules() -> dict[str, Rules]:
+def files() -> dict[str, Rules]:
+    """The content of each file, by its code."""
     found = {}
     for path in [*sorted(FOLDER.glob("??.toml")), FOLDER / "general.toml"]:
         try:
@@ -50,15 +51,15 @@ def _rules() -> dict[str, Rules]:
 @cache
 def countries() -> tuple[Country, ...]:
     """Those that have a file."""
-    return tuple(country_rules(code) for code in _rules() if code != UNKNOWN)
+    return tuple(country_rules(code) for code in files() if code != UNKNOWN)
 
 
 @cache
 def country_rules(code: str, is_number_first: bool | None = None) -> Country:
     """`is_number_first` is what a history taught, and counts only for the general grammar."""
-    if code in _rules() and code != UNKNOWN:
-        return Country(_rules()[code]) if is_number_first is None else country_rules(code)
-    general = _rules()[UNKNOWN]
+    if code in files() and code != UNKNOWN:
+        return Country(files()[code]) if is_number_first is None else country_rules(code)
+    general = files()[UNKNOWN]
     postcode, form = general.postcode, general.format
     if code != UNKNOWN:
         from i18naddress import load_validation_data  # Most addresses never need it.
@@ -82,7 +83,7 @@ def country_rules(code: str, is_number_first: bool | None = None) -> Country:
 def _codes() -> dict[str, str]:
     """Each name and code of a country, folded."""
     listed = {fold(n): names[0] for names, _ in groups(world()["countries"]) for n in names}
-    for code, rules in _rules().items():
+    for code, rules in files().items():
         own = f"{code}, {rules.names}; {rules.territories}" if code != UNKNOWN else ""
         listed |= {fold(name): code for names, _ in groups(own) for name in names}
     return listed
@@ -93,7 +94,7 @@ def country_names() -> Markers:
     """Without the territories, which a text gives as its state."""
     inside = {
         fold(name)
-        for rules in _rules().values()
+        for rules in files().values()
         for names, _ in groups(rules.territories)
         for name in names
     }

@@ -61,6 +61,8 @@ class Markers:
 
     def ending(self, tokens: Sequence[Token], end: int) -> tuple[int, str] | None:
         """Where the longest phrase that ends here starts, and its standard form."""
+        if not end or tokens[end - 1].text not in self.last_words:
+            return None
         for start in range(max(0, end - self._longest), end):
             if (found := self.at(tokens, start)) and found[0] == end:
                 return start, found[1]

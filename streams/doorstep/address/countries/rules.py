@@ -187,7 +187,7 @@ class Country:
         self.longest = {self.same[word]: word for word in sorted(self.same, key=len)}
         self.plain = _replacer(rules.plain_spellings)
         self.canonical = Memo(self._canonical)
-        self._in_full = Memo(
+        self.in_full = Memo(
             lambda word: self.plain(self.longest.get(self.same.get(word, ""), word))
         )
         self._in_keys = Memo(self._key_word)
@@ -262,7 +262,7 @@ class Country:
         if listed := self.cities.get("".join(words)):
             words = folded_words(listed)
         # Spelled out, so that "White Hall" and "Whitehall", "Mt Airy" and "Mountairy" are equal.
-        return "".join(map(self._in_full.__getitem__, words))
+        return "".join(map(self.in_full.__getitem__, words))
 
     def _split_postcode(self, text: str) -> tuple[str, str] | None:
         """The part that names an area, and the rest, which narrows it to a few houses."""

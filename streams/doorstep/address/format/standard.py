@@ -49,7 +49,11 @@ class Standardizer:
     def _usual_case(self, token: Token, keeps_acronyms: bool, is_inside: bool) -> str:
         country, raw, word = self._country, token.raw, token.text
         if is_ordinal(word) or (
-            word in country.small_words and is_inside and not raw.istitle() and len(word) > 1 and not keeps_acronyms
+            word in country.small_words
+            and is_inside
+            and not raw.istitle()
+            and len(word) > 1
+            and not keeps_acronyms
         ):
             return raw.lower()
         if raw.capitalize().lower() != raw.lower() or _MEASURE.fullmatch(raw):

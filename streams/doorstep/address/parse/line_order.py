@@ -1,9 +1,11 @@
 """What it costs to depart from the order in which a country prints a street and its town."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from doorstep.address.countries import Country
 from doorstep.address.parse.spans import BIT, Costs
+from doorstep.address.reading import Part
 from doorstep.address.text.tokens import Memo
 
 
@@ -12,6 +14,12 @@ def ranks(country: Country) -> dict[str, int]:
     """Of the components that have a fixed place. The others may stand anywhere."""
     order = country.order | {"country": len(country.order)}
     return {label: order[label] for label in BIT if label in order and label != "po_box"}
+
+
+def is_in_order(parts: Sequence[Part], country: Country) -> bool:
+    rank = ranks(country)
+    order = [rank[part.label] for part in parts if part.label in rank]
+    return order == sorted(order)
 
 
 @cache

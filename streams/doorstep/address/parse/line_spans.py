@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from doorstep.address.parse.line_order import line_costs, ranks
+from doorstep.address.parse.line_order import is_in_order, line_costs
 from doorstep.address.parse.spans import LONGEST_CITY, Span
 from doorstep.address.parse.street_names import without_type
 from doorstep.address.parse.street_spans import CONNECTORS, StreetSpans
@@ -75,16 +75,15 @@ class LineSpans(StreetSpans):
                 joined[-1].tokens += part.tokens
             else:
                 joined.append(Part(part.label.removeprefix("loose_"), part.tokens))
+        in_order = is_in_order(joined, self.country)
         labelled = {part.label: part for part in joined}
-        rank = ranks(self.country)
-        order = [rank[part.label] for part in joined if part.label in rank]
         if (
             (street := labelled.get("street"))
             and "number" not in labelled
             and self._is_a_place(street)
         ):
             street.label = "building"
-        return joined, order == sorted(order)
+        return joined, in_order
 
     def _is_a_place(self, street: Part) -> bool:
         """Meriden Square, with no number and no everyday type, is a place and not a street."""
@@ -239,7 +238,11 @@ class LineSpans(StreetSpans):
                 is_bare = is_first and (len(word) < 3 or word in country.directions)
                 # Perry Hall is a town, but beside a known postcode it would be known too.
                 is_note = word in country.buildings and any(map(self.gazetteer.has_postcode, words))
-                doubt = -0.4 if is_listed else inside + 3.0 * is_note
+                doubt = (
+                    -0.4
+                    if is_listed and word not in country.all_suffixes
+                    else inside + 3.0 * is_note
+                )
                 yield "city", last, (1.2 if closes else 2.4) + doubt + 3.0 * is_bare
 
     def _identifier_end(self, at: int) -> int | None:

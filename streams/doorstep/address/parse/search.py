@@ -8,11 +8,12 @@ import heapq
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from doorstep.address.parse.line_order import is_in_order
 from doorstep.address.parse.line_spans import LineSpans
 from doorstep.address.parse.phrases import PhraseSpans
 from doorstep.address.parse.spans import BIT, LEAST_GUESS, Span, Spans
 from doorstep.address.reading import Part
-from doorstep.address.text.tokens import Token
+from doorstep.address.text.tokens import Token, texts
 
 if TYPE_CHECKING:
     from doorstep.gazetteer import CountryGazetteer
@@ -57,10 +58,51 @@ def _cheapest(spans: Spans) -> Path:
             heapq.heappush(queue, (total, end, now_used, label, (*path, (label, end)), False))
 
 
+def _all_known(gazetteer: "CountryGazetteer", tokens: list[Token]) -> list[Part] | None:
+    """The short way, where the history holds every part: each is the longest that starts there."""
+    country, words, size = gazetteer.country, texts(tokens), len(tokens)
+    parts: dict[str, Part] = {}
+    at = 0
+    while at < size:
+        word, found = words[at], [(at, "")]
+        if word.isdigit():
+            is_postcode = "postcode" not in parts and gazetteer.has_postcode(word)
+            found.append((at + 1, "postcode" if is_postcode else "number"))
+        elif state := country.states.at(tokens, at):
+            found.append((state[0], "state"))
+        street = city = ""
+        for end in range(at + 1, size + 1):
+            street, city = (
+                street + country.canonical[words[end - 1]],
+                city + country.in_full[words[end - 1]],
+            )
+            if gazetteer.street_rows[street]:
+                found.append((end, "street"))
+            if gazetteer.has_city[city]:
+                found.append((end, "city"))
+            if end == size or tokens[end].opens or not gazetteer.starts_a_name[street, city]:
+                break
+        end, label = max(each for each in found if each[1] not in parts)
+        if not label:
+            return None
+        parts[label], at = Part(label, tokens[at:end]), end
+    labels = list(parts)
+    is_whole = parts.keys() >= {"number", "street", "city"}
+    is_door = is_whole and abs(labels.index("number") - labels.index("street")) == 1
+    return list(parts.values()) if is_door and not country.rules.needs_whole_postcode else None
+
+
 def parse(gazetteer: "CountryGazetteer", tokens: list[Token]) -> tuple[list[Part], bool]:
     """The parts as they came, and whether that is the country's order."""
     if not tokens:
         return [], True
+    country = gazetteer.country
+    if (
+        country.has_numbered_streets
+        and gazetteer.addresses
+        and (parts := _all_known(gazetteer, tokens))
+    ):
+        return parts, is_in_order(parts, country)
     spans = (LineSpans if gazetteer.country.has_numbered_streets else PhraseSpans)(
         gazetteer, tokens
     )
