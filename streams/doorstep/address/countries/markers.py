@@ -36,6 +36,7 @@ class Markers:
             self._forms[words] = standard
             self._forms[tuple("and" if word == "&" else word for word in words)] = standard
         self.first_words = frozenset(words[0] for words in self._forms)
+        self.last_words = frozenset(words[-1] for words in self._forms)
         self._longest = max(map(len, self._forms), default=0)
         self._go_on = frozenset(words[0] for words in self._forms if len(words) > 1)
 
