@@ -32,7 +32,8 @@ from doorstep.gazetteer.building import Builder
 # A postcode reaches about as far as its neighbours' centres, but thinly settled ones have most
 # of their addresses near the middle. Fitted to hold nine in ten of 2,000 US addresses.
 NEIGHBOURS = 4
-RADIUS_FACTOR, RADIUS_POWER = 1.45, 0.7  # of kilometres
+RADIUS_FACTOR, RADIUS_POWER = 1.25, 0.7  # of kilometres
+LEAST_SHARE_OF_SPACING = 0.6
 SMALLEST_RADIUS_M = 1500
 SAME_SPOT_M = 200
 # An office this far from the middle of its district, or of its postcode, has a wrong point.
@@ -162,6 +163,7 @@ def radii(rows: Sequence[Row]) -> dict[str, float]:
     spots = np.unique((centres / SAME_SPOT_M).round(), axis=0) * SAME_SPOT_M
     apart, _ = KDTree(spots).query(centres, [min(NEIGHBOURS, len(spots) - 1) + 1])
     by_spacing = 1000 * RADIUS_FACTOR * (apart[:, 0] / 1000) ** RADIUS_POWER
+    by_spacing = np.maximum(by_spacing, LEAST_SHARE_OF_SPACING * apart[:, 0])
     # A town that is one point for many postcodes is larger than any of them.
     spot_of = [tuple(spot) for spot in (centres / SAME_SPOT_M).round().tolist()]
     sharing = Counter(spot_of)

@@ -1,22 +1,31 @@
 """Names for points, for maps and alerts. They are for staff: any street may be among them."""
 
+from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
+from doorstep.address.countries import countries
 from doorstep.arrays import Floats
-from doorstep.earth import metres_between
+from doorstep.earth import metres_apart, metres_between
+from doorstep.gazetteer.rows import SHARED, WELL_KNOWN
 from doorstep.gazetteer.store import Store
 
+MOST_TOWNS = 5000  # rows of an atlas that are looked at for one box
+TOWN_REACH = 0.1  # degrees
 KINDS = ("town", "locality", "street")
 # How far from a point the name of each kind still describes it.
 REACH_M = {"street": 400, "locality": 1500, "town": 15_000}
 
 
-class Labels:
+class Labels(ABC):
     def __init__(self, stores: Mapping[str, Store]) -> None:
         self._stores = stores
+
+    @abstractmethod
+    def atlas(self, code: str) -> Store | None: ...
 
     @cached_property
     def _labels(self) -> tuple[list[str], Floats]:
@@ -24,18 +33,27 @@ class Labels:
         found: list[tuple[str, int, float, float, float]] = []
         for store in self._stores.values():
             columns = store.columns
+            # Beside well-attested names, one that came once is more often a typo than a place.
+            least = SHARED if columns["streets.addresses"].max(initial=0) >= WELL_KNOWN else 1
+            sizes: Counter[str] = Counter()
+            for city, addresses in zip(
+                store.texts["places.city"].between(), columns["places.addresses"], strict=True
+            ):
+                sizes[city.casefold()] += addresses
             areas = store.texts["areas.name"].between()
             for name, lat, lon, spread_m in zip(
                 areas,
                 *(columns[f"areas.{each}"] for each in ("lat", "lon", "spread_m")),
                 strict=True,
             ):
-                if (kind := name.partition("/")[0].replace("city", "town")) in KINDS:
+                if (kind := name.partition("/")[0].replace("city", "town")) in KINDS and (
+                    kind != "town" or sizes[name.split("/", 3)[3]] >= least
+                ):
                     found.append(
                         (name.split("/", 3)[3].title(), KINDS.index(kind), lat, lon, spread_m)
                     )
             starts, names = columns["streets.doors"], store.texts["streets.name"].between()
-            rows = np.flatnonzero((np.diff(starts) > 0) & (columns["streets.addresses"] > 0))
+            rows = np.flatnonzero((np.diff(starts) > 0) & (columns["streets.addresses"] >= least))
             middles = (starts[rows] + starts[rows + 1]) // 2
             points = columns["doors.lat"][middles], columns["doors.lon"][middles]
             for row, lat, lon, doors in zip(rows, *points, np.diff(starts)[rows], strict=True):
@@ -56,7 +74,23 @@ class Labels:
             found.setdefault(
                 (names[row], KINDS[int(table[row, 0])]), (float(lat[row]), float(lon[row]))
             )
+        if not found:
+            return self._atlas_towns(south, west, north, east)[:limit]
         return [(*name, *point) for name, point in found.items()]
+
+    def _atlas_towns(
+        self, south: float, west: float, north: float, east: float
+    ) -> list[tuple[str, str, float, float]]:
+        """Those with the most postcodes first."""
+        points = defaultdict(list)
+        for atlas in filter(None, (self.atlas(country.code) for country in countries())):
+            lat, lon = atlas.columns["places.lat"], atlas.columns["places.lon"]
+            rows = np.flatnonzero((south <= lat) & (lat <= north) & (west <= lon) & (lon <= east))
+            for row in rows[:: 1 + len(rows) // MOST_TOWNS].tolist():
+                name = atlas.texts["places.city"][row], atlas.texts["places.state"][row]
+                points[name].append((float(lat[row]), float(lon[row])))
+        ranked = sorted(points.items(), key=lambda item: -len(item[1]))
+        return [(name, "town", *sorted(own)[len(own) // 2]) for (name, _), own in ranked if name]
 
     def place_name(self, lat: float, lon: float) -> str | None:
         """The nearest street or locality, with its town."""
@@ -66,6 +100,13 @@ class Labels:
         for kind, reach_m in REACH_M.items():
             rows = np.flatnonzero((table[:, 0] == KINDS.index(kind)) & (apart <= reach_m))
             nearest[kind] = names[rows[apart[rows].argmin()]] if len(rows) else ""
+        if not any(nearest.values()):
+            towns = self._atlas_towns(
+                lat - TOWN_REACH, lon - TOWN_REACH, lat + TOWN_REACH, lon + TOWN_REACH
+            )
+            nearest["town"] = (
+                min(towns, key=lambda town: metres_apart(town[2:], (lat, lon)))[0] if towns else ""
+            )
         return (
             ", ".join(filter(None, (nearest["street"] or nearest["locality"], nearest["town"])))
             or None

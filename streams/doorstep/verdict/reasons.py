@@ -27,6 +27,11 @@ REASONS: dict[str, Reason] = {
         "No city or postcode, and no layer can supply one.",
         "Please add the town or postcode.",
     ),
+    "unnumbered": Reason(
+        "confirm",
+        "No house number or name, on an unknown street in a country where some houses have neither.",
+        "Please add the house number or name, if there is one.",
+    ),
     "vague_address": Reason(
         "confirm",
         "It names no door, street or locality.",

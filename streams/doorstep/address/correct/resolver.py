@@ -157,10 +157,14 @@ class Resolver:
             return
         if not labels >= {"number", "street"} and labels.isdisjoint(("po_box", "building")):
             needs_number, needs_street = self._gazetteer.norms[area.places]
-            if needs_street and "street" not in labels:
+            is_hamlet = self._country.rules.has_house_names and "locality" in labels
+            if needs_street and "street" not in labels and not is_hamlet:
                 findings.append("missing_street")
             elif needs_number and "number" not in labels and self._is_numbered(reading, streets):
-                findings.append("missing_number")
+                if streets or not self._country.rules.has_house_names:
+                    findings.append("missing_number")
+                elif "unit" not in labels:
+                    findings.append("unnumbered")
         if "unit" in labels:
             self._check_units(reading)
         # An unread remainder may be a town, in a country that has no rules here.

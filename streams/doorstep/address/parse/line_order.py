@@ -43,6 +43,8 @@ def line_costs(country: Country) -> Costs:
             cost += 2.5
         if label == "postcode" and last != "state" and has_states:
             cost += 0.6
+        if label == "locality" and used & BIT["city"]:
+            cost += 1.5
         if label in rank:
             is_late = any(used & BIT[other] and at > rank[label] for other, at in rank.items())
             cost += 1.2 if is_late and rank.get(last, len(country.order)) > rank[label] else 0.0

@@ -59,8 +59,8 @@ class LineSpans(StreetSpans):
             yield from self.new_streets(at)
 
     def repeats(self, path: Sequence[tuple[str, int]], label: str, start: int, end: int) -> bool:
-        """Whether this state or postcode is the one that the reading has already."""
-        if label not in ("state", "postcode"):
+        """Whether this part of a town is the one that the reading has already."""
+        if label not in ("city", "state", "postcode"):
             return False
         first, last = next(
             (a, b) for (_, a), (name, b) in pairwise([("", 0), *path]) if name == label
@@ -258,7 +258,10 @@ class LineSpans(StreetSpans):
             if all(self.is_number[each] or len(self.words[each]) == 1 for each in (at, at + 2)):
                 return at + 3
         if self.is_number[at] or is_ordinal(word):
-            is_split = len(following) == 1 and following.isalpha() and self.stops[at] == at + 2
+            is_letter = len(following) == 1 and following.isalpha() and self.stops[at] >= at + 2
+            is_split = is_letter and (
+                self.stops[at] == at + 2 or following not in self.country.same
+            )
             return at + 2 if is_split else at + 1
         is_letters = len(word) <= 2 or self.tokens[at].joint == "#"
         is_an_identifier = is_letters and word not in self.country.suffixes

@@ -56,7 +56,9 @@ class StreetSpans(Spans):
         for at, word in enumerate(words):
             if word in country.routes.first_words and (found := country.routes.at(self.tokens, at)):
                 end = found[0] + (words[found[0]] in country.number_words)
-                if country.is_number_first or self.is_number[end + 1]:
+                # Where the house number comes last, a route's number is followed by it.
+                has_door = self.is_number[end + 1] and self.stops[at] > end + 1
+                if country.is_number_first or (has_door and not self.postcode_ends(end + 1)):
                     ends.add(end)
                 if self.is_number[end] and words[end + 1] in CONNECTORS:
                     ends.add(end + 2)
