@@ -2,7 +2,6 @@
 
 import platform
 import re
-import shutil
 
 import httpx
 import pytest
@@ -14,9 +13,10 @@ from doorstep.local.process import free_port
 from tests.web.feed import STAFF_TOKEN, bearer
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_the_live_demo_shows_one_alert_for_its_wave_and_the_orders_scored_again(
-    bundle_dir, monkeypatch, capsys, tmp_path
+    monkeypatch, capsys, tmp_path
 ):
     def get(path, **query):
         url, headers = f"http://127.0.0.1:{port}/v1/{path}", bearer(STAFF_TOKEN)
@@ -35,12 +35,8 @@ def test_the_live_demo_shows_one_alert_for_its_wave_and_the_orders_scored_again(
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("DOORSTEP_NAMESPACE", "not for the demo!")
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
-    monkeypatch.setattr(
-        demo, "train_bundle", lambda _, out, until: shutil.copytree(bundle_dir, out)
-    )
-    # After the suite's bundle, which the stream could otherwise add nothing to.
-    monkeypatch.setattr(demo, "LIVE_HEAD_START", 30 * DAY)
     monkeypatch.setattr(demo, "FAST_SPEED", 2 * demo.FAST_SPEED)
+    monkeypatch.setattr(demo, "SLOW_SPEED", demo.FAST_SPEED // 2)
     monkeypatch.setattr(demo.secrets, "token_urlsafe", lambda _: STAFF_TOKEN)
     monkeypatch.setattr(demo.ShopClient, "take_rescored", look_and_press_ctrl_c)
 

@@ -87,8 +87,12 @@ def sample_orders(
     start: float = HISTORY_START,
     days: float = HISTORY_DAYS,
     surge: str | None = None,
+    calm: str | None = None,
 ) -> list[SampleOrder]:
-    """Orders in time order. With `surge`, that label's neighbourhood has a far worse spell."""
+    """Orders in time order.
+
+    With `surge`, that label's neighbourhood has a far worse spell. With `calm`, it has no trouble.
+    """
     rng = random.Random(seed)
     doors = sample_doors()
     weights = [_NEIGHBOURHOOD_WEIGHT if door.trouble else 1 for door in doors]
@@ -96,7 +100,7 @@ def sample_orders(
     orders = []
     for number, door in enumerate(rng.choices(doors, weights, k=rows)):
         rates = dict(_NORMAL_RATES)
-        if door.trouble:
+        if door.trouble and door.trouble != calm:
             rates[door.trouble] = _SURGE_RATE if door.trouble == surge else _NEIGHBOURHOOD_RATE
         north, east = (rng.gauss(0, _GPS_SCATTER_M) / _METRES_PER_DEGREE for _ in range(2))
         orders.append(
@@ -119,8 +123,11 @@ def _as_typed(text: str, rng: random.Random) -> str:
     return text.lower() if rng.random() < 0.1 else text
 
 
-def sample_history(rows: int = 3000, seed: int = 0, start: float = HISTORY_START) -> History:
-    orders = sample_orders(rows, seed, start=start)
+def sample_history(rows: int = 3000, seed: int = 0) -> History:
+    return history_of(sample_orders(rows, seed))
+
+
+def history_of(orders: list[SampleOrder]) -> History:
     return History.of(
         [order.address for order in orders],
         order_id=[order.order_id for order in orders],

@@ -14,7 +14,7 @@ from rich.text import Text
 from doorstep.demo import report
 from doorstep.demo.client import ShopClient, open_client
 from doorstep.demo.services import TOPICS, Services, start_everything, step, train_bundle
-from doorstep.demo.traffic import WAVE_BEGINS, Shop
+from doorstep.demo.traffic import WAVE_BEGINS, Shop, past_orders
 from doorstep.enrich import Pipeline
 from doorstep.hotspots.settings import DAY, HOUR, MINUTE
 from doorstep.inference.triton import TritonAddress
@@ -53,7 +53,7 @@ def run_demo(*, docker: bool, keep: Path | None, map_port: int | None) -> None:
         start -= LIVE_HEAD_START if listener else WAVE_BEGINS + WAVE_SHOWN
         work = Path(stack.enter_context(TemporaryDirectory(prefix="doorstep-demo-")))
         bundle = keep or work / "bundle"
-        train_bundle(progress, bundle, until=start)
+        train_bundle(progress, bundle, past_orders(start))
         services = stack.enter_context(start_everything(progress, bundle, work, docker))
         client = stack.enter_context(open_client(services.broker, TOPICS))
         shop = Shop(start, TOPICS)

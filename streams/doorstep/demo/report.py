@@ -87,18 +87,18 @@ def show_rescored(console: Console, rescored: Sequence[Rescored]) -> None:
 
 
 def show_rescored_briefly(console: Console, rescored: Sequence[Rescored]) -> None:
-    others = f" and {len(rescored) - 1} more" if len(rescored) > 1 else ""
-    text = Text.assemble(
-        ("re-scored ", "cyan"), _change(_most_raised(rescored)[0]), (others, "dim")
-    )
-    console.print(Padding(text, (0, 0, 0, 2), expand=False))
+    for each in _most_raised(rescored):
+        console.print(Text.assemble(("  re-scored ", "cyan"), _change(each)), soft_wrap=True)
 
 
 def _most_raised(rescored: Sequence[Rescored]) -> list[Rescored]:
-    def total(record: EnrichedRecord) -> float:
-        return sum(record["risk"]["scores"].values()) if record["risk"] else 0
+    """Leaves out those whose score for a lost parcel did not at least double."""
 
-    return sorted(rescored, key=lambda each: total(each.before) - total(each.after))
+    def lost(record: EnrichedRecord) -> float:
+        return record["risk"]["scores"]["lost"] if record["risk"] else 0
+
+    raised = [each for each in rescored if lost(each.after) > 2 * lost(each.before)]
+    return sorted(raised, key=lambda each: lost(each.before) - lost(each.after))
 
 
 def _change(rescored: Rescored) -> Text:

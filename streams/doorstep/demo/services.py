@@ -13,15 +13,11 @@ from rich.console import Console
 from rich.text import Text
 
 from doorstep.bundle import Bundle
-from doorstep.hotspots.settings import DAY
 from doorstep.kafka import Topics
 from doorstep.local.choice import Chosen, Server, best_kafka, best_triton
 from doorstep.local.process import CannotRunHereError, Process
-from doorstep_training.sample import HISTORY_DAYS, sample_history
+from doorstep_training.sample import SampleOrder, history_of
 
-HISTORY_ROWS = 4000
-# Time for the last of the history's claims to have come in.
-SETTLING_DAYS = 10
 EFFORT = 0.2
 TOPICS = Topics()
 
@@ -53,17 +49,15 @@ class Services:
             part.check()
 
 
-def train_bundle(console: Console, out: Path, until: float) -> None:
-    """The history ends at `until`, since only later events add to a bundle's signals."""
+def train_bundle(console: Console, out: Path, orders: list[SampleOrder]) -> None:
     with step(console, "Training") as done, redirect_stderr(io.StringIO()):
         # Imported here so that the spinner is turning while torch loads.
         from doorstep_training.completion import CompletionSettings
         from doorstep_training.train import TrainSettings, train
 
-        start = until - (HISTORY_DAYS + SETTLING_DAYS) * DAY
         settings = TrainSettings(effort=EFFORT, completion=CompletionSettings(network=False))
-        train(sample_history(HISTORY_ROWS, start=start), out, settings)
-        done.outcome = f"Learned spelling, places and risk from {HISTORY_ROWS:,} past deliveries"
+        train(history_of(orders), out, settings)
+        done.outcome = f"Learned spelling, places and risk from {len(orders):,} past deliveries"
 
 
 @contextmanager

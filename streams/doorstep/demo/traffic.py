@@ -11,17 +11,21 @@ import orjson
 from doorstep.hotspots.settings import DAY, HOUR
 from doorstep.kafka import Topics
 from doorstep.times import format_time
-from doorstep_training.sample import sample_orders
+from doorstep_training.sample import SampleOrder, sample_orders
 
-ORDERS_A_DAY = 400
+ORDERS_A_DAY = 150
+HISTORY_DAYS = 40
+# Time for the last of the history's claims to have come in.
+SETTLING_DAYS = 7
 DELIVERY_DELAY = DAY
 # Alerts need a week of the ordinary before they can call anything unusual.
 CALM_DAYS = 10
 WAVE_DAYS = 3
 WAVE_EVERY_DAYS = 42
-# The sample's neighbourhoods are named for their usual trouble. This one seldom loses a parcel.
+# The sample's neighbourhoods are named for their usual trouble. The demo keeps this one calm
+# until its wave.
 WAVE_NEIGHBOURHOOD = "damaged"
-WAVE_RATE = 0.5
+WAVE_RATE = 0.6
 # When the first of the wave's parcels is reported lost.
 WAVE_BEGINS = CALM_DAYS * DAY + DELIVERY_DELAY
 # The sample has no address that needs a person, and none from another town. These are never
@@ -38,6 +42,13 @@ class Event(NamedTuple):
     topic: str
     key: str
     value: bytes
+
+
+def past_orders(opening: float) -> list[SampleOrder]:
+    """They end before the shop opens, since only later events add to a bundle's signals."""
+    start = opening - (HISTORY_DAYS + SETTLING_DAYS) * DAY
+    rows = ORDERS_A_DAY * HISTORY_DAYS
+    return sample_orders(rows, start=start, days=HISTORY_DAYS, calm=WAVE_NEIGHBOURHOOD)
 
 
 class Shop:
@@ -63,7 +74,9 @@ class Shop:
         in_wave = day >= CALM_DAYS and (day - CALM_DAYS) % WAVE_EVERY_DAYS < WAVE_DAYS
         start, orders = self._start + day * DAY, self._topics.orders
         # Seed 0 made the history.
-        for order in sample_orders(ORDERS_A_DAY, day + 1, start=start, days=1):
+        for order in sample_orders(
+            ORDERS_A_DAY, day + 1, start=start, days=1, calm=WAVE_NEIGHBOURHOOD
+        ):
             self._plan(orders, order.order_id, order.time, **self._order(order.address))
             is_exposed = in_wave and order.door.trouble == WAVE_NEIGHBOURHOOD
             is_stolen = is_exposed and self._random.random() < WAVE_RATE

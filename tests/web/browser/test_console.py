@@ -172,7 +172,7 @@ def test_a_cell_is_chosen_by_touch_or_key_and_stays_in_sight(page, shop, screen)
 def test_the_url_holds_the_view(page, shop):
     enter(page, shop)
     page.get_by_role("link", name="Oak St").click()
-    page.select_option("#window", "24h")
+    page.select_option("#window", "7d")
     page.select_option("#label", "damaged")
     lat, lon = h3.cell_to_latlng(FAR_CELL)
     expect(page).to_have_url(re.compile(rf"at={lat:.3f}"[:-1] + rf"\d+,{lon:.3f}"[:-1]))
@@ -182,13 +182,13 @@ def test_the_url_holds_the_view(page, shop):
     link = page.url
 
     page.reload()
-    expect(page.locator("#legend")).to_contain_text("“damaged” per delivery, last 24 hours")
+    expect(page.locator("#legend")).to_contain_text("“damaged” per delivery, last 7 days")
     expect(heading(page)).to_contain_text("Oak St")
     assert page.url == link
     page.go_back()
     expect(page.locator("#label")).to_have_value("lost")
     page.go_back()
-    expect(page.locator("#window")).to_have_value("7d")
+    expect(page.locator("#window")).to_have_value("24h")
     page.go_back()
     expect(heading(page)).to_have_text("Open alerts")
 

@@ -26,22 +26,23 @@ REVIEWS: dict[Review, Callable[[Order], bool]] = {
 _URGENCY = attrgetter("urgency", "id")
 
 
-def listed(orders: list[Order], form: Format, limit: int, **more: Any) -> Response:
-    """CSV has every order, whatever the limit."""
+def listed(orders: list[Order], form: Format, limit: int, label: str = "", **more: Any) -> Response:
+    """CSV has every order, whatever the limit. A reason about `label` is given before others."""
     if form == "json":
-        rows = list(map(_row, heapq.nlargest(limit, orders, key=_URGENCY)))
+        rows = [_row(order, label) for order in heapq.nlargest(limit, orders, key=_URGENCY)]
         return json_reply({"total": len(orders), "orders": rows, **more})
-    cells = (_row(order).values() for order in sorted(orders, key=_URGENCY, reverse=True))
+    cells = (_row(order, label).values() for order in sorted(orders, key=_URGENCY, reverse=True))
     # Excel takes a file without the byte-order mark for another encoding.
     content = codecs.BOM_UTF8 + as_csv([OrderRow.__annotations__]) + as_csv(cells)
     headers = {"Content-Disposition": 'attachment; filename="orders.csv"'}
     return Response(content, 200, headers, "text/csv")
 
 
-def _row(order: Order) -> OrderRow:
+def _row(order: Order, label: str) -> OrderRow:
     record = order.record
     risk, point = record.get("risk") or {}, record.get("geocode") or {}
-    reasons = [record.get("message"), *(reason["text"] for reason in risk.get("reasons", ()))]
+    raised = sorted(risk.get("reasons", ()), key=lambda reason: reason["label"] != label)
+    reasons = [record.get("message"), *(reason["text"] for reason in raised)]
     return OrderRow(
         order_id=order.id,
         time=record.get("time"),

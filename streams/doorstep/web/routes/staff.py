@@ -56,14 +56,14 @@ def order_routes(live: Live, queue: WorkQueue) -> APIRouter:
     ) -> Response:
         """The open orders heading to an alert's cells or to one cell, or else all of them."""
         _require_orders(live)
-        area = _area(live, alert_id, cell)
+        area, alert = _area(live, alert_id, cell), live.hotspots.open.get(alert_id or "")
 
         def reply() -> Response:
             orders = live.orders.open_orders()
             if area is not None:
                 resolution = min(map(resolution_of, area), default=FINEST_RESOLUTION)
                 orders = [order for order in orders if order.lies_in(area, resolution)]
-            return listed(orders, form, limit)
+            return listed(orders, form, limit, alert["label"] if alert else "")
 
         return await queue.run(request, reply)
 

@@ -44,9 +44,15 @@ export function duration(seconds) {
   return plural(Math.round(seconds / size), unit);
 }
 
+/** @type {(window: string) => [string, number]} */
+const unitOf = (window) => UNITS.find(([unit]) => unit[0] === window.at(-1)) ?? ["second", 1];
+
 /** @param {string} window as the server names it, such as 24h */
+export const secondsIn = (window) => Number.parseFloat(window) * unitOf(window)[1];
+
+/** @param {string} window */
 export function span(window) {
-  const [unit, size] = UNITS.find(([unit]) => unit[0] === window.at(-1)) ?? ["second", 1];
+  const [unit, size] = unitOf(window);
   const amount = Number.parseFloat(window);
   if (unit !== "hour" || amount <= 48) return plural(amount, unit);
   return plural(Math.round((10 * amount * size) / 86_400) / 10, "day");

@@ -20,7 +20,7 @@ const MOST_CELLS = 2500;
 export function layerOf(view, { labels, windows }) {
   const label = pick(labels, view.label);
   const measure = label ? pick(["rate", "risk", "orders"], view.measure) : "orders";
-  return { measure, label, window: pick(windows, view.window, "7d", "24h") };
+  return { measure, label, window: pick(windows, view.window, "24h") };
 }
 
 /**

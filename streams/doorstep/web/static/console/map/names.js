@@ -5,6 +5,8 @@
 
 const MOST_NAMES = 90;
 const LINE_PX = 22;
+/** So that a name doesn't hide an order's dot at the same point. */
+const RAISED_PX = 13;
 const LETTER_PX = 7.5;
 
 export class Names {
@@ -47,7 +49,9 @@ export class Names {
     element.className = "map-name";
     element.dataset.kind = kind;
     element.textContent = name;
-    const marker = new maplibregl.Marker({ element }).setLngLat([lon, lat]).addTo(this.#map);
+    const marker = new maplibregl.Marker({ element, offset: [0, -RAISED_PX] })
+      .setLngLat([lon, lat])
+      .addTo(this.#map);
     // MapLibre announces every marker as a button, but these only repeat the lists.
     for (const attribute of ["role", "aria-label", "tabindex"]) element.removeAttribute(attribute);
     element.setAttribute("aria-hidden", "true");

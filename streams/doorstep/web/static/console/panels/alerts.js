@@ -2,7 +2,7 @@
 
 import { repeat } from "../../vendor/lit-html/directives/repeat.js";
 import { html, nothing } from "../../vendor/lit-html/lit-html.js";
-import { alertFigures, count, moment, spaced, span } from "../format.js";
+import { alertFigures, count, moment, secondsIn, spaced, span } from "../format.js";
 import { linkTo, linkToSelect, linkToTab } from "../view.js";
 import { chart } from "./chart.js";
 import { back, badge, empty, heading, missing, more, openOrders, staffOnly } from "./parts.js";
@@ -23,24 +23,40 @@ export function alertList(context) {
   const cleared = context.store.last("cleared")?.data.alerts ?? [];
   if (!open) return html`${heading("Open alerts")}${missing(context, "alerts")}`;
   const { rows } = context.local;
+  const windows = context.status?.windows ?? [];
   return html`
     ${heading("Open alerts")}
     ${open.length ? html`<p class="quiet">The worst is first.</p>` : empty(context, "No alert is open.")}
-    <ul id="alerts" class="rows">${alertRows(worstFirst(open).slice(0, rows))}</ul>
+    <ul id="alerts" class="rows">${alertRows(worstFirst(open).slice(0, rows), windows)}</ul>
     ${more(context, open.length > rows)}
     <details id="cleared" ?hidden=${!cleared.length}>
       <summary>Cleared alerts (${cleared.length})</summary>
-      <ul class="rows">${alertRows(cleared)}</ul>
+      <ul class="rows">${alertRows(cleared, windows)}</ul>
     </details>`;
 }
 
-/** @param {Alert[]} alerts */
-const alertRows = (alerts) =>
+/**
+ * It also sets the map to the alert's label, and to the window that is nearest to its own.
+ * @param {Alert} alert
+ * @param {string[]} windows
+ */
+function linkToAlert({ alert_id, label, window }, windows) {
+  const gap = (/** @type {string} */ each) =>
+    Math.abs(Math.log(secondsIn(each) / secondsIn(window)));
+  const [nearest = ""] = windows.toSorted((a, b) => gap(a) - gap(b));
+  return linkToSelect({ alert: alert_id, label, window: nearest });
+}
+
+/**
+ * @param {Alert[]} alerts
+ * @param {string[]} windows
+ */
+const alertRows = (alerts, windows) =>
   repeat(
     alerts,
     (alert) => alert.alert_id,
     (alert) => html`<li class=${alert.state}>
-      <a href=${linkToSelect({ alert: alert.alert_id, label: alert.label })}>
+      <a href=${linkToAlert(alert, windows)}>
         <strong>${alert.place}</strong>
         ${badge(alert.state === "open" ? "high" : "", spaced(alert.label))}
         <span>${alertFigures(alert)}</span>
