@@ -95,7 +95,7 @@ def protocol_for(listener: Listener) -> type[H11Protocol]:
 
         def on_response_complete(self) -> None:
             self._start_timer()
-            super().on_response_complete()  # type: ignore[no-untyped-call,unused-ignore]
+            super().on_response_complete()
 
         def _start_timer(self) -> None:
             self._stop_timer()

@@ -24,7 +24,7 @@ class Heartbeat(Follower):
 
     @property
     def worker(self) -> WorkerState:
-        if (silent_s := self.silent_s) is None:
+        if (silent_s := self.silent_s) is None or self.feed == "away":
             return "unknown"
         return "stopped" if silent_s > STOPPED_AFTER_S else "running"
 
