@@ -202,7 +202,9 @@ class TownReader:
             coded = self._towns.coded[town.postcode]
             filled["city"] = self._towns.town_of(coded)
             named = coded or [each for each in self._towns.named[town.city] if each.is_town]
-            filled["state"] = unambiguous((each.town.state, 1) for each in named)
+            # Phrases end as the customer ended them, so a state is added only in a town's place.
+            if country.has_numbered_streets or not town.city:
+                filled["state"] = unambiguous((each.town.state, 1) for each in named)
         if country.rules.needs_whole_postcode:
             filled["postcode"] = None
         wanted = [label for label in LABELS if label in country.order and not getattr(town, label)]

@@ -41,7 +41,7 @@ def line_costs(country: Country) -> Costs:
         cost = 0.0
         if last == "number" and not has_street and label not in ("street", "unit", "floor"):
             cost += 2.5
-        if label == "postcode" and last != "state" and has_states:
+        if label == "postcode" and last not in ("state", "repeat") and has_states:
             cost += 0.6
         if label == "locality" and used & BIT["city"]:
             cost += 1.5

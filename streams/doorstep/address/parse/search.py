@@ -23,7 +23,7 @@ Path = tuple[tuple[str, int], ...]  # each span's label and end
 # At most this many partial readings go on from one token, which bounds the work on long input.
 BEAM = 24
 LONG_BEAM = 4
-REPEAT_COST = 0.5
+REPEAT_COST = 0.2
 
 
 def _cheapest(spans: Spans) -> Path:
