@@ -29,9 +29,15 @@ _STANDS_FOR = {
 _MOST_READINGS = 64
 _REPAIRABLE = re.compile(r"[A-Za-zÀ-ÖØ-öø-ÿœ\d@$!'’/-]{3,60}")
 _SYMBOLS = re.compile(r"[@$!]+")
-_LEADING_NUMBER = re.compile(r"(\d[\d/-]*(?:(?:(?<=-)[A-Z]|[A-D])(?=[A-Z][a-z]))?)(\D.*)")
+_LEADING_NUMBER = re.compile(
+    r"(\d[\d/-]*(?:(?:(?<=-)[A-Z]|[A-DF-MO-RT-VX-Z]|BIS|TER|[a-z])(?=[A-ZÀ-Ý][a-zß-ÿ]))?)(\D.*)"
+)
 _TRAILING_NUMBER = re.compile(r"(.*?[^\d/-])-?(\d[\d/-]*[A-Za-z]?)")
 _INNER_NUMBER = re.compile(r"([A-Za-z]+)(\d+[A-Z]?)([A-Z][a-z]+.*|[A-Za-z]{3,})")
+# Between a word's end and the next one's capital, digits are a number and no disguise.
+_NUMBER_AT_A_HUMP = re.compile(r"(\D{2,}[a-zß-ÿ])(\d[\d/-]*[A-Za-z]?)([A-ZÀ-Ý][a-zß-ÿ]{2}\D*)")
+_NUMBER_IN_A_WORD = re.compile(r"[A-Za-z]{5}\d\d$")
+_HOUSE_AT_THE_END = re.compile(r"\d[a-z]$")
 _CAMEL_HUMP = re.compile(r"(?:Mc|Mac|De|La|O')?[A-ZÀ-Ý][a-zß-ÿ']+|[A-Z]+(?![a-zß-ÿ])|[a-zß-ÿ']+")
 _UNIT_AND_NUMBER = r"([A-Z]?\d{{1,4}}[A-Z]?|[A-Z]){}(\d+[A-Z]?(?:-\d+[A-Z]?)?)"
 SHORTEST_ROUTE_WORD = 5
@@ -138,17 +144,21 @@ class Repairer:
         country = self._country
         if not country.rules.needs_whole_postcode and not (raw[0].isalpha() and raw[-1].isalpha()):
             return ()
-        for start in range(len(raw) - 4 if sum(map(str.isdigit, raw)) > 1 else 0):
-            for end in range(min(len(raw), start + 10), start + 4, -1):
+        for start in range(len(raw) - 1 if any(map(str.isdigit, raw)) else 0):
+            for end in range(min(len(raw), start + 10), start + 1, -1):
                 before, after = raw[:start].rstrip("-"), raw[end:]
                 sides = [side for side in (before, after) if side]
+                if country.rules.needs_whole_postcode and _HOUSE_AT_THE_END.search(before):
+                    if raw[start:end][:4].isdigit() and country.split_postcode(raw[start:]):
+                        return before, raw[start:]
                 if not all(
                     side.isalpha() and (len(side) > 2 or self._is_word(side)) for side in sides
                 ):
                     continue
                 parts = country.split_postcode(raw[start:end])
                 # Digits alone are split from one word by the other rules.
-                if parts and (parts[1] or len(sides) == 2 and raw[start:end].isdigit()):
+                is_area = not after and raw[start].isupper() and before[-1:].islower()
+                if parts and (parts[1] or is_area or len(sides) == 2 and raw[start:end].isdigit()):
                     return [piece for piece in (before, raw[start:end], after) if piece]
         return ()
 
@@ -178,6 +188,8 @@ class Repairer:
     def _word_then_number(self, raw: str) -> Sequence[str]:
         if self._vocabulary.unmasked(raw.lower()):
             return ()
+        if match := _NUMBER_AT_A_HUMP.fullmatch(raw):
+            return match.groups()
         if match := _INNER_NUMBER.fullmatch(raw):
             word, number, rest = match.groups()
             if (
@@ -211,6 +223,12 @@ class Repairer:
 
         def is_marker(hump: str) -> bool:
             word = fold(hump)
+            if hump.isupper() and hump is humps[0]:  # the letters of a postcode, before its town
+                return (
+                    len(hump) == 2
+                    and country.rules.needs_whole_postcode
+                    and self._is_word(humps[1])
+                )
             if hump.isupper():
                 return hump is humps[-1] and len(humps[-2]) > 2 and hump in country.state_prefixes
             return hump.istitle() and (
@@ -236,6 +254,8 @@ class Repairer:
         # In a word that nothing knows, digits at an end may well be a number.
         core = text.strip("0123456789")
         if _letters(text) < 3 or (core.isalpha() and not self._country.has_numbered_streets):
+            return None
+        if _NUMBER_IN_A_WORD.search(token.raw):
             return None
         if stripped == text and _letters(text) <= len(text) / 2:
             return None

@@ -140,7 +140,9 @@ class Resolver:
             findings.append("postcode_mismatch" if town.postcode else "state_mismatch")
         elif town.postcode and checks["postcode"] == "suspicious":
             findings.append("unknown_postcode")
-        loose = ("other",) if self._country.has_numbered_streets else ("other", "locality", "number")
+        loose = (
+            ("other",) if self._country.has_numbered_streets else ("other", "locality", "number")
+        )
         for part in reading.parts[1:] if town.postcode else ():
             second = part.label in loose and self._country.split_postcode(part.tokens[-1].text)
             if second and second[0] != town.postcode and self._gazetteer.towns.coded[second[0]]:

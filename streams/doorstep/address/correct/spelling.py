@@ -219,6 +219,8 @@ class Speller:
         ):
             return [token]
         before = tokens[at - 1].text
+        if country.split_postcode(f"{before} {token.text}"):
+            return [token]
         word = self._vocabulary.unmasked(token.text)
         if not word or before in country.units or before in country.floors:
             return [token]

@@ -140,6 +140,8 @@ class StreetIndex:
         """A street that is too unlike to be taken as meant, but is the best guess at where to go."""
         country, found = self._country, []
         for shape in shapes(words, country):
+            if all(word in country.leading_words for word in shape.stem):
+                continue
             stem = country.name_key(shape.stem)
             near = process.extract(stem, self._stems, scorer=fuzz.ratio, score_cutoff=SIMILAR)
             found += [(score, other) for other, score, _ in near]
@@ -229,9 +231,12 @@ class StreetIndex:
     def _candidates(self, typed: Shape) -> Iterator[tuple[Named, Shape, dict[str, float]]]:
         country = self._country
         stem = unmasked = country.plain("".join(typed.stem))
-        is_disguised = not all(w.isalpha() or w.isdigit() or is_ordinal(w) for w in typed.stem)
-        if is_disguised:
+        is_disguised = not all(
+            w.isalpha() or w[:-1].isdigit() or w.isdigit() or is_ordinal(w) for w in typed.stem
+        )
+        if is_disguised or (len(stem) > 3 and not stem.isalpha() and not stem[0].isdigit()):
             unmasked = self._skeletons.get(stem.translate(SKELETON), stem)
+            unmasked = unmasked if unmasked.isalpha() else stem  # 49th is no disguise of 46th
         elif stem.isdigit():
             unmasked = ordinal(stem)
         for spelling in dict.fromkeys((stem, unmasked, country.name_key(typed.stem))):

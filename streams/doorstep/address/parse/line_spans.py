@@ -151,7 +151,8 @@ class LineSpans(StreetSpans):
             else:
                 is_only_a_state = len(word) <= 3 and word not in country.same  # unlike Ct or NE
                 stands_out = self.tokens[at].raw.isupper() or self.stops[at] == end
-                yield "state", end, (0.3 if is_only_a_state else 1.0) + (0.0 if stands_out else 0.7)
+                cost = (0.3 if is_only_a_state else 1.0) + (0.0 if stands_out else 0.7)
+                yield "state", end, cost + 2.0 * self._is_known_city(at, end)
         if last := self.country_end(at):
             yield "country", last, 0.0 if self.stops[at] == last else 1.5
 

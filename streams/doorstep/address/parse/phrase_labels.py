@@ -91,6 +91,12 @@ class Cutter:
         end = number_end(tokens, int(tokens[0].text in country.units), country)
         if end == size or (end and self._number_stands_alone(tokens, end)):
             return end
+        if (
+            size > 2
+            and all(token.text in country.cities for token in tokens[:2])
+            and is_head(tokens[2].text, country)
+        ):
+            return 3  # a road between two cities
         for end in range(min(size, LONGEST_NAME), 0, -1) if self.lacks_commas else ():
             if self._is_name(tokens[:end]) and (
                 end == size or not is_head(tokens[end].text, country)

@@ -70,7 +70,8 @@ class Spans(ABC):
         ends = [at + 1] if split(word) else []
         # 21093 1720 is a postcode and a house number, unless it ends the address.
         goes_on = not (ends and following.isdigit()) or at + 2 == self.size
-        if goes_on and self.stops[at] > at + 1 and split(f"{word} {following}"):
+        is_close = self.stops[at] > at + 1 or (following and not word.isdigit())
+        if goes_on and is_close and split(f"{word} {following}"):
             ends.insert(0, at + 2)
         return ends
 
