@@ -130,6 +130,6 @@ def test_p_values_are_exact_tails():
 def test_most_waves_of_a_simulated_town_are_caught_once_with_few_false_alerts():
     result = run(Town(weeks=14, judged_weeks=6), 0, HotspotSettings())
     assert len(result.days) >= 4
-    assert np.isfinite(result.days).mean() >= 0.6
+    assert np.isfinite(result.days).mean() >= 0.7
     assert result.true_alerts <= 1.3 * result.waves_alerted
     assert result.false_alerts <= 3

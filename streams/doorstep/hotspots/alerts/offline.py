@@ -13,7 +13,7 @@ from doorstep.hotspots.records import Alert
 from doorstep.hotspots.scan.baselines import Baselines
 from doorstep.hotspots.scan.claims import ClaimLog, claims_of
 from doorstep.hotspots.scan.outcomes import Outcomes
-from doorstep.hotspots.settings import HOUR, WEEK, HotspotSettings, Window
+from doorstep.hotspots.settings import HOUR, HotspotSettings, Window
 from doorstep.hotspots.store import Store
 from doorstep.orders import Delivery
 
@@ -23,14 +23,13 @@ _MOST_PENDING = 200_000
 _FOR_PAST_WAVES = HotspotSettings(
     alert_windows=tuple(map(Window.parse, ("7d/1d", "14d", "28d"))), false_alerts=1
 )
-# A wave that is still on when a history ends must alert the stream, by this much of its claims.
-_STILL_NEWS = 2 * WEEK
 
 
 def baselines_of(deliveries: Sequence[Delivery], labels: list[str], until: float) -> Baselines:
     """The deliveries, and their claims, must have been reported by `until`."""
     _, waves = scan_deliveries(deliveries, labels, until, _FOR_PAST_WAVES)
-    over = [replace(wave, cleared=wave.cleared or int(until) - _STILL_NEWS) for wave in waves]
+    # A wave that is still on alerts the stream only if the stream's own claims show it.
+    over = [replace(wave, cleared=wave.cleared or int(until)) for wave in waves]
     hours = [(each.time // HOUR * HOUR, each.location.cell) for each in deliveries if each.location]
     distinct, counts = np.unique(np.array(hours, np.int64), axis=0, return_counts=True)
     claims = sorted(claim for delivery in deliveries for claim in claims_of(delivery))
