@@ -127,8 +127,8 @@ def _read_manifest(path: Path) -> Manifest:
     try:
         if (found := msgspec.json.decode(content, type=_Versioned).format) not in READABLE_FORMATS:
             raise DoorstepError(
-                f"the bundle {path} has format {found}, and this release reads up to format {FORMAT}: "
-                "upgrade Doorstep"
+                f"the bundle {path} has format {found}, and this release reads up to "
+                f"format {FORMAT}: upgrade Doorstep"
             )
         return msgspec.json.decode(content, type=Manifest)
     except msgspec.DecodeError as error:

@@ -41,7 +41,8 @@ _SAME_WORD = (
     "ngr nagar", "lyt layout", "blk block", "sec sector", "bldg building", "mkt market",
     "extn extension", "bangalore bengaluru", "gurgaon gurugram",
     "cres crescent", "cl close", "pde parade", "gr grove", "gdns gardens", "tce terrace", "rue r",
-    "bd boulevard", "imp impasse", "ch chemin", "fg faubourg", "all allée", "saint st", "straße str",
+    "bd boulevard", "imp impasse", "ch chemin", "fg faubourg", "all allée", "saint st",
+    "straße str",
 )  # fmt: skip
 _OTHER_FORMS = {
     form: [other for other in forms.split() if other != form]

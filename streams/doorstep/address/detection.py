@@ -99,7 +99,7 @@ class Detector:
         return chosen
 
     def _named(self, tokens: Sequence[Token]) -> tuple[str | None, bool]:
-        """The country that ends the text, or stands before its last postcode, and whether surely."""
+        """The country at the end of the text or before its last postcode, and whether surely."""
         size = len(tokens) - (len(tokens) > 2 and tokens[-1].text.isdigit())
         if not (found := country_names().ending(tokens, size)) or not (start := found[0]):
             return None, False

@@ -36,7 +36,7 @@ DOOR_COLUMNS = {
 
 @dataclass
 class Doors:
-    """`street`, `house` and `postcode` are places in the lists. A street of -1 takes the next key."""
+    """`street`, `house` and `postcode` index the lists. A street of -1 takes the next key."""
 
     columns: dict[str, Array] = field(
         default_factory=lambda: {name: np.zeros(0, kind) for name, kind in DOOR_COLUMNS.items()}

@@ -1,4 +1,4 @@
-"""The lasting tables of doors and areas, and their columns in the form that a store is built from."""
+"""The lasting tables of doors and areas, and the columns that a store is built from."""
 
 from collections.abc import Sequence
 

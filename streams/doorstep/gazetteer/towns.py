@@ -124,7 +124,7 @@ class Towns:
         self, town: Town, area: Area, coded: list[Place], in_state: list[Place]
     ) -> None:
         """Two parts that agree outvote the third."""
-        city, state, postcode = town
+        _city, state, postcode = town
         checks, suggested = area.checks, area.suggested
         states = {place.town.state for place in coded} - {""}
         is_other_state = state not in states and not self._country.fits_state(postcode, state)
@@ -232,9 +232,9 @@ class Towns:
         """A few deliveries show where a postcode is no better than the atlas, and not its size."""
         places = self.coded[postcode]
         listed = [p for p in places if p.layer == Layer.ATLAS and p.point]
-        if not listed or sum(place.addresses for place in places) >= WELL_KNOWN:
-            if learned := self._learned.centre("postcode", postcode):
-                return learned
+        is_better = not listed or sum(place.addresses for place in places) >= WELL_KNOWN
+        if is_better and (learned := self._learned.centre("postcode", postcode)):
+            return learned
         return (
             Centre(_middle(listed), listed[0].spread_m, "postcode", Layer.ATLAS) if listed else None
         )
@@ -242,9 +242,9 @@ class Towns:
     def city_centre(self, city: str, state: str, in_state: Sequence[Place]) -> Centre | None:
         """None for a name that several towns far apart have."""
         listed = [place for place in in_state if place.layer == Layer.ATLAS and place.point]
-        if not listed or sum(place.addresses for place in in_state) >= WELL_KNOWN:
-            if in_state and (learned := self._learned.centre("city", city, state)):
-                return learned
+        is_better = not listed or sum(place.addresses for place in in_state) >= WELL_KNOWN
+        if is_better and in_state and (learned := self._learned.centre("city", city, state)):
+            return learned
         if not listed:
             return None
         middle = _middle(listed)

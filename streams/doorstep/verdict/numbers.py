@@ -66,7 +66,7 @@ def _without_strays(known: Sequence[int]) -> Sequence[int]:
 
 
 def judge_number(number: int, known: Sequence[int], *, is_complete: bool = False) -> Judged:
-    """`known` is ascending and distinct. If it has the number, the others judge whether it is a stray."""
+    """`known` is ascending and distinct. A number among them may yet be a stray."""
     others = [each for each in known if each != number]
     is_known = len(others) < len(known)
     if number == 0 and not is_known:

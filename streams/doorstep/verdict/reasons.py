@@ -29,7 +29,7 @@ REASONS: dict[str, Reason] = {
     ),
     "unnumbered": Reason(
         "confirm",
-        "No house number or name, on an unknown street in a country where some houses have neither.",
+        "No house number or name, on an unknown street where some houses have neither.",
         "Please add the house number or name, if there is one.",
     ),
     "vague_address": Reason(
@@ -40,7 +40,7 @@ REASONS: dict[str, Reason] = {
     "postcode_mismatch": Reason(
         "confirm",
         "The postcode contradicts the city, the state or the known door.",
-        "The postcode {postcode} doesn't match the rest of the address. Please check the postcode and the town.",
+        "{postcode} doesn't match the rest of the address. Please check the postcode and town.",
     ),
     "state_mismatch": Reason(
         "confirm",

@@ -26,7 +26,7 @@ def _by_country(sightings: Iterable[Sighting]) -> dict[str, list[Sighting]]:
 
 
 def _rules_for(code: str, sightings: Sequence[Sighting]) -> Country:
-    """For a country with no file, the history shows on which side of the street the number stands."""
+    """For a country with no file, the history shows whether the number leads the street."""
     numbered = [
         each.is_number_last for each in sightings if each.get("number") and each.get("street")
     ]

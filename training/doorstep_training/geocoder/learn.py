@@ -168,9 +168,15 @@ def _search(
         return None
     xyz = to_xyz(doors["lat"].to_numpy()[rows], doors["lon"].to_numpy()[rows])
     return build_search(
-        rows, [texts[keys[row]] for row in rows], xyz, np.zeros(len(rows), bool), tools.embed_points,
-        seed=seed, effort=effort, ranker_from=ranker_from,
-    )  # fmt: skip
+        rows,
+        [texts[keys[row]] for row in rows],
+        xyz,
+        np.zeros(len(rows), bool),
+        tools.embed_points,
+        seed=seed,
+        effort=effort,
+        ranker_from=ranker_from,
+    )
 
 
 def _calibrate(

@@ -43,7 +43,7 @@ def fit(
 def _examples(
     geocoder: Geocoder, code: str, most: int, rng: np.random.Generator
 ) -> tuple[Array, ...]:
-    """For doors that have neighbours: the features, the neighbours, the true shift and the scale."""
+    """For doors that have neighbours: features, neighbours, the true shift and the scale."""
     gazetteer, neighbours = geocoder.gazetteer[code], geocoder.neighbours[code]
     store = gazetteer.store
     starts = store.columns["streets.doors"]

@@ -41,6 +41,8 @@ _HOUSE_AT_THE_END = re.compile(r"\d[a-z]$")
 _CAMEL_HUMP = re.compile(r"(?:Mc|Mac|De|La|O')?[A-ZÀ-Ý][a-zß-ÿ']+|[A-Z]+(?![a-zß-ÿ])|[a-zß-ÿ']+")
 _UNIT_AND_NUMBER = r"([A-Z]?\d{{1,4}}[A-Z]?|[A-Z]){}(\d+[A-Z]?(?:-\d+[A-Z]?)?)"
 SHORTEST_ROUTE_WORD = 5
+LONGEST_POSTCODE = 10
+_DIGIT = re.compile(r"\d")
 _ENDINGS = frozenset(("st", "nd", "rd", "th"))
 
 
@@ -141,26 +143,26 @@ class Repairer:
 
     def _around_a_postcode(self, raw: str) -> Sequence[str]:
         """Bangalore560102Karnataka, NewportNP199QE and 9717GAGroningen."""
-        country = self._country
-        if not country.rules.needs_whole_postcode and not (raw[0].isalpha() and raw[-1].isalpha()):
+        has_letters = self._country.rules.needs_whole_postcode
+        # Digits alone are split from one word by the other rules.
+        if not (has_letters or (raw[0].isalpha() and raw[-1].isalpha())) or not _DIGIT.search(raw):
             return ()
-        for start in range(len(raw) - 1 if any(map(str.isdigit, raw)) else 0):
-            for end in range(min(len(raw), start + 10), start + 1, -1):
-                before, after = raw[:start].rstrip("-"), raw[end:]
-                sides = [side for side in (before, after) if side]
-                if country.rules.needs_whole_postcode and _HOUSE_AT_THE_END.search(before):
-                    if raw[start:end][:4].isdigit() and country.split_postcode(raw[start:]):
-                        return before, raw[start:]
-                if not all(
-                    side.isalpha() and (len(side) > 2 or self._is_word(side)) for side in sides
-                ):
-                    continue
-                parts = country.split_postcode(raw[start:end])
-                # Digits alone are split from one word by the other rules.
-                is_area = not after and raw[start].isupper() and before[-1:].islower()
-                if parts and (parts[1] or is_area or len(sides) == 2 and raw[start:end].isdigit()):
-                    return [piece for piece in (before, raw[start:end], after) if piece]
+        for start in range(len(raw) - 1):
+            for end in range(min(len(raw), start + LONGEST_POSTCODE), start + 1, -1):
+                if parts := self._country.split_postcode(raw[start:end]):
+                    pieces = raw[:start].rstrip("-"), raw[start:end], raw[end:]
+                    if self._stands_between(*pieces, is_whole=bool(parts[1])):
+                        return [piece for piece in pieces if piece]
         return ()
+
+    def _stands_between(self, before: str, postcode: str, after: str, *, is_whole: bool) -> bool:
+        if postcode[:4].isdigit() and not after and _HOUSE_AT_THE_END.search(before):
+            return True
+        sides = [side for side in (before, after) if side]
+        if not all(side.isalpha() and (len(side) > 2 or self._is_word(side)) for side in sides):
+            return False
+        is_area = not after and postcode[0].isupper() and before[-1:].islower()
+        return is_whole or is_area or (len(sides) == 2 and postcode.isdigit())
 
     def _number_then_word(self, raw: str, is_first: bool) -> Sequence[str]:
         match = _LEADING_NUMBER.fullmatch(raw)

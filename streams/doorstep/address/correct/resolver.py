@@ -63,11 +63,15 @@ class Resolver:
                 number.label = "care_of"  # a customer's number, as at a Packstation
             return area, []
         area, streets = self.streets.resolve(reading, street, town, area, threshold)
-        if city and not town.postcode and reading.checks["street"] == "unknown":
-            if any(t.edit and t.edit.kind == "spelling" for t in city.tokens):
-                # Nothing bears out that Marlton meant Parkton, so the speller's guess is undone.
-                if any(token.edit and token.edit.tentative for token in reading.proposed):
-                    return replace(area, places=frozenset()), []
+        is_unsupported = not town.postcode and reading.checks["street"] == "unknown"
+        if (
+            city
+            and is_unsupported
+            and any(token.edit and token.edit.kind == "spelling" for token in city.tokens)
+            and any(token.edit and token.edit.tentative for token in reading.proposed)
+        ):
+            # Nothing bears out that Marlton meant Parkton, so the speller's guess is undone.
+            return replace(area, places=frozenset()), []
         return area, streets
 
     def _label_lines_above(self, reading: Reading, above: list[Part]) -> None:

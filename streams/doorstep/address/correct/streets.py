@@ -137,7 +137,7 @@ class StreetIndex:
                         yield street, shape
 
     def similar(self, words: Sequence[str], number: int | None) -> Named | None:
-        """A street that is too unlike to be taken as meant, but is the best guess at where to go."""
+        """A street too unlike to be taken as meant, but the best guess at where to go."""
         country, found = self._country, []
         for shape in shapes(words, country):
             if all(word in country.leading_words for word in shape.stem):

@@ -100,11 +100,16 @@ class TownReader:
         check = towns.area[town._replace(city=typed)].checks["city"]
         namesakes = towns.in_state(towns.named[typed], town.state)
         is_real = bool(towns.named[typed])
-        if town.postcode and check != "confirmed":
-            if like := self._like(
-                words, town, edits=not is_real or check == "suspicious", one=is_real
-            ):
-                return like
+        if (
+            town.postcode
+            and check != "confirmed"
+            and (
+                like := self._like(
+                    words, town, edits=not is_real or check == "suspicious", one=is_real
+                )
+            )
+        ):
+            return like
         if namesakes or (is_real and check == "plausible"):
             return self._usual_form(words, namesakes or towns.named[typed])
         # With the history's bias toward its own towns, and then the atlas's plain distance.
@@ -131,7 +136,7 @@ class TownReader:
         return self._towns.area[town._replace(city=city)].checks["city"] in _AGREES
 
     def _usual_form(self, words: list[str], places: "Sequence[Place]") -> str | None:
-        """The atlas's form is taken for its accents, hyphens and spaces, but not its abbreviations."""
+        """The atlas's form is taken for its accents, hyphens and spaces, not its abbreviations."""
         usual = max(places, key=lambda place: (place.addresses, place.is_town))
         own = self._gazetteer.words[usual.city]
         is_spaced = len(own) > len(words) and min(map(len, own)) > 2

@@ -255,9 +255,9 @@ class LineSpans(StreetSpans):
             return None
         if self.stops[at] > at + 1 and word.isdigit() and _FRACTION.fullmatch(following):
             return at + 2
-        if self.stops[at] > at + 2 and following in ("&", "and"):
-            if all(self.is_number[each] or len(self.words[each]) == 1 for each in (at, at + 2)):
-                return at + 3
+        is_pair = self.stops[at] > at + 2 and following in ("&", "and")
+        if is_pair and all(self.is_number[n] or len(self.words[n]) == 1 for n in (at, at + 2)):
+            return at + 3
         if self.is_number[at] or is_ordinal(word):
             is_letter = len(following) == 1 and following.isalpha() and self.stops[at] >= at + 2
             is_split = is_letter and (

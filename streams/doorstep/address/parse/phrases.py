@@ -1,4 +1,4 @@
-"""The grammar of a list of phrases in the customer's own order, with a town somewhere among them."""
+"""The grammar of phrases in the customer's own order, with a town somewhere among them."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -69,9 +69,8 @@ class PhraseSpans(Spans):
                 if (
                     "".join(words) in country.cities
                     or self.gazetteer.has_city[country.city_key(words)]
-                ):
-                    if country.town_end(words) == len(words):
-                        found.setdefault(at, []).append(end)
+                ) and country.town_end(words) == len(words):
+                    found.setdefault(at, []).append(end)
         return found
 
     def _follows_a_city(self, at: int) -> bool:
@@ -102,9 +101,10 @@ class PhraseSpans(Spans):
             yield from (
                 ("postcode", end, cost - 0.005) for label, end, cost in spans if label == "postcode"
             )
-        if (end := self.country_end(at)) and end == self.stops[at]:
-            if tokens[at].opens or self.is_number[at - 1] or self._follows_a_town(at):
-                yield "country", end, 0.0
+        if self.country_end(at) == self.stops[at] and (
+            tokens[at].opens or self.is_number[at - 1] or self._follows_a_town(at)
+        ):
+            yield "country", self.stops[at], 0.0
         if (found := country.states.at(tokens, at)) and self._is_state(at, *found):
             yield "state", found[0], 0.0
         for end in self._city_ends.get(at, ()):
@@ -119,9 +119,9 @@ class PhraseSpans(Spans):
             (end for end in range(at + 1, self.stops[at]) if self._begins(end, "state")),
             self.stops[at],
         )
-        if tokens[at].opens and self._begins(end, "state") and at not in self._city_ends:
-            if could_be_city(tokens[at:end], country):
-                yield "city", end, 0.3
+        is_alone = tokens[at].opens and self._begins(end, "state") and at not in self._city_ends
+        if is_alone and could_be_city(tokens[at:end], country):
+            yield "city", end, 0.3
 
     def _ends_phrase(self, at: int) -> bool:
         return (

@@ -1,4 +1,4 @@
-"""The runs of tokens that could be a street: one that the gazetteer knows, or one shaped like it."""
+"""The runs of tokens that could be a street: a known one, or one shaped like a street."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -23,9 +23,9 @@ class StreetSpans(Spans):
     def new_streets(self, at: int) -> Iterator[Span]:
         country, words = self.country, self.words
         # The 700 East of a grid, and a 2 Ave that lacks its ending.
-        if words[at].isdigit() and self.is_number[at - 1] and self.stops[at - 1] > at + 1:
-            if words[at + 1] in country.directions or words[at + 1] in country.suffixes:
-                yield "street", at + 2, 1.3
+        is_second = words[at].isdigit() and self.is_number[at - 1] and self.stops[at - 1] > at + 1
+        if is_second and (words[at + 1] in country.directions or words[at + 1] in country.suffixes):
+            yield "street", at + 2, 1.3
         key, inside = "", 0.0
         for end in range(at + 1, min(at + LONGEST_STREET, self.stops[at]) + 1):
             key += country.canonical[words[end - 1]]

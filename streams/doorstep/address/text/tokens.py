@@ -130,10 +130,7 @@ def _token(gap: str, raw: str) -> Token:
 def tokenize(text: str) -> list[Token]:
     if "/" in text:
         text = _SPACED_SLASH.sub("/", text)
-    if _MAY_JOIN.search(text):
-        pieces = _TOKEN.split("," + text)
-    else:
-        pieces = _PLAIN_TOKEN.split("," + text)
+    pieces = _TOKEN.split("," + text) if _MAY_JOIN.search(text) else _PLAIN_TOKEN.split("," + text)
     return list(map(_token, pieces[::2], pieces[1::2]))
 
 
