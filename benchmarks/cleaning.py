@@ -15,6 +15,8 @@ from benchmarks.common import data_argument, data_file, print_table, read_rows, 
 from doorstep.address import Address, Cleaner, country_rules, words_of
 from doorstep.address.parse.order import orders
 from doorstep.arrays import RunModel
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.files import load_lexicons
 from doorstep_training import order
 from doorstep_training.cleaning import learn_cleaner
 from doorstep_training.eager import runner
@@ -66,8 +68,12 @@ class Bench:
             elif variant == "-fewer-streets":
                 texts = [row["address"] for row in history if not is_new_street(row["street"])]
             # Only the plain history's order model is measured alone.
-            learn_cleaner(Counter(texts), out, effort=0.1 if variant else 1.0)
-        return Cleaner.load(out / "address"), runner(order.load(out / "models" / "order"))
+            learn_cleaner(
+                Counter((text, None) for text in texts), out, effort=0.1 if variant else 1.0
+            )
+        return Cleaner(Gazetteer.of_lexicons(load_lexicons(out))), runner(
+            order.load(out / "models" / "order")
+        )
 
     def clean(self, texts: Sequence[str], name: str, variant: str = "") -> list[Address]:
         cleaner, model = self.learned(name, variant)

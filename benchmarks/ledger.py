@@ -21,9 +21,9 @@ import h3
 
 from benchmarks.common import print_table
 from doorstep.agents.count.fold import FoldSettings, LedgerFold
-from doorstep.orders.door_records import door_of_key
 from doorstep.hotspots.settings import DAY, HOUR
 from doorstep.orders import Fact, OrderFact, OutcomeFact, Place, Tick, digest, encode_fact, place_at
+from doorstep.orders.door_records import door_of_key
 from doorstep.risk.signals import SignalState
 from doorstep.times import parse_time
 

@@ -23,11 +23,11 @@ from doorstep.inference.geoground import TextEncoder
 from doorstep.risk import RiskScorer
 from doorstep_training import geoground, mtpot
 from doorstep_training.eager import runner
+from doorstep_training.evaluation.risk import evaluate_risk
 from doorstep_training.history import History
 from doorstep_training.mtpot.fit import STEPS, Trainer
 from doorstep_training.reading import read_history
 from doorstep_training.risk import RiskSettings, later_rows, learn_risk, text_model
-from doorstep_training.evaluation.risk import evaluate_risk
 from doorstep_training.risk.periods import label_matrix
 from doorstep_training.train import train
 

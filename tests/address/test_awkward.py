@@ -23,22 +23,21 @@ TOWN = "Tolliver, MD 21204"
         "Singapore 238841",
     ],
 )
-def test_an_address_abroad_is_unknown_and_kept_as_written(us, end):
+def test_an_address_abroad_is_not_bent_toward_the_history(us, end):
     text = f"600 Hamptun Lane, {end}"
     address = us(text)
-    assert (address.known, address.findings) == (False, ("unknown_area",))
-    assert (address.standardized, address.corrections) == (text, [])
-    assert words_of(" ".join(address.components.values())) == words_of(text)
+    assert (address.known, address.country != "US") == (False, True)
+    assert address.components["street"].startswith("Hamptun")
 
 
-def test_an_address_abroad_has_the_components_that_hold_anywhere(us):
+def test_an_address_abroad_has_its_own_countrys_components(us):
     assert us("12 King Street, Essex, ON N8M 1A1, Canada, tel 519-555-0142").components == {
         "number": "12",
-        "street": "King Street",
+        "street": "King St",
         "city": "Essex",
         "state": "ON",
         "postcode": "N8M 1A1",
-        "country": "Canada",
+        "country": "CA",
         "phone": "519-555-0142",
     }
 

@@ -16,7 +16,8 @@ TOWN = "Larkfield Heights, MD 21093"
         (TOWN, "missing_street"),
         ("8 Zyvorna Ln", "missing_town"),
         ("610 Hampton Ln, Tolliver, MD 21204", "missing_unit"),
-        ("1720 Charmuth Rd, Tolliver, MD 21093", "postcode_mismatch"),
+        ("1720 Charmuth Rd, Tolliver, MD 21093", None),  # a near town
+        ("1720 Charmuth Rd, Cumberland, MD 21093", "postcode_mismatch"),
         ("7900 Ellenham Ave, Tolliver, MD 21286", "postcode_mismatch"),
         ("1720 Charmuth Rd, Larkfield Heights, VA 21093", "postcode_mismatch"),
         ("1720 Charmuth Rd, Larkfield Heights, MD 211", "invalid_postcode"),

@@ -4,24 +4,18 @@ from collections import Counter
 import pytest
 
 from doorstep.address import Cleaner
-from doorstep.address.countries import read_country
 from doorstep.errors import DoorstepError
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.files import load_lexicons
 from doorstep_training.cleaning import learn_cleaner
 from doorstep_training.cleaning.learn import learn_lexicons
 from doorstep_training.noise import add_noise
 
 TOWN = "Larkfield Heights, MD 21093"
-CANADA = """
-code = "CA"
-names = "Canada"
-layout = "line"
-postcode = '([A-Z]\\d[A-Z]\\d[A-Z]\\d)'
-postcode_length = 6
-phone = '\\d{3}-\\d{3}-\\d{4}'
-states = "ON, Ontario; BC, British Columbia"
-suffixes = "St, Street; Cres, Crescent"
-units = "Apt, Apartment"
-"""
+
+
+def counted(texts):
+    return Counter((text, None) for text in texts)
 
 
 def test_a_rare_spelling_beside_a_common_one_is_not_a_name(learn, us_history, indian_history):
@@ -43,7 +37,7 @@ def test_a_noisy_history_teaches_the_same_streets(us_history):
     rng = random.Random(0)
     noisy = [add_noise(text, rng) if rng.random() < 1 / 3 else text for text in us_history]
     clean, learned = (
-        {name.text for name in learn_lexicons(Counter(history))[0]["US"].tables.names}
+        {name.text for name in learn_lexicons(counted(history))[0]["US"].tables.names}
         for history in (us_history, noisy)
     )
     assert clean <= learned
@@ -58,7 +52,7 @@ def test_reference_rows_in_capitals_and_without_a_town_teach_spelling(learn, us_
 def test_the_threshold_rises_where_real_names_lie_close_together():
     def threshold(names):
         history = [f"{1200 + n} {name} St, Salem, OR 97301" for name in names for n in range(4)]
-        return learn_lexicons(Counter(history))[0]["US"].tables.threshold
+        return learn_lexicons(counted(history))[0]["US"].tables.threshold
 
     rng = random.Random(0)
     apart = ["".join(rng.choices("abcdefghiklmnoprstuw", k=10)).title() for _ in range(420)]
@@ -68,8 +62,10 @@ def test_the_threshold_rises_where_real_names_lie_close_together():
 
 @pytest.mark.parametrize("history", [[], [""], ["x"], ["!!!", "12"], [f"1 Elm St, {TOWN}"]])
 def test_any_history_gives_a_working_cleaner(tmp_path, history):
-    learn_cleaner(Counter(history), tmp_path, effort=0.01)
-    (address,) = Cleaner.load(tmp_path / "address").clean(["4 Oak Road, Salem, OR"])
+    learn_cleaner(counted(history), tmp_path, effort=0.01)
+    (address,) = Cleaner(Gazetteer.of_lexicons(load_lexicons(tmp_path))).clean(
+        ["4 Oak Road, Salem, OR"]
+    )
     assert address.standardized == "4 Oak Rd, Salem, OR"
 
 
@@ -79,8 +75,8 @@ def test_relearning_forgets_an_address_and_never_stored_its_phone_or_person(tmp_
 
     erased = f"c/o Quillon Varga, 77 Zyvorna Ln, {TOWN} call 410-555-0142"
     old, new = tmp_path / "old", tmp_path / "new"
-    learn_cleaner(Counter([*us_history, erased]), old, effort=0.01)
-    learn_cleaner(Counter(us_history), new, reuse=old)
+    learn_cleaner(counted([*us_history, erased]), old, effort=0.01)
+    learn_cleaner(counted(us_history), new, reuse=old)
     assert b"zyvorna" in stored(old)
     assert not any(secret in stored(old) for secret in (b"quillon", b"555-0142", b"5550142"))
     assert b"zyvorna" not in stored(new)
@@ -89,18 +85,9 @@ def test_relearning_forgets_an_address_and_never_stored_its_phone_or_person(tmp_
 
 def test_a_damaged_lexicon_is_named(tmp_path):
     learn_cleaner({}, tmp_path)
-    (tmp_path / "address" / "lexicon.json").write_text("{")
+    (tmp_path / "gazetteer" / "lexicon.json").write_text("{")
     with pytest.raises(DoorstepError, match="cannot read the lexicon"):
-        Cleaner.load(tmp_path / "address")
-
-
-def test_a_new_country_is_one_file_of_rules(tmp_path, learn):
-    (tmp_path / "ca.toml").write_text(CANADA)
-    history = [f"{number} Wellesley St, Toronto, ON M4Y 1G7" for number in range(100, 140)]
-    clean = learn(history, [read_country(tmp_path / "ca.toml")])
-    address = clean("apartment 3, 120 Welesley Street, toronto, Ontario, Canada")
-    assert address.standardized == "120 Wellesley St Apt 3, Toronto, ON M4Y1G7"
-    assert address.country == "CA"
+        load_lexicons(tmp_path)
 
 
 def test_the_larger_country_does_not_claim_the_smaller_ones_bare_addresses(

@@ -6,6 +6,8 @@ import torch
 
 from doorstep.address import Cleaner, words_of
 from doorstep.address.parse.order import encode, orders
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.files import load_lexicons
 from doorstep_training import order
 from doorstep_training.cleaning import CleaningSettings, learn_cleaner
 from doorstep_training.eager import runner
@@ -15,7 +17,9 @@ from doorstep_training.order.model import sinkhorn
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory, us_history, indian_history):
     out = tmp_path_factory.mktemp("order")
-    learn_cleaner(Counter(us_history + indian_history[:300]), out, effort=0.7)
+    learn_cleaner(
+        Counter((text, None) for text in us_history + indian_history[:300]), out, effort=0.7
+    )
     return out
 
 
@@ -58,7 +62,7 @@ def test_padding_does_not_change_an_answer(model):
     ],
 )
 def test_the_cleaner_uses_it_where_rules_cannot_tell(bundle, model, text, standardized):
-    cleaner = Cleaner.load(bundle / "address")
+    cleaner = Cleaner(Gazetteer.of_lexicons(load_lexicons(bundle)))
     (address,) = cleaner.clean([text], model)
     assert address.standardized == standardized != cleaner.clean([text])[0].standardized
     assert address.corrections[-1]["kind"] == "order"
@@ -66,7 +70,9 @@ def test_the_cleaner_uses_it_where_rules_cannot_tell(bundle, model, text, standa
 
 def test_an_address_in_order_skips_the_model(bundle):
     texts = ["1720 chermuth rd larkfield heights md", "4 Elm Rd, Salem, OR", "5, BTM, Bangalore"]
-    Cleaner.load(bundle / "address").clean(texts, lambda *_: pytest.fail("the model was called"))
+    Cleaner(Gazetteer.of_lexicons(load_lexicons(bundle))).clean(
+        texts, lambda *_: pytest.fail("the model was called")
+    )
 
 
 def test_sinkhorn_gives_each_word_one_position_and_each_position_one_word():
@@ -78,7 +84,7 @@ def test_sinkhorn_gives_each_word_one_position_and_each_position_one_word():
 
 
 def test_the_papers_size_is_a_setting(tmp_path):
-    history = {"4 Elm Rd, Salem, OR": 1}
+    history = {("4 Elm Rd, Salem, OR", None): 1}
     learn_cleaner(history, tmp_path, effort=0.01, settings=CleaningSettings(order_size="paper"))
     layers = order.load(tmp_path / "models" / "order").layers
     assert (len(layers), layers[0].heads) == (6, 8)

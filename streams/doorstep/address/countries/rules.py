@@ -187,7 +187,7 @@ class Country:
         self.longest = {self.same[word]: word for word in sorted(self.same, key=len)}
         self.plain = _replacer(rules.plain_spellings)
         self.canonical = Memo(self._canonical)
-        self.in_full = Memo(
+        self.in_full: Memo[str, str] = Memo(
             lambda word: self.plain(self.longest.get(self.same.get(word, ""), word))
         )
         self._in_keys = Memo(self._key_word)
