@@ -53,7 +53,7 @@ def _log_odds_of_a_slip(number: int, known: Sequence[int]) -> float:
         + 0.19 * math.log1p(abs(second - number) / spacing)
         + 1.55 * math.log1p(abs(nearest - number) / max(1, nearest))
         + 0.32 * math.log(len(known))
-        + 1.04 * (not known[0] < number < known[-1])
+        + 1.04 * (not known[0] - 2 * spacing <= number <= known[-1] + 2 * spacing)
         - 1.53 * math.log(min(1.0, 2 * (own_side + 0.7) / (len(near) + 1.4)))
     )
 
