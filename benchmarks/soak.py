@@ -22,6 +22,7 @@ from tests import shop
 from tests.streaming import Stream, Worker, eventually
 
 READINGS = 10
+FILES = ("counts", "lookups", "lookups.orders")
 # Few enough that each has moved house as often as is remembered by the middle of the run.
 CUSTOMERS = 400
 # From the reading at 60% of the run to the largest after it.
@@ -45,7 +46,7 @@ def reading(stream: Stream, worker: Worker) -> dict[str, float]:
 
     eventually(counted, patience=900, every=0.5)
     folder = Path(worker.logged("ready")["state"])
-    sizes = {name: bytes_in(folder / f"{name}.sqlite") for name in ("counts", "lookups")}
+    sizes = {name: bytes_in(folder / f"{name}.sqlite") for name in FILES}
     sizes["memory"] = sum(
         worker.metric(f"{prefix}process_resident_memory_bytes")
         for prefix in ("", "doorstep_counting_")
@@ -56,9 +57,10 @@ def reading(stream: Stream, worker: Worker) -> dict[str, float]:
 @click.command()
 @click.option("--events", default=1_000_000, show_default=True)
 @click.option("--days", default=200, show_default=True)
+@click.option("--bundle", type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @work_option
-def main(events: int, days: int, work: Path) -> None:
-    bundle = sample_bundle(work, seed=0)
+def main(events: int, days: int, bundle: Path | None, work: Path) -> None:
+    bundle = bundle or sample_bundle(work, seed=0)
     traffic = shop.endless_traffic(1, events / days, shop.END - days * shop.DAY, CUSTOMERS)
     readings = []
     with (
