@@ -2,6 +2,7 @@
 
 python -m benchmarks.risk DATA              # beside a logistic regression on the text
 python -m benchmarks.risk DATA --parts      # each model alone, and without standardization
+python -m benchmarks.risk DATA --text       # the networks, where text should matter
 python -m benchmarks.risk DATA --attributes # with a simulated payment method
 """
 
@@ -20,8 +21,11 @@ from doorstep.bundle import HISTORY, Bundle
 from doorstep.enrich import Pipeline, Request, as_columns
 from doorstep.geocode.estimate import Estimate
 from doorstep.inference.geoground import TextEncoder
-from doorstep.risk import RiskScorer
+from doorstep.risk import Order, Places, RiskScorer
+from doorstep.risk.model import NETWORKS
+from doorstep.risk.words import tokens_of
 from doorstep_training import geoground, mtpot
+from doorstep_training.completion import CompletionSettings
 from doorstep_training.eager import runner
 from doorstep_training.evaluation.risk import evaluate_risk
 from doorstep_training.history import History
@@ -29,11 +33,13 @@ from doorstep_training.mtpot.fit import STEPS, Trainer
 from doorstep_training.reading import read_history
 from doorstep_training.risk import RiskSettings, later_rows, learn_risk, text_model
 from doorstep_training.risk.periods import label_matrix
-from doorstep_training.train import train
+from doorstep_training.train import TrainSettings, train
 
 NAMES = ("simulated-deliveries", "india-orders")
 BATCH = 1024
 CASH_SHARE = 0.3
+TEXT_ROWS, THIN_ROWS = 40_000, 8_000
+TEXT_SETTINGS = TrainSettings(effort=0.25, completion=CompletionSettings(network=False))
 
 
 def in_batches(rows):
@@ -140,10 +146,11 @@ def unstandardized(pipeline: Pipeline, encode: TextEncoder, history: History, te
         defaults = {"seed": 0, "effort": 1, "device": "cpu", "settings": RiskSettings()}
         learn_risk(history, *given, later, out, **defaults)
         scorer, network = RiskScorer.load(out / "risk"), mtpot.load(out / "models" / "mtpot")
-    asked = as_typed(pipeline, encode, test.address)
-    return scores_of(
-        [risk for risk, _ in scorer.score(*asked, [None] * len(test), runner(network))]
+    *asked, logits = as_typed(pipeline, encode, test.address)
+    scored = scorer.score(
+        Places(*asked), [Order()] * len(test), logits.__getitem__, runner(network)
     )
+    return scores_of([risk for risk, _ in scored])
 
 
 def parts(data: Path, work: Path) -> None:
@@ -162,6 +169,55 @@ def parts(data: Path, work: Path) -> None:
             aucs = map(roc_auc_score, test.labels.values(), scores.T)
             table.setdefault(model, []).extend(f"{auc:.3f}" for auc in aucs)
     print_table(header, [[model, *cells] for model, cells in table.items()])
+
+
+def with_and_without_networks(pipeline: Pipeline, test: History, *, has_points: bool) -> list:
+    results = [
+        result
+        for batch in in_batches([*map(test.request, range(len(test)))])
+        for result in pipeline.enrich(batch)
+    ]
+    geocodes = [result.record["geocode"] if has_points else None for result in results]
+    places = Places([result.address for result in results], *as_columns(geocodes))
+    folder = pipeline.bundle.path / "models" / "geoground"
+    encode = TextEncoder.load(folder, runner(geoground.load(folder)))
+    head = np.vstack([encode(list(batch))[1] for batch in in_batches(test.address)])
+    transformers = runner(mtpot.load(folder.with_name("mtpot")))
+    orders = [Order()] * len(test)
+
+    def blend(*networks) -> np.ndarray:
+        return scores_of([risk for risk, _ in pipeline.risk.score(places, orders, *networks)])
+
+    tokens = pipeline.risk.vocabulary.encode([*map(tokens_of, places.addresses)])
+    alone = np.vstack([transformers(batch)[0] for batch in in_batches(tokens)]), head
+    columns = *alone, blend(), blend(head.__getitem__, transformers)
+    blends = pipeline.risk.model.blends.values()
+    weighed = [
+        name
+        for name in NETWORKS
+        if any(b.weights[name] or (name in b.unplaced_weights and not has_points) for b in blends)
+    ]
+    aucs = [np.mean([*map(roc_auc_score, test.labels.values(), each.T)]) for each in columns]
+    return [*(f"{auc:.3f}" for auc in aucs), ", ".join(weighed) or "neither"]
+
+
+def text(data: Path, work: Path) -> None:
+    """Mean ROC-AUC over the labels, after training on the newest part of the history."""
+    whole, test = (read_history([data_file(data, NAMES[0], part)]) for part in ("history", "test"))
+    newest, rows = whole.take(np.argsort(whole.time)[-TEXT_ROWS:]), []
+    nowhere = np.full(len(newest), np.nan)
+    for name, tag, history, has_points in (
+        ("with GPS", "gps", newest, True),
+        ("with GPS, asked with no point", "gps", newest, False),
+        ("with no GPS", "no-gps", replace(newest, lat=nowhere, lon=nowhere), True),
+        ("thin, with GPS", "thin", newest.take(np.arange(-THIN_ROWS, 0)), True),
+    ):
+        if not (out := work / f"{NAMES[0]}+{tag}").exists():
+            train(history, out, TEXT_SETTINGS)
+        measured = with_and_without_networks(Pipeline.open(out), test, has_points=has_points)
+        rows.append([name, f"{len(history):,}", *measured])
+    models = ["MTPOT", "GeoGround", "blend without them", "blend", "networks with weight"]
+    print_table(["history", "rows", *models], rows)
 
 
 def with_payment(orders: History, seed: int) -> History:
@@ -206,9 +262,10 @@ def attributes(data: Path, work: Path) -> None:
 @data_argument
 @work_option
 @click.option("--parts", "measure", flag_value="parts", help="Compare the models.")
+@click.option("--text", "measure", flag_value="text", help="Measure where text should matter.")
 @click.option("--attributes", "measure", flag_value="attributes", help="Add a payment method.")
 def main(data: Path, work: Path, measure: str | None) -> None:
-    {"parts": parts, "attributes": attributes}.get(measure, headline)(data, work)
+    {"parts": parts, "text": text, "attributes": attributes}.get(measure, headline)(data, work)
 
 
 if __name__ == "__main__":

@@ -226,9 +226,14 @@ class Pipeline:
         geocodes: list[Geocode | None],
         defect_logits: Floats | None,
     ) -> list[tuple[Risk | None, tuple[str, ...]]]:
+        def defect_head(rows: list[int]) -> Floats:
+            if defect_logits is None:
+                return self._encode([requests[row].address for row in rows])[1]
+            return defect_logits[rows]
+
         places = Places(addresses, *as_columns(geocodes))
         orders = [Order(each.attributes, each.customer_id, each.value) for each in requests]
-        return self.risk.score(places, orders, defect_logits, self._model("mtpot"))
+        return self.risk.score(places, orders, defect_head, self._model("mtpot"))
 
     def _record(
         self,

@@ -90,7 +90,8 @@ class Trained:
         points = points_of(addresses) if points is None else np.array(points)
         orders = [Order(given, **order) for given in attributes or [None] * rows]
         places = Places(addresses, points, np.full(rows, radius_m))
-        return self.scorer.score(places, orders, logits, self.mtpot)
+        defect_head = None if logits is None else logits.__getitem__
+        return self.scorer.score(places, orders, defect_head, self.mtpot)
 
     def risks(self, addresses, **given):
         return [risk for risk, _ in self.score(addresses, **given)]

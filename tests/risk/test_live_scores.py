@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from doorstep.risk import Places
-from doorstep.risk.signals import SignalCounter, site_at
+from doorstep.risk.signals import SignalCounter, Signals, Sites, site_at
+from doorstep.risk.signals.features import Features, Term
 from doorstep_training.history import History, OutcomeDelays
 from doorstep_training.risk import mature
 from doorstep_training.risk.periods import last_event
@@ -84,15 +85,36 @@ def test_a_wave_fades_as_events_move_on(shop):
     assert fading[-1] < 0.03 < 0.2 < fading[0]
 
 
-def test_parcels_whose_claims_are_not_due_yet_clear_an_area_less(calm):
-    def score(clean_day):
-        shop = Trained(calm.folder, calm.summary)
-        deliver(shop, hazel_street(30), lost=12, day=24)
-        deliver(shop, hazel_street(100), lost=0, day=clean_day)
-        deliver(shop, [FAR], lost=0, day=30)
-        return shop.scores([NEIGHBOUR])[0]
+def test_a_parcel_counts_for_the_share_of_its_claims_that_are_due():
+    def lift(reported):
+        signals, site = Signals(), site_at(HAZEL, point(HAZEL), 20, "c-1")
+        counter = SignalCounter(state=signals.live)
+        for _ in range(100):
+            counter.count_delivery(site, END, {})
+        counter.count_claims(site, END, {"lost": END})
+        features = Features(
+            [Term("customer", "own", 10, 1)], np.array([0.04]), np.full((1, 60), reported)
+        )
+        return np.exp(features.read(signals.recent(Sites.of([site]), ["lost"]))[0].item())
 
-    assert score(clean_day=30) > 1.2 * score(clean_day=25)
+    assert lift(reported=0.25) == pytest.approx(1)
+    assert lift(reported=1) == pytest.approx(2 / 5, rel=0.06)
+
+
+def test_training_learns_how_late_claims_come():
+    shares = features(with_times(orders(4000))).reported["lost"]
+    assert [shares[age] for age in (1, 3, 9)] == pytest.approx([0.28, 0.63, 0.95], abs=0.08)
+
+
+def test_ten_times_the_orders_at_the_same_rates_keep_their_scores(tmp_path):
+    shop, rush = train(orders(4000), tmp_path), orders(4000, seed=1)
+    for day, rows in enumerate(np.split(np.arange(4000), 10), start=1):
+        lost = rush.history.labels["lost"][rows]
+        places = [rush.addresses[row] for row in rows[np.argsort(-lost)]]
+        deliver(shop, places, lost.sum(), day)
+    scores, rough = shop.scores(rush.addresses[:1000]), rush.on("Cedar")[:1000]
+    assert scores[rough].mean() == pytest.approx(0.2, rel=0.4)
+    assert scores[~rough].mean() == pytest.approx(0.03, rel=0.3)
 
 
 def test_a_feed_of_claims_alone_does_not_put_the_whole_town_at_risk(shop):

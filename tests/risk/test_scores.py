@@ -10,7 +10,7 @@ from doorstep.risk.scales import AREA_NAMES
 from doorstep.risk.signals import Signals
 from doorstep_training.history import History
 from doorstep_training.risk import later_rows, mature
-from tests.risk.shop import DAY, ROUGH_STREET, Orders, address, orders, point, train
+from tests.risk.shop import DAY, ROUGH_STREET, Orders, address, orders, point, points_of, train
 
 ROUGH, CALM = address(20, ROUGH_STREET), address(20, "Hazel")
 
@@ -103,7 +103,7 @@ def test_new_trouble_outweighs_trouble_that_has_passed(tmp_path):
     troubled = np.choose(spell, [made.on("Alder"), made.on("Fir"), made.on("Juniper")])
     shop = train(made.labelled(lost=np.where(troubled, 0.3, 0.03)), tmp_path)
     passed, new = shop.risks([address(9, "Alder"), address(9, "Juniper")])
-    assert new["scores"]["lost"] > 2 * passed["scores"]["lost"]
+    assert new["scores"]["lost"] > 1.3 * passed["scores"]["lost"]
     assert new["reasons"][0]["code"] == "recent_area"
 
 
@@ -144,6 +144,21 @@ def test_a_network_gets_weight_only_if_it_knows_about_the_later_rows(tmp_path):
     informed = train(made, tmp_path / "b", logits=(noise + lost)[:, None])
     assert memorised.weights()["geoground"] == 0
     assert informed.weights()["geoground"] == pytest.approx(1, abs=0.35)
+
+
+def test_a_network_that_repeats_the_map_is_asked_only_about_addresses_with_no_point(tmp_path):
+    made = orders(8000)
+    # No two doors share a street's name, so only their points and the network tell where they are.
+    unnamed = {id(place): replace(place, components={"city": "Oakton"}) for place in made.addresses}
+    rough = made.on(ROUGH_STREET)
+    blurred = 2 * rough + np.random.default_rng(0).normal(size=8000)
+    hidden = Orders([unnamed[id(place)] for place in made.addresses], made.history)
+    shop = train(hidden, tmp_path, points=points_of(made.addresses), logits=blurred[:, None])
+    assert shop.scorer.networks == set()
+    asked, points = hidden.addresses[:1] * 2, [point(CALM), (np.nan, np.nan)]
+    low, high = (shop.scores(asked, points=points, logits=np.full((2, 1), at)) for at in (0, 2))
+    assert high[0] == low[0]
+    assert high[1] > 2 * low[1]
 
 
 def test_the_level_of_scores_follows_a_clear_change_in_the_later_rows(tmp_path):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.arrays import Floats, Ints
-from doorstep.risk.scales import Places, Scale, areas_at
+from doorstep.risk.scales import DOORS, Places, Scale, areas_at
 
 
 class Rates(NamedTuple):
@@ -57,6 +57,7 @@ class Areas:
             np.reshape([getattr(table, name) for table in tables], (len(tables), 1, labels))
             for name in ("usual", "own_weight", "shared_weight")
         )
+        self.is_door = np.array([table.scale.name in DOORS for table in tables], bool)
         self._prior = np.array([table.scale.prior for table in tables])[:, None, None]
 
     def look_up(self, places: Places) -> tuple[Rates, Floats]:

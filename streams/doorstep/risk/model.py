@@ -7,16 +7,16 @@ import msgspec
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from doorstep.arrays import Floats
+from doorstep.arrays import Floats, Mask
 from doorstep.errors import DoorstepError
 from doorstep.risk.areas import RateTable
 from doorstep.risk.attributes import Attribute, Level
 from doorstep.risk.scales import Scale
-from doorstep.risk.signals.features import USUAL_WEIGHTS, Runs, Term, usual_reported
+from doorstep.risk.signals.features import USUAL_WEIGHTS, Runs, Term, calm_weight, usual_reported
 
 FORMAT = 1
 # The signals come last, so that the parts before them are the lasting ones.
-PARTS = ("areas", "signs", "attributes", "mtpot", "geoground", "signals")
+PARTS = ("areas", "doors", "signs", "attributes", "mtpot", "geoground", "signals")
 NETWORKS = ("mtpot", "geoground")
 SIGNALS_FILE = "signals.safetensors"
 # The key of the budget for every country that has none of its own.
@@ -34,6 +34,8 @@ class Blend:
     means: dict[str, float]
     signal_weights: tuple[float, ...] = ()  # one for each of the model's terms
     area_runs: float = 1.0  # scales the rate that a run of claims in an area raises a score to
+    # What the networks weigh besides, for an address that only its text can place.
+    unplaced_weights: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -87,17 +89,19 @@ class RiskModel:
             raise DoorstepError(f"cannot read {folder / 'risk.json'}: {error}") from error
         if model.format > FORMAT:
             raise DoorstepError(f"{folder} was written by a newer release of Doorstep")
+        for blend in model.blends.values():  # The first release weighed doors among the areas.
+            blend.weights.setdefault("doors", blend.weights["areas"])
         return model
 
     def signal_model(self) -> SignalModel:
-        """A bundle from before there were signals follows a stream with the usual weights."""
+        """A bundle from before there were signals follows a stream as a calm history's does."""
         if self.signals:
             return self.signals
         blends = {
             label: replace(
                 blend,
                 weights=blend.weights | {"signals": 1.0},
-                signal_weights=tuple(USUAL_WEIGHTS.values()),
+                signal_weights=tuple(map(calm_weight, USUAL_WEIGHTS)),
             )
             for label, blend in self.blends.items()
         }
@@ -125,12 +129,14 @@ def load_tables(folder: Path, scales: list[Scale]) -> list[RateTable]:
     ]
 
 
-def contributions(blends: list[Blend], parts: Floats) -> Floats:
+def contributions(blends: list[Blend], parts: Floats, is_unplaced: Mask) -> Floats:
     """What each part adds to the log-odds. Both arrays are (parts, addresses, labels)."""
     weights = np.array([[blend.weights.get(part, 0) for blend in blends] for part in PARTS])
     means = np.array([[blend.means.get(part, 0) for blend in blends] for part in PARTS])
+    besides = [[blend.unplaced_weights.get(part, 0) for blend in blends] for part in PARTS]
+    weights = weights[:, None] + np.array(besides)[:, None] * is_unplaced[:, None]
     # A network that gave no number adds nothing, and the other parts still score the order.
-    added: Floats = weights[:, None] * np.where(np.isfinite(parts), parts - means[:, None], 0)
+    added: Floats = weights * np.where(np.isfinite(parts), parts - means[:, None], 0)
     return added
 
 

@@ -106,7 +106,7 @@ class Evidence:
 
     def _causes(self, row: int, column: int, label: str) -> Iterator[_Cause]:
         usual, weights = self.blends[label].base_rate, self.blends[label].weights
-        yield from self._area_causes(row, column, label, weights["areas"])
+        yield from self._area_causes(row, column, label)
         if self.signals:
             yield from self._signal_causes(self.signals, row, column)
         for sign, level in self.signs[row]:
@@ -122,12 +122,13 @@ class Evidence:
             scope = "expected for addresses that read like this one"
             yield _Cause(learned, _compared("similar_addresses", label, scope, rate, usual))
 
-    def _area_causes(self, row: int, column: int, label: str, weight: float) -> Iterator[_Cause]:
+    def _area_causes(self, row: int, column: int, label: str) -> Iterator[_Cause]:
         """The door's own record, and the one wider area that weighs most, speaking for the rest."""
-        effects = (self.area_effects[:, row, column] * weight).tolist()
+        effects = self.area_effects[:, row, column].tolist()
         doors = [at for at, table in enumerate(self.tables) if table.scale.name in DOORS]
-        for group in (doors, [at for at in range(len(effects)) if at not in doors]):
-            total = sum(effects[at] for at in group)
+        wider = [at for at in range(len(effects)) if at not in doors]
+        for part, group in (("doors", doors), ("areas", wider)):
+            total = sum(effects[at] for at in group) * self.blends[label].weights[part]
             if total >= _NOTABLE:
                 at = max(group, key=effects.__getitem__)
                 yield _Cause(

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from doorstep.address import Address
-from doorstep.arrays import Floats, Ints
+from doorstep.arrays import Floats, Ints, Mask
 
 METRES_PER_DEGREE = 111_195
+VAGUE_M = 1000
 _HOUSE_NUMBER = re.compile(r"[0-9]{1,9}")
 
 
@@ -78,6 +79,11 @@ class Places(NamedTuple):
     addresses: Sequence[Address]
     points: Floats
     radius_m: Floats
+
+    @property
+    def is_unplaced(self) -> Mask:
+        """No point, or one too vague to find the small areas around it."""
+        return np.asarray(~(np.isfinite(self.points[:, 0]) & (self.radius_m <= VAGUE_M)))
 
 
 class Scale(NamedTuple):

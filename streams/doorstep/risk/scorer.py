@@ -66,8 +66,10 @@ class RiskScorer:
         since = -math.inf if streaming.since is None else streaming.since
         self.signals = Signals(stored_signals, since)
         blends = (*model.blends.values(), *streaming.blends.values())
-        # The networks that have a say. The others are never called.
+        # The networks that have a say in every score, and in those of addresses with no point.
+        # None is called for any other.
         self.networks = {name for name in NETWORKS if any(each.weights[name] for each in blends)}
+        self._unplaced_networks = {name for each in blends for name in each.unplaced_weights}
         self.policy = Policy()
         self._lists: Lists | None = None
 
@@ -98,27 +100,36 @@ class RiskScorer:
         self,
         places: Places,
         orders: Sequence[Order],
-        defect_logits: Floats | None = None,
+        defect_head: Callable[[list[int]], Floats] | None = None,
         mtpot: RunModel | None = None,
     ) -> list[tuple[Risk | None, tuple[str, ...]]]:
-        """Each address's risk (None without labels), and its words for a hotspot alert."""
-        addresses = places.addresses
-        if not addresses:
-            return []
-        if mtpot and "mtpot" in self.networks:
-            sentences = [tokens_of(address) for address in addresses]
-            mtpot_logits, attention = mtpot(self.vocabulary.encode(sentences))
-            words = list(self.vocabulary.attended_words(sentences, attention))
-        else:
-            mtpot_logits, words = None, [*map(self.vocabulary.written_words, addresses)]
-        if not self.labels:
-            return [(None, spoken) for spoken in words]
-        risks = self._risks(places, orders, (mtpot_logits, defect_logits))
-        return list(zip(risks, words, strict=True))
+        """Each address's risk (None without labels), and its words for a hotspot alert.
 
-    def _risks(
-        self, places: Places, orders: Sequence[Order], logits: Sequence[Floats | None]
-    ) -> list[Risk]:
+        `defect_head` gives GeoGround's logits for the rows that it is asked about.
+        """
+        addresses = places.addresses
+        words = [*map(self.vocabulary.written_words, addresses)]
+        if not self.labels or not addresses:
+            return [(None, spoken) for spoken in words]
+        logits = np.full((len(NETWORKS), len(addresses), len(self.labels)), np.nan)
+        if mtpot and (rows := self._rows_for("mtpot", places)):
+            sentences = [tokens_of(addresses[row]) for row in rows]
+            logits[0, rows], attention = mtpot(self.vocabulary.encode(sentences))
+            attended = self.vocabulary.attended_words(sentences, attention)
+            for row, spoken in zip(rows, attended, strict=True):
+                words[row] = spoken
+        if defect_head and (rows := self._rows_for("geoground", places)):
+            logits[1, rows] = defect_head(rows)
+        return list(zip(self._risks(places, orders, logits), words, strict=True))
+
+    def _rows_for(self, network: str, places: Places) -> list[int]:
+        if network in self.networks:
+            return list(range(len(places.addresses)))
+        if network in self._unplaced_networks:
+            return [*map(int, np.flatnonzero(places.is_unplaced))]
+        return []
+
+    def _risks(self, places: Places, orders: Sequence[Order], logits: Floats) -> list[Risk]:
         is_live, name = self.signals.is_live, self.signals.name
         model = self._streaming if is_live else self.model
         evidence = self._weigh(model.blends, places, orders, logits, is_live)
@@ -144,7 +155,7 @@ class RiskScorer:
         by_label: dict[str, Blend],
         places: Places,
         orders: Sequence[Order],
-        logits: Sequence[Floats | None],
+        logits: Floats,
         is_live: bool,
     ) -> Evidence:
         shape, blends = (len(orders), len(self.labels)), list(by_label.values())
@@ -157,13 +168,14 @@ class RiskScorer:
             values, runs = self._features.read(recent)
             effects = values * np.array([blend.signal_weights for blend in blends]).T
         parts = [
-            area_effects.sum(axis=0),
+            area_effects[~self._areas.is_door].sum(axis=0),
+            area_effects[self._areas.is_door].sum(axis=0),
             _summed(signs, shape),
             _summed(levels, shape),
-            *(np.full(shape, np.nan) if found is None else found for found in logits),
+            *logits,
             effects.sum(axis=1),
         ]
-        added = contributions(blends, np.array(parts))
+        added = contributions(blends, np.array(parts), places.is_unplaced)
         scores, signals = chances(blends, added), None
         if recent:
             raised = with_runs(blends, added, runs, is_live)

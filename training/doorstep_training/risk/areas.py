@@ -9,7 +9,7 @@ from scipy import sparse
 
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.risk.areas import Rates, RateTable
-from doorstep.risk.scales import AREA_NAMES, DOORS, Places, Scale, areas_at
+from doorstep.risk.scales import AREA_NAMES, DOORS, VAGUE_M, Places, Scale, areas_at
 from doorstep_training.risk.logistic import fit_logistic
 from doorstep_training.risk.periods import PERIODS, VIEWS
 
@@ -88,13 +88,16 @@ def weigh_areas(
 ) -> tuple[list[RateTable], Floats]:
     """The tables that earn weight on the first view's `fitted` rows, and each view's effects.
 
+    The effects are (views, areas and doors, rows, labels). They end with one more view: the first,
+    for the same rows with no sharp point.
+
     The scales of the shared lift are weighed once, on all the labels' defects. A rare label then
     has only to learn how closely it follows that one map, and where its own record adds to it.
     """
     own_weights = np.zeros((len(counted), labels.shape[1]))
     shared_weights = np.zeros_like(own_weights)
     if not counted or not fitted.any():
-        return [], np.zeros((VIEWS, *labels.shape))
+        return [], np.zeros((VIEWS + 1, 2, *labels.shape))
     shared_lifts = np.column_stack([entry.shared_lift[0] for entry in counted])
     troubled = (labels[fitted] == 1).any(axis=1).astype(np.float64)
     shared = fit_logistic(shared_lifts[fitted], troubled, spread=_SPREAD, lowest=0).weights
@@ -120,8 +123,11 @@ def weigh_areas(
         for entry, own, shared in zip(counted, own_weights, shared_weights, strict=True)
         if len(entry.table.keys) and (own.any() or shared.any())
     ]
-    effects = sum(
-        entry.own_lift * own + entry.shared_lift[:, :, None] * shared
-        for entry, own, shared in zip(counted, own_weights, shared_weights, strict=True)
-    )
-    return tables, np.asarray(effects)
+    effects = np.zeros((VIEWS + 1, 2, *labels.shape))
+    for entry, own, shared in zip(counted, own_weights, shared_weights, strict=True):
+        added = entry.own_lift * own + entry.shared_lift[:, :, None] * shared
+        part = int(entry.table.scale.name in DOORS)
+        effects[:VIEWS, part] += added
+        if not 0 < entry.table.scale.metres <= VAGUE_M:
+            effects[VIEWS, part] += added[0]
+    return tables, effects

@@ -18,7 +18,7 @@ from doorstep.risk.model import (
     rounded,
     with_runs,
 )
-from doorstep.risk.signals.features import USUAL_WEIGHTS, lasting
+from doorstep.risk.signals.features import USUAL_WEIGHTS, calm_weight
 from doorstep_training.risk.logistic import Fit, base_logit, base_rate, fit_logistic
 from doorstep_training.risk.signals import Readings
 
@@ -26,17 +26,20 @@ from doorstep_training.risk.signals import Readings
 MIN_POSITIVES = 20
 _MIN_LATER_POSITIVES = 5
 _MIN_CUTOFF_ROWS = 1000
-_COUNTED = [PARTS.index(part) for part in ("areas", "signs", "attributes")]
+_COUNTED = [PARTS.index(part) for part in ("areas", "doors", "signs", "attributes")]
 _NETWORKS = [PARTS.index(part) for part in NETWORKS]
 _SIGNALS = PARTS.index("signals")
 _PART_SPREAD, _NETWORK_SPREAD = 0.25, 0.5
 _LOCAL = np.array([term.scope != "shop" and term.kind != "orders" for term in USUAL_WEIGHTS])
 _RISING = np.array([term.kind == "rise" for term in USUAL_WEIGHTS])
+_PERSONAL = np.array([term.scope in ("door", "customer") for term in USUAL_WEIGHTS])
+_LASTING = np.array([term.kind in ("others", "quiet") for term in USUAL_WEIGHTS])
+_LEFT_WEEKS_LATER = 0.3
 _BY_CUSTOMER = np.array([term.scope == "customer" for term in USUAL_WEIGHTS])
 # Nats that a network must gain on the later rows. A weight chosen there always gains a little.
 _NEEDED_GAIN = 1.5
 # Chance alone gains a few nats from this many terms.
-_WAVE_GAIN = 10
+_WAVE_GAIN = 8
 
 
 class Fitted(NamedTuple):
@@ -44,9 +47,11 @@ class Fitted(NamedTuple):
 
     labels: Floats
     parts: Floats
-    past_areas: Floats  # the areas' part from earlier periods alone
+    past_areas: Floats  # the areas' and doors' parts from earlier periods alone
     early_parts: Floats  # as they came out when the `later` rows were left out of every fit
-    in_waves: Mask  # for each label
+    unplaced_areas: Floats  # the early areas' part, had the rows no sharp point
+    is_unplaced: Mask
+    in_waves: Mask  # for each label, in areas and then at doors
     later: Mask  # no network saw these
     recent: Mask
     countries: Array
@@ -60,17 +65,16 @@ class _Prior(NamedTuple):
     lowest: Floats
 
     @classmethod
-    def of(cls, is_live: bool, in_waves: bool) -> "_Prior":
-        left = [lasting(term, is_live) / lasting(term, True) for term in USUAL_WEIGHTS]
-        usual = np.array(list(USUAL_WEIGHTS.values())) * left
-        # With no waves, recent counts only repeat the lasting rates, with more noise.
-        is_idle = _LOCAL & ~_BY_CUSTOMER & (not in_waves)
+    def of(cls, is_live: bool, in_waves: Mask) -> "_Prior":
+        calm = np.array([*map(calm_weight, USUAL_WEIGHTS)])
+        is_moving = np.where(_PERSONAL | _LASTING, in_waves[1], in_waves[0])
+        centre = np.where(is_moving, [*USUAL_WEIGHTS.values()], calm)
         # The shop's rate and the number of orders move slowly, so the rows hold less evidence
         # about them than their number suggests.
-        spread = np.where(_LOCAL & ~is_idle, 0.3, 0.07)
-        # A calm history must not unlearn waves. These terms seldom rise, so they cost it little.
-        lowest = usual / 2 * (_RISING & is_live)
-        return cls(np.where(is_idle, lowest, usual), spread, lowest)
+        spread = np.where(_LOCAL & (is_moving | _BY_CUSTOMER), 0.3, 0.07)
+        if is_live:
+            return cls(centre, spread, calm * _RISING)
+        return cls(centre * np.where(_PERSONAL, 1, _LEFT_WEEKS_LATER), spread, np.zeros_like(calm))
 
 
 def fit_blends(
@@ -87,7 +91,7 @@ def fit_blends(
     effects = (signals.features * np.array([blend.signal_weights for blend in fitted]).T).sum(
         axis=1
     )
-    added = contributions(fitted, np.array([*rows.parts, effects]))
+    added = contributions(fitted, np.array([*rows.parts, effects]), rows.is_unplaced)
     chance = any_defect(
         rounded(with_runs(fitted, added, signals.runs, signals.is_live).max(axis=1))
     )
@@ -109,17 +113,24 @@ def _fit_blend(rows: Fitted, readings: Readings, label: int) -> Blend:
 
     weights, _, parts = weigh(rows.early_parts, ~later)
     scale, networks = _weigh_networks(weights, parts[later], outcomes[later])
+    unplaced = np.zeros(len(PARTS))
+    if rows.is_unplaced.mean() < 0.5:  # Otherwise the blend is for such addresses already.
+        parts[:, PARTS.index("areas")] = rows.unplaced_areas[:, label]
+        unplaced = _weigh_networks(weights, parts[later], outcomes[later])[1] - networks
     # Where trouble comes and goes, the periods around a row tell of the wave that it is in, which
     # no bundle could have known. Elsewhere they only make its rates steadier.
-    foreseen = np.array([rows.past_areas, *rows.parts[1:]]) if rows.in_waves[label] else rows.parts
+    foreseen, moving = rows.parts.copy(), np.flatnonzero(rows.in_waves[label])
+    foreseen[moving] = rows.past_areas[moving]
     weights, signal_weights, parts = weigh(foreseen, np.ones_like(later))
     # The level comes from rates that rest on nearly as many deliveries as the bundle's do.
     parts[:, :_SIGNALS] = rows.parts[:, :, label].T
     weights[_COUNTED] *= scale
     judged = later if networks.any() else rows.recent
     blend = _calibrate(weights + networks, signal_weights, parts, outcomes, judged)
+    besides = {PARTS[at]: float(unplaced[at]) for at in _NETWORKS if unplaced[at] > 0}
+    blend = replace(blend, unplaced_weights=besides)
     # Weights that were learned from waves know better than the rule for runs how one goes on.
-    return replace(blend, area_runs=0.5) if readings.is_live and rows.in_waves[label] else blend
+    return replace(blend, area_runs=0.5) if readings.is_live and rows.in_waves[label, 0] else blend
 
 
 def is_learnable(outcomes: Floats) -> bool:
@@ -132,17 +143,20 @@ def base_blend(outcomes: Floats) -> Blend:
     return Blend(base_rate(known), base_logit(known), nothing, nothing, (0.0,) * len(USUAL_WEIGHTS))
 
 
-def comes_in_waves(parts: Floats, signals: Floats, outcomes: Floats) -> bool:
-    """Whether the last days' claims say more of an order than the lasting rates do."""
+def comes_in_waves(parts: Floats, signals: Floats, outcomes: Floats) -> list[bool]:
+    """Whether recent claims say more than the lasting rates do: in areas, and then at doors."""
     known = np.isfinite(outcomes)
     if not is_learnable(outcomes):
-        return False
+        return [False, False]
     rates = parts[known][:, _COUNTED].sum(axis=1, keepdims=True)
-    without, beside = (
-        fit_logistic(features, outcomes[known], spread=1, lowest=0).loss
-        for features in (rates, np.hstack([rates, signals[known][:, _LOCAL]]))
+    both, *without = (
+        fit_logistic(
+            np.hstack([rates, signals[known][:, terms]]), outcomes[known], spread=1, lowest=0
+        ).loss
+        for terms in (_LOCAL, _LOCAL & _PERSONAL, _LOCAL & ~_PERSONAL)
     )
-    return without - beside > _WAVE_GAIN
+    in_areas, at_doors = (loss - both > _WAVE_GAIN for loss in without)
+    return [in_areas, in_areas or at_doors]  # A wave in an area reaches its doors too.
 
 
 def _weigh_counts(

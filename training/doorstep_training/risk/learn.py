@@ -265,23 +265,35 @@ def _fit_parts(
     attributes = {name: column[sample] for name, column in data.attributes.items()}
     trait_learner = TraitLearner(data.places.addresses, data.place[sample], attributes)
 
-    def fit(rows: Mask) -> tuple[list[RateTable], Traits, Floats, Floats]:
-        tables, (area_effects, past_effects) = weigh_areas(counted, labels, rows)
-        traits = trait_learner.learn(labels, area_effects, rows)
-        learned = area_effects, traits.sign_effects, traits.attribute_effects
+    def fit(rows: Mask) -> tuple[list[RateTable], Traits, Floats, list[Floats]]:
+        tables, (area_effects, *others) = weigh_areas(counted, labels, rows)
+        traits = trait_learner.learn(labels, area_effects.sum(axis=0), rows)
+        learned = *area_effects, traits.sign_effects, traits.attribute_effects
         parts = np.array([*learned, mtpot_logits, data.defect_logits[sample]])
-        return tables, traits, parts, past_effects
+        return tables, traits, parts, others
 
-    *_, early_parts, _ = fit(~later)
-    tables, traits, parts, past_effects = fit(np.ones_like(later))
+    *_, early_parts, (_, unplaced_effects) = fit(~later)
+    tables, traits, parts, (past_effects, _) = fit(np.ones_like(later))
     countries = np.array([data.places.addresses[at].country for at in data.place[sample]], object)
+    is_unplaced = data.places.is_unplaced[data.place[sample]]
     recent = recent_rows(data.time, data.later)[sample]
     evidence = zip(parts.T, signals.features.transpose(2, 0, 1), labels.T, strict=True)
     in_waves = np.array([comes_in_waves(*each) for each in evidence], bool)
     return (
         tables,
         traits,
-        Fitted(labels, parts, past_effects, early_parts, in_waves, later, recent, countries),
+        Fitted(
+            labels,
+            parts,
+            past_effects,
+            early_parts,
+            unplaced_effects[0],
+            is_unplaced,
+            in_waves,
+            later,
+            recent,
+            countries,
+        ),
     )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.arrays import Floats, Ints
+from doorstep.arrays import Floats, Ints, Mask
 from doorstep.risk.scales import Places
 from doorstep.risk.signals import HORIZON_DAYS, SignalSnapshot, SignalState, Sites, site_at
 from doorstep.risk.signals.features import RUNS, USUAL_WEIGHTS, Features, Runs, usual_reported
@@ -61,7 +61,7 @@ def past_signals(
         times = np.concatenate([placed, np.minimum(placed, trained)])
         known = _events(history, places, delays)
         events = _until(known, since)
-        reported |= _reported_shares(events, since)
+        reported |= _reported_shares(events, np.isfinite(history.claimed_at), since)
         replay = Replay(events, np.nanmin(times, initial=since))
         sites = Sites.of([events.sites[row] for row in rows]).take(np.tile(np.arange(len(rows)), 2))
         reader = Features(TERMS, usual, np.array([reported[label] for label in labels]))
@@ -110,10 +110,10 @@ def _assumed_waits(history: History, events: Events, delays: OutcomeDelays) -> F
     return waits
 
 
-def _reported_shares(events: Events, since: float) -> dict[str, list[float]]:
+def _reported_shares(events: Events, is_stated: Mask, since: float) -> dict[str, list[float]]:
     """Each label's own delays if it has enough claims, or else those of all the labels."""
     wait = np.maximum(events.claimed // DAY - events.delivered // DAY, 0)
-    claimed, settled = np.isfinite(wait), events.delivered < since - _SETTLED_DAYS * DAY
+    claimed, settled = np.isfinite(wait) & is_stated, events.delivered < since - _SETTLED_DAYS * DAY
     shares = {}
     for label, own in zip(events.labels, events.defects.T, strict=True):
         for rows in (claimed & own & settled, claimed & settled, claimed):

@@ -22,7 +22,7 @@ _LIKELY_SHOP_LIFT, _MOST_CLAIMS_IN_WAVES = 5, 300
 # How many standard deviations below its count a run of claims is taken to be.
 _CAUTION = 2.2
 # A wave is seen late and then passes, so an order meets only a part of what was seen.
-_WAVE_LEFT_SOON, _WAVE_LEFT_LATER, _WAVE_LEFT_STORED = 0.7, 0.35, 0.2
+_WAVE_LEFT_SOON, _WAVE_LEFT_LATER = 0.7, 0.35
 
 
 class Term(NamedTuple):
@@ -86,20 +86,24 @@ USUAL_WEIGHTS = {
 
 
 def usual_reported(mean_delay_days: float = 4.0) -> list[float]:
-    """The share of claims that have come by each age, for a history that doesn't show it."""
-    shares: list[float] = (
-        (1 - np.exp(-(_AGES + 0.25) / max(mean_delay_days, 0.01))).round(4).tolist()
-    )
+    """The share of claims that have come by each age, for a history that doesn't show it.
+
+    Half are taken to come with the delivery itself, as all do from some carriers' feeds. Expecting
+    too few would make every ordinary day look like the start of a wave.
+    """
+    awaited = np.exp(-(_AGES + 0.25) / max(mean_delay_days, 0.01)) / 2
+    shares: list[float] = (1 - awaited).round(4).tolist()
     return shares
 
 
-def lasting(term: Term, is_live: bool) -> float:
-    """How much of what a term has seen is left by the time an order is delivered."""
-    if term.scope in ("door", "customer"):
-        return 1.0
-    if not is_live:
-        return _WAVE_LEFT_STORED
-    return _WAVE_LEFT_SOON if term.half_life_days < 10 else _WAVE_LEFT_LATER
+def calm_weight(term: Term) -> float:
+    """A term's weight where no history has shown what a wave is like. `Runs` then answer for it.
+
+    The lasting rates already know a door and its area, and recent counts would say the same again.
+    """
+    if term.scope in ("shop", "customer"):
+        return USUAL_WEIGHTS[term]
+    return USUAL_WEIGHTS[term] * (term.kind == "rise") * (1 if term.scope == "door" else 0.125)
 
 
 class Runs(NamedTuple):
@@ -114,9 +118,9 @@ class Runs(NamedTuple):
 
     def rates(self, normal: Floats, is_live: bool, in_areas: Floats) -> Floats:
         """What each run says to expect. `normal` is each score as it would be with no signals."""
-        shares = [
-            lasting(run, is_live) * np.where(run.scope in CELL_METRES, in_areas, 1) for run in RUNS
-        ]
+        spans = np.array([[run.half_life_days] for run in RUNS])
+        left = np.where(is_live & (spans < 10), _WAVE_LEFT_SOON, _WAVE_LEFT_LATER) * in_areas
+        shares = np.where([[run.scope in CELL_METRES] for run in RUNS], left, 1)
         rates: Floats = np.minimum(self.cautious**2 / normal[:, None], self.observed) * shares
         return rates
 
