@@ -136,3 +136,12 @@ def test_the_radius_holds_nine_times_in_ten_at_each_precision():
     for level in levels.items():
         fresh, misses = sample(*level)
         assert 0.88 < np.mean(misses <= [radii.of(each) for each in fresh]) < 0.93
+
+
+@pytest.mark.parametrize("town", ["Pune, Maharashtra 411028", "Poona", "Pune City, MH"])
+def test_a_town_written_unlike_the_historys_gives_the_same_answer(enricher, town):
+    usual, other = (
+        enricher.enrich(f"Shop 7, Opposite Lotus Hospital, Hadapsar, {each}")
+        for each in ("Pune", town)
+    )
+    assert other["geocode"]["radius_m"] == pytest.approx(usual["geocode"]["radius_m"], rel=0.05)

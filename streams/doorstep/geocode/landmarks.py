@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from doorstep.address import Address
+from doorstep.address.format.layout import printed
+from doorstep.address.text.tokens import Memo
 from doorstep.arrays import Floats
 from doorstep.earth import metres_apart
 from doorstep.gazetteer import CountryGazetteer, Gazetteer, Layer, Match
 from doorstep.gazetteer.rows import Centre
+from doorstep.gazetteer.store import Key
 from doorstep.geocode.estimate import Estimate, Weighed
 from doorstep.geocode.neighbours import as_point
 from doorstep.geocode.search import Found, Search
@@ -15,6 +18,8 @@ from doorstep.geocode.search.words import words_of
 from doorstep.records import Precision
 
 MARGIN_M = 15_000.0
+# A state or postcode that fewer of a city's addresses give would only match those few by chance.
+OFTEN = 0.15
 
 
 def centres_named(address: Address, match: Match, gazetteer: CountryGazetteer) -> list[Centre]:
@@ -42,12 +47,41 @@ def is_within(area: Centre, point: tuple[float, float]) -> bool:
 class Landmarks:
     def __init__(self, search: Search, gazetteer: Gazetteer) -> None:
         self.search, self._gazetteer = search, gazetteer
+        self._habits = Memo(self._habit)
+
+    def _habit(self, city: tuple[str, str]) -> tuple[str, bool, bool] | None:
+        """A city's usual name, and whether its addresses often give a state, and a postcode."""
+        if not (places := self._gazetteer[city[0]].store.places(Key.CITY + city[1])):
+            return None
+        often = OFTEN * sum(place.addresses for place in places)
+        return (
+            max(places, key=lambda place: place.addresses).city,
+            sum(place.addresses for place in places if place.town.state) > often,
+            sum(place.addresses for place in places if place.town.postcode) > often,
+        )
 
     def locate(
         self, addresses: Sequence[Address], matches: Sequence[Match], embeddings: Floats
     ) -> list[Estimate | None]:
-        found = self.search.locate([address.standardized for address in addresses], embeddings)
+        found = self.search.locate([*map(self._search_text, addresses, matches)], embeddings)
         return list(map(self._believed, addresses, matches, found))
+
+    def _search_text(self, address: Address, match: Match) -> str:
+        """With its town as the history writes it: to the ranker, a new word is a new place."""
+        gazetteer = self._gazetteer[address.country]
+        town = {label: address.components.get(label, "") for label in ("city", "state", "postcode")}
+        ending = printed(town, gazetteer.country)
+        if self.search.is_format_1 or not address.standardized.endswith(ending):
+            return address.standardized
+        cities = [gazetteer.store.place[row].town.city for row in sorted(match.area.places)]
+        city = next((each for each in (match.town.city, *cities) if gazetteer.has_city[each]), "")
+        if habit := self._habits[address.country, city]:
+            name, has_states, has_postcodes = habit
+            town["city"] = name if town["city"] or not has_postcodes else ""
+            town["state"] *= has_states
+            town["postcode"] *= has_postcodes
+        phrases = address.standardized.removesuffix(ending).rstrip(", ")
+        return ", ".join(filter(None, (phrases, printed(town, gazetteer.country))))
 
     def _believed(self, address: Address, match: Match, found: Found) -> Estimate | None:
         """It must lie in the named town, and be sharper than the town itself."""

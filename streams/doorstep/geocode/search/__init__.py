@@ -34,6 +34,10 @@ class Search:
 
         return Index.load(self._source) if isinstance(self._source, Path) else self._source
 
+    @property
+    def is_format_1(self) -> bool:
+        return not self.index.entries.lexical.by_line
+
     def save(self, folder: Path) -> None:
         self.index.save(folder)
 
