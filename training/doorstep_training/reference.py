@@ -1,99 +1,186 @@
 """Public address points in their millions, which are cleaned by street and not one by one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise, starmap
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from doorstep.address import Address, country_rules
-from doorstep.address.format.keys import house_number
-from doorstep.arrays import Ints
-from doorstep.gazetteer import Layer
-from doorstep.gazetteer.door_tables import DOORS
-from doorstep_training.geocoder.tables import DOORSTEP_ACCURACY_M, door_columns
+from doorstep.address import Cleaner, country_rules
+from doorstep.address.format.keys import Keys, house_number
+from doorstep.arrays import Ints, Mask
+from doorstep.earth import to_xyz
+from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.door_tables import REFERENCE, STREET, distinct_rows, texts_at
+from doorstep_training.cleaning.sightings import Listed, Sighting, unit_key
+from doorstep_training.geocoder.tables import (
+    DOORSTEP_ACCURACY_M,
+    area_centres,
+    area_names,
+    door_columns,
+)
 from doorstep_training.history import History
 from doorstep_training.reading.references import as_history
 
 # Up to this many points are learned as a history's rows are, which teaches interpolation too.
 LEARNED_IN_FULL = 60_000
-_STREET = ("country", "state", "city", "postcode", "street")
-
-Clean = Callable[[Sequence[str], Sequence[str | None]], list[Address]]
+# Of a larger reference, this share of that many is enough for the networks.
+TAUGHT_SHARE = 1 / 3
+_AS_PUBLISHED = ("street", "country", "city", "state", "postcode")
+_AS_CLEANED = ("street", "country", "city", "state", "postcode", "whole_postcode")
+_DOOR = ("country", *STREET, "house")
 
 
 @dataclass(frozen=True)
 class Reference:
-    """`rows` join the history. Each of the other `points` names the example of its street."""
+    """`rows` join the history. `points` go straight to the gazetteer, if there are too many.
+
+    The first of the `points` are then among the `rows` too, for the networks to learn from.
+    """
 
     rows: History
-    examples: History
-    points: pa.Table  # example, house, lat, lon
+    points: pa.Table
 
     @classmethod
     def of(cls, batches: Iterable[pa.RecordBatch]) -> "Reference":
-        """Holds one text for each street, and a few bytes for each point."""
-        streets: dict[str, int] = {}
-        whole, examples, points = [], [], []
-        room = LEARNED_IN_FULL
+        """Holds some fifty bytes for each point."""
+        batches, first = iter(batches), []
         for batch in batches:
-            has_parts = pc.and_(
-                pc.not_equal(batch["street"], ""), pc.not_equal(batch["number"], "")
-            )
-            is_door = pc.and_(
-                has_parts, pc.invert(pc.greater(batch["accuracy_m"], DOORSTEP_ACCURACY_M))
-            )
-            is_bulk = is_door.fill_null(False).to_numpy(zero_copy_only=False) & (
-                np.arange(len(batch)) >= room
-            )
-            room = max(0, room - len(batch))
-            whole.append(batch.filter(~is_bulk))
-            if not len(bulk := batch.filter(is_bulk)):
-                continue
-            names = pc.binary_join_element_wise(
-                *(bulk[name] for name in _STREET), "|"
-            ).dictionary_encode()
-            known = len(streets)
-            ids = np.array(
-                [streets.setdefault(name, len(streets)) for name in names.dictionary.to_pylist()]
-            )
-            which = names.indices.to_numpy()
-            examples.append(bulk.take(np.unique(which, return_index=True)[1][ids >= known]))
-            columns = {"example": ids[which].astype(np.int32), "house": bulk["number"]}
-            points.append(pa.table(columns | {"lat": bulk["lat"], "lon": bulk["lon"]}))
-        streets_only = as_history(examples)
-        rows = History.concat([as_history(whole), streets_only])
-        return cls(rows, streets_only, pa.concat_tables(points) if points else pa.table({}))
+            first.append(batch)
+            if sum(map(len, first)) > LEARNED_IN_FULL:
+                break
+        else:
+            return cls(as_history(first), REFERENCE.empty_table())
+        streets, rows, points, room = _Streets(), [], [], round(TAUGHT_SHARE * LEARNED_IN_FULL)
+        for batch in chain(first, batches):
+            doors, is_door = streets.doors(batch)
+            points.append(doors)
+            rows.append(batch.filter(~is_door | (np.arange(len(batch)) < room)))
+            room -= len(batch)
+        return cls(as_history(rows), pa.Table.from_batches(points, REFERENCE))
 
-    def doors(self, clean: Clean) -> pa.Table:
-        """The points as a table of doors, with each street as its example is cleaned."""
-        if not len(self.points):
-            return DOORS.empty_table()
-        cleaned = clean(self.examples.address.tolist(), self.examples.country.tolist())
-        names = DOORS.names[-8:-2]
-        streets = dict(zip(names, zip(*map(door_columns, cleaned), strict=False), strict=False))
-        houses = self.points["house"].combine_chunks().dictionary_encode()
-        numbers = pa.array(map(house_number, houses.dictionary.to_pylist()), pa.int32()).take(
-            houses.indices
+    def rows_beyond(self, history: History) -> History:
+        """Those of the `rows` that a history lacks, since an update may name the same file."""
+
+        def identities(rows: History) -> Iterator[tuple[str, float, float]]:
+            return zip(rows.address, rows.lat.tolist(), rows.lon.tolist(), strict=True)
+
+        held = set(identities(history.take(history.is_reference)))
+        return self.rows.take(np.array([each not in held for each in identities(self.rows)], bool))
+
+
+class _Streets:
+    """Cleans names by the rules and the atlas, so that none is respelled into another's.
+
+    Only an address whose street's name or whose town is new is parsed.
+    """
+
+    def __init__(self) -> None:
+        self._cleaner = Cleaner(Gazetteer())
+        self._towns: dict[tuple[str, ...], tuple[Any, ...]] = {}
+        self._names: dict[tuple[str, str], Any] = {}  # by country and published name
+        self._unread: set[tuple[str, ...]] = set()
+
+    def doors(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Mask]:
+        """Those of the points that are numbered doors on streets, and which rows they are."""
+        houses = batch["number"].dictionary_encode()
+        numbers = pa.array(map(house_number, houses.dictionary.to_pylist()), pa.int32())
+        numbers = numbers.take(houses.indices)
+        is_door = pc.and_(numbers.is_valid(), pc.not_equal(batch["street"], "")).to_numpy(False)
+        is_door &= batch["accuracy_m"].to_numpy() <= DOORSTEP_ACCURACY_M
+        batch, numbers = batch.filter(is_door), numbers.filter(is_door)
+
+        firsts, which = distinct_rows(pa.table(batch), _AS_PUBLISHED)
+        examples = batch.take(firsts)
+        columns = (examples[name].to_pylist() for name in ("address", "number", *_AS_PUBLISHED))
+        streets = [*starmap(self._street, zip(*columns, strict=True))]
+        cleaned = {
+            name: pa.array([each and each[at] for each in streets], pa.string())
+            .dictionary_encode()
+            .take(which)
+            for at, name in enumerate(_AS_CLEANED)
+        }
+        cleaned |= {"number": numbers, "lat": batch["lat"], "lon": batch["lon"]}
+        cleaned["house"] = batch["number"].dictionary_encode()
+        cleaned["unit"] = batch["unit"].dictionary_encode()
+        is_understood = np.array([*map(bool, streets)], bool)[which]
+        is_door[is_door] = is_understood
+        return pa.record_batch(cleaned, schema=REFERENCE).filter(is_understood), is_door
+
+    def _street(self, text: str, house: str, name: str, *town: str) -> tuple[Any, ...] | None:
+        """None where the address is not read as that number on a street."""
+        known = self._towns.get(town)
+        if known and (street := self._names.get((known[0], name))):
+            return street, *known
+        if (name, *town) in self._unread:
+            return None
+        [address] = self._cleaner.clean([text], countries=[town[0] or None])
+        country, street, *place, _, number = door_columns(address)
+        if number != house_number(house):
+            self._unread.add((name, *town))
+            return None
+        known = self._towns.setdefault(town, (country, *place))
+        self._names[known[0], name] = street
+        return street, *known
+
+
+def save_points(new: pa.Table, kept: pa.Table | None, path: Path) -> int:
+    """Each door's unit once, where the newest file puts it. Gives how many there are."""
+    table = pa.concat_tables([new, kept]) if kept else new
+    is_first = np.zeros(len(table), bool)
+    is_first[distinct_rows(table, (*_DOOR, "unit"))[0]] = True
+    pq.write_table(table if is_first.all() else table.filter(is_first), path, compression="zstd")
+    return int(is_first.sum())
+
+
+def listed_in(points: pa.Table) -> dict[str, Listed]:
+    """What each country's lexicon learns from them."""
+    listed: dict[str, Listed] = defaultdict(Listed)
+    shared: dict[tuple[str, str], tuple[str, str]] = {}
+    firsts, which = distinct_rows(points, ("country", *STREET))
+    streets = _components(points, firsts, STREET)
+    for (code, parts), doors in zip(streets, np.bincount(which).tolist(), strict=True):
+        lines = tuple(shared.setdefault(line, line) for line in (("number", "1"), *parts.items()))
+        listed[code].streets.append(
+            Sighting(("", code), 1, code, lines, None, "", True, False, doors)
         )
-        example: Ints = self.points["example"].to_numpy()
-        is_street = np.array([name is not None for name in streets["street"]])
-        is_street &= [country_rules(address.country).has_numbered_streets for address in cleaned]
-        count = len(example)
-        columns = {
-            name: pa.array(values, pa.string()).take(example) for name, values in streets.items()
-        }
-        columns |= {name: self.points[name] for name in ("lat", "lon", "house")}
-        columns |= {
-            "key": pa.nulls(count, pa.string()),
-            "number": numbers,
-            "fixes": np.ones(count, np.int32),
-        }
-        columns |= {
-            "spread_m": np.zeros(count, np.float32),
-            "layer": np.full(count, Layer.REFERENCE, np.uint8),
-        }
-        is_usable = is_street[example] & numbers.is_valid().to_numpy(zero_copy_only=False)
-        table = pa.table(columns, schema=DOORS)
-        return table if is_usable.all() else table.filter(is_usable)
+    for code, key, units in _buildings(points):
+        listed[code].units[key] = units
+    return dict(listed)
+
+
+def _buildings(points: pa.Table) -> Iterator[tuple[str, str, list[str]]]:
+    """A door's country, its key and its units."""
+    flats = points.filter(pc.field("unit") != "")
+    firsts, which = distinct_rows(flats, _DOOR)
+    units = texts_at(flats["unit"], np.argsort(which, kind="stable"))
+    bounds = pairwise([0, *np.bincount(which).cumsum().tolist()])
+    keys: dict[str, Keys] = {}
+    doors = _components(flats, firsts, (*STREET, "house"))
+    for (code, parts), (start, end) in zip(doors, bounds, strict=True):
+        if code not in keys:
+            keys[code] = Keys(country_rules(code), list)
+        known = sorted({*map(unit_key, units[start:end])} - {""})
+        yield code, keys[code].door(parts | {"number": parts["house"]}), known
+
+
+def areas_of(points: pa.Table) -> pa.Table:
+    """The centres of their towns and postcodes, by one door of each street."""
+    firsts, _ = distinct_rows(points, ("country", *STREET))
+    names = (area_names(parts, code) for code, parts in _components(points, firsts, STREET))
+    xyz = to_xyz(*(points[name].to_numpy()[firsts] for name in ("lat", "lon")))
+    return area_centres(names, xyz, np.zeros(len(firsts)))
+
+
+def _components(
+    points: pa.Table, rows: Ints, labels: tuple[str, ...]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    columns = (texts_at(points[name], rows) for name in ("country", *labels))
+    for code, *texts in zip(*columns, strict=True):
+        yield code, {label: text for label, text in zip(labels, texts, strict=True) if text}

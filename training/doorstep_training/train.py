@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
@@ -22,6 +23,7 @@ from doorstep.bundle import HISTORY, Bundle, checksum
 from doorstep.enrich import as_columns
 from doorstep.errors import DoorstepError
 from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.door_tables import REFERENCE
 from doorstep.gazetteer.files import (
     drop_cached_index,
     lasting,
@@ -43,7 +45,7 @@ from doorstep_training.geoground.learn import learn_geoground
 from doorstep_training.geoground.model import embed_points
 from doorstep_training.geoground_settings import GeoGroundSettings
 from doorstep_training.history import History
-from doorstep_training.reference import Reference
+from doorstep_training.reference import Reference, areas_of, listed_in, save_points
 from doorstep_training.risk import RiskSettings, later_rows, learn_risk, mature
 from doorstep_training.staging import Staging, staged
 
@@ -80,7 +82,7 @@ def train(
     """Writes the bundle and gives its summary. With `reuse`, that bundle's networks are kept."""
     settings = settings or TrainSettings()
     if reference:
-        history = History.concat([history, reference.rows])
+        history = History.concat([history, reference.rows_beyond(history)])
     if reuse:
         settings = _inherited(settings, reuse)
     with staged(out) as staging:
@@ -123,6 +125,7 @@ class _Run:
         suppression: Suppression,
     ) -> None:
         self._staging, self._out = staging, staging.bundle
+        self._points = staging.root / "reference.parquet"
         self._settings, self._reuse, self._suppression = settings, reuse, suppression
         self._common: dict[str, Any] = {"seed": settings.seed, "effort": settings.effort}
         self._networks: dict[str, Any] = self._common | {"device": settings.device}
@@ -136,7 +139,8 @@ class _Run:
         return described
 
     def learn(self, given: History, reference: Reference | None) -> dict[str, Any]:
-        self._begin(given, len(reference.points) if reference else 0)
+        points_listed = self._save_points(reference)
+        self._begin(given)
         history, distinct, which = self._learn_cleaner(self._usable(given))
         history.save(self._out / HISTORY)
         self._suppression.save(self._out / FILE_NAME)
@@ -154,15 +158,14 @@ class _Run:
             lambda some: encode([address.raw for address in some])[0],
             lambda points: embed_points(model, points),
         )
-        bulk = len(reference.points) - len(reference.examples) if reference else 0
         summary = {
             "deliveries": int((~history.is_reference).sum()),
-            "reference_points": int(history.is_reference.sum()) + bulk,
+            "reference_points": max(int(history.is_reference.sum()), points_listed),
             "distinct_addresses": len({address.key for address in distinct}),
             "left_out": len(given) - len(history),
         }
         geocoding = once("places", lambda: self._learn_places(history, addresses, held_back, tools))
-        self._index(reference)
+        once("the index", self._index)
         gazetteer = Gazetteer.open(self._out)
 
         points, radius_m = self._locate(distinct, gazetteer, tools)
@@ -230,7 +233,15 @@ class _Run:
         # Only a delivery is proof that an address exists.
         counts = Counter(compress(_texts(history), history.is_delivered))
         settings, min_doors = self._settings.cleaning, self._settings.completion.min_doors
-        learn_cleaner(counts, self._out, settings=settings, min_doors=min_doors, **self._reusable)
+        listed = listed_in(pq.read_table(self._points)) if self._points.exists() else None
+        learn_cleaner(
+            counts,
+            self._out,
+            settings=settings,
+            min_doors=min_doors,
+            listed=listed,
+            **self._reusable,
+        )
 
     def _clean_history(self, history: History) -> tuple[list[Address], Ints]:
         self._cleaner = Cleaner(Gazetteer.of_lexicons(load_lexicons(self._out)))
@@ -241,7 +252,14 @@ class _Run:
         distinct = self._clean([text for text, _ in position], [code for _, code in position])
         return distinct, np.array([position[text] for text in texts])
 
-    def _begin(self, history: History, reference_points: int) -> None:
+    def _save_points(self, reference: Reference | None) -> int:
+        """A large reference's, with those that the bundle has already. Gives how many."""
+        new = reference.points if reference else REFERENCE.empty_table()
+        kept = read_table(self._reuse.folder, self._points.name) if self._reuse else None
+        self._points.unlink(missing_ok=True)
+        return save_points(new, kept, self._points) if new or kept else 0
+
+    def _begin(self, history: History) -> None:
         draft = self._staging.root / HISTORY
         history.save(draft)
         suppression = msgspec.json.encode(self._suppression, order="deterministic")
@@ -250,7 +268,7 @@ class _Run:
             self._settings,
             self._reuse and self._reuse.id,
             suppression,
-            reference_points,
+            self._points.exists() and checksum(self._points),
         )
         draft.unlink()
         self._staging.begin(hashlib.sha256(repr(inputs).encode()).hexdigest())
@@ -294,13 +312,15 @@ class _Run:
         )
         return learned.validation
 
-    def _index(self, reference: Reference | None) -> None:
-        kept = read_table(self._reuse.folder, "reference.parquet") if self._reuse else None
-        tables = [each for each in (kept, reference and reference.doors(self._clean)) if each]
-        if tables:
-            path = lasting(self._out, "reference.parquet")
-            pq.write_table(pa.concat_tables(tables), path, compression="zstd")
-        del kept, tables
+    def _index(self) -> None:
+        if self._points.exists():
+            shutil.copyfile(self._points, lasting(self._out, self._points.name))
+            # A reference has all of an area's streets, so it knows the centre better.
+            areas = areas_of(pq.read_table(self._points))
+            if learned := read_table(self._out, "areas.parquet"):
+                others = learned.filter(~pc.field("name").isin(areas["name"].to_pylist()))
+                areas = pa.concat_tables([others, areas])
+            pq.write_table(areas, lasting(self._out, "areas.parquet"), compression="zstd")
         write_index(self._out)
 
     def _locate(

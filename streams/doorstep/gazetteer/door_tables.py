@@ -33,7 +33,15 @@ DOORS = pa.schema(
 AREAS = pa.schema(
     {"name": pa.string(), "lat": pa.float64(), "lon": pa.float64(), "spread_m": pa.float32()}
 )
-_STREET = ("street", "city", "state", "postcode")
+STREET = ("street", "city", "state", "postcode")
+# A row for each door, or each unit of one. Dictionaries keep millions of them small.
+REFERENCE = pa.schema(
+    dict.fromkeys(
+        ("country", *STREET, "whole_postcode", "house", "unit"),
+        pa.dictionary(pa.int32(), pa.string()),
+    )
+    | {"number": pa.int32(), "lat": pa.float64(), "lon": pa.float64()}
+)
 
 
 def doors_by_country(
@@ -41,10 +49,12 @@ def doors_by_country(
 ) -> dict[str, Doors]:
     if history is not None and "country" not in history.column_names:
         history = _from_format_1(history, learned)
-    tables = [table for table in (history, reference) if table is not None and len(table)]
-    if not tables:
+    table = history
+    if reference:
+        table = _as_doors(reference)
+        table = pa.concat_tables([history.cast(table.schema), table]) if history else table
+    if not table:
         return {}
-    table = pa.concat_tables(tables)
     codes = pc.unique(table["country"]).to_pylist()
     return {
         code: _doors(table if len(codes) == 1 else table.filter(pc.field("country") == code))
@@ -65,26 +75,51 @@ def _from_format_1(table: pa.Table, learned: Sequence[str]) -> pa.Table:
     return pa.concat_tables(parts)
 
 
+def _as_doors(reference: pa.Table) -> pa.Table:
+    same = {"key": None, "fixes": 1, "spread_m": 0, "layer": Layer.REFERENCE}
+    for name, value in same.items():
+        column = pa.repeat(pa.scalar(value, DOORS.field(name).type), len(reference))
+        reference = reference.append_column(name, column)
+    return reference.select(DOORS.names)
+
+
 def _encoded(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
     """Each row's place in a list of the column's distinct texts, of which the first is empty."""
-    texts = pa.array(dict.fromkeys(["", *filter(None, pc.unique(column).to_pylist())]).keys())
-    return pc.index_in(column, texts).fill_null(0).to_numpy(), texts.to_pylist()
+    texts, parts = {"": 0}, [np.zeros(0, np.int32)]
+    for chunk in column.dictionary_encode().chunks:
+        ids = [texts.setdefault(text, len(texts)) for text in chunk.dictionary.to_pylist()]
+        parts.append(np.array([*ids, 0], np.int32)[chunk.indices.fill_null(-1).to_numpy()])
+    return np.concatenate(parts), list(texts)
+
+
+def texts_at(column: pa.ChunkedArray, rows: Ints) -> list[str]:
+    """Equal texts are one object, and a missing one is empty."""
+    ids, texts = _encoded(column)
+    return [texts[at] for at in ids[rows].tolist()]
+
+
+def distinct_rows(table: pa.Table, names: Sequence[str]) -> tuple[Ints, Ints]:
+    """The first row with each combination of these columns' texts, and which one each row has."""
+    combined = np.zeros(len(table), np.int64)
+    for name in names:
+        ids, texts = _encoded(table[name])
+        if int(combined.max(initial=0)) * len(texts) >= 1 << 62:
+            combined = np.unique(combined, return_inverse=True)[1]
+        combined = combined * len(texts) + ids
+    _, firsts, which = np.unique(combined, return_index=True, return_inverse=True)
+    return firsts, which
 
 
 def _doors(table: pa.Table) -> Doors:
-    streets = np.zeros(len(table), np.int64)
-    for name in _STREET:
-        ids, texts = _encoded(table[name])
-        streets = np.unique(streets * len(texts) + ids, return_inverse=True)[1]
     is_numbered = table["number"].is_valid().to_numpy()
-    numbered = np.flatnonzero(is_numbered)
-    _, firsts, which = np.unique(streets[numbered], return_index=True, return_inverse=True)
+    numbered = table.select(STREET).filter(is_numbered)
+    firsts, which = distinct_rows(numbered, STREET)
     columns = {"street": np.full(len(table), -1, np.int32)}
-    columns["street"][numbered] = which
+    columns["street"][is_numbered] = which
     columns["house"], houses = _encoded(table["house"])
     columns["postcode"], postcodes = _encoded(table["whole_postcode"])
     for name in DOOR_COLUMNS.keys() - columns.keys():
         columns[name] = table[name].fill_null(0).to_numpy()
-    names = (table[name].take(numbered[firsts]).to_pylist() for name in _STREET)
+    names = (texts_at(numbered[name], firsts) for name in STREET)
     keys = table["key"].filter(~is_numbered).to_pylist()
     return Doors(columns, list(zip(*names, strict=True)), houses, postcodes, keys)

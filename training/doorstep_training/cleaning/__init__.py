@@ -8,7 +8,7 @@ from pathlib import Path
 from doorstep.address import MAX_LENGTH
 from doorstep.gazetteer.files import save_lexicons
 from doorstep_training.cleaning.learn import learn_lexicons
-from doorstep_training.cleaning.sightings import Text, words_in
+from doorstep_training.cleaning.sightings import Listed, Text, words_in
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ def learn_cleaner(
     reuse: Path | None = None,
     settings: CleaningSettings | None = None,
     min_doors: int = 1,
+    listed: Mapping[str, Listed] | None = None,
 ) -> None:
     """Writes the lexicon and `models/order/` in the bundle, from texts and how often each came.
 
@@ -34,7 +35,7 @@ def learn_cleaner(
     usable = {
         text: count for text, count in counts.items() if count > 0 and len(text[0]) <= MAX_LENGTH
     }
-    lexicons, sightings = learn_lexicons(usable, seed)
+    lexicons, sightings = learn_lexicons(usable, seed, listed)
     for lexicon in lexicons.values():
         lexicon.tables.min_doors = min_doors
     save_lexicons(lexicons, out)

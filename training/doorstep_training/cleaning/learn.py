@@ -8,7 +8,7 @@ from doorstep.address import Cleaner, Country, country_rules
 from doorstep.gazetteer import Gazetteer
 from doorstep.gazetteer.lexicon import Lexicon
 from doorstep_training.cleaning.misspelt import hide_misspelt_streets
-from doorstep_training.cleaning.sightings import Sighting, Text, observe, words_in
+from doorstep_training.cleaning.sightings import Listed, Sighting, Text, observe, words_in
 from doorstep_training.cleaning.slips import find_slips
 from doorstep_training.cleaning.tally import known_units, tally
 from doorstep_training.cleaning.threshold import tune_threshold
@@ -49,7 +49,7 @@ def _only_country(found: Mapping[str, list[Sighting]]) -> str | None:
 
 
 def _first_reading(
-    counts: Mapping[Text, int],
+    counts: Mapping[Text, int], listed: Mapping[str, Listed]
 ) -> tuple[dict[str, Lexicon], list[Sighting], list[Sighting]]:
     """With no history: draft lexicons, the sightings that stand, and those to read again."""
     ordered = sorted(counts.items(), key=lambda item: (item[0][0], item[0][1] or ""))
@@ -65,32 +65,37 @@ def _first_reading(
             (tidy if each.is_tidy and (code == usual or _is_placed(each)) else doubtful).append(
                 each
             )
-        scrubbed = list(map(find_slips(tidy, country).removed_from, tidy))
+        near = listed.get(code, Listed()).beside(sightings)
+        scrubbed = list(map(find_slips(tidy, country, near).removed_from, tidy))
         for each, cleared in zip(tidy, scrubbed, strict=True):
             is_sure = cleared is each and (each.get("city") or each.get("postcode"))
             (sure if is_sure and not country.rules.keeps_text else doubtful).append(each)
-        drafts[code] = tally(scrubbed, country)
+        drafts[code] = tally([*scrubbed, *near], country)
     return drafts, sure, doubtful
 
 
 def learn_lexicons(
-    counts: Mapping[Text, int], seed: int = 0
+    counts: Mapping[Text, int], seed: int = 0, listed: Mapping[str, Listed] | None = None
 ) -> tuple[dict[str, Lexicon], list[Sighting]]:
     """The lexicons, and those addresses of the history that hold no typo.
 
     The rules and the atlas parse the history. Its tidy addresses, less their typos, make a draft
     lexicon, and the draft reads the rest again.
     """
-    drafts, sure, doubtful = _first_reading(counts)
+    listed = listed or {}
+    drafts, sure, doubtful = _first_reading(counts, listed)
     again = observe(
         Cleaner(Gazetteer.of_lexicons(drafts)), ((each.text, each.orders) for each in doubtful)
     )
     lexicons, spotless = {}, []
-    for code, sightings in _by_country([*sure, *again]).items():
+    found = _by_country([*sure, *again])
+    for code in sorted({*found, *listed}):
+        sightings, public = found.get(code, []), listed.get(code, Listed())
         country = _rules_for(code, sightings)
-        scrubbed = list(map(find_slips(sightings, country).removed_from, sightings))
-        lexicons[code] = lexicon = tally(scrubbed, country)
-        lexicon.tables.units, lexicon.tables.doors_with_units = known_units(scrubbed)
+        slips = find_slips(sightings, country, public.beside(sightings))
+        scrubbed = list(map(slips.removed_from, sightings))
+        lexicons[code] = lexicon = tally([*scrubbed, *public.streets], country)
+        lexicon.tables.units, lexicon.tables.doors_with_units = known_units(scrubbed, public)
         lexicon.tables.threshold = tune_threshold(scrubbed, country, random.Random(seed))
         hide_misspelt_streets(lexicon.tables, country)
         if not country.has_numbered_streets:

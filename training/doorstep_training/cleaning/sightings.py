@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from doorstep.address.format.keys import house_number
 from doorstep.address.format.standard import put_in_order, written
 from doorstep.address.reading import Part
 from doorstep.address.text.tokens import CACHED_WORDS, Token, is_number, texts, tokenize
+from doorstep.identity import letters
 
 # People's names and stray notes are nothing to learn spelling from.
 PRIVATE = frozenset(("care_of", "other", "country"))
@@ -27,17 +29,46 @@ class Sighting(NamedTuple):
     key: str
     is_tidy: bool  # it parsed with no guess, so it can teach before anything else is known
     is_number_last: bool
+    listed_doors: int = 0  # where it stands for a whole street of a reference
 
     @property
     def weight(self) -> float:
         """A repeat customer repeats their typos too, so repeats count for little."""
-        return 1 + math.log(self.orders)
+        return self.listed_doors or 1 + math.log(self.orders)
 
     def get(self, label: str) -> str:
         for name, text in self.lines:
             if name == label:
                 return text
         return ""
+
+
+@dataclass
+class Listed:
+    """What a large reference says of one country. None of it is ever taken for a typo."""
+
+    streets: list[Sighting] = field(default_factory=list)
+    units: dict[str, list[str]] = field(default_factory=dict)  # by door
+
+    def beside(self, sightings: Iterable[Sighting]) -> list[Sighting]:
+        """The streets in those addresses' postcodes or, where either has none, in their cities."""
+        if not self.streets:
+            return []
+        towns = {(each.get("postcode"), each.get("city")) for each in sightings}
+        postcodes = {postcode for postcode, _ in towns if postcode}
+        cities = {city for _, city in towns}
+        uncoded = {city for postcode, city in towns if not postcode}
+        return [
+            each
+            for each in self.streets
+            if each.get("postcode") in postcodes
+            or each.get("city") in (uncoded if each.get("postcode") else cities)
+        ]
+
+
+def unit_key(unit: str) -> str:
+    """The 4b of Apt 4-B."""
+    return letters(unit.rpartition(" ")[2])
 
 
 @lru_cache(4 * CACHED_WORDS)

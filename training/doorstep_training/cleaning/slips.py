@@ -75,15 +75,28 @@ def _size(places: Iterable[Place]) -> float:
     return sum(place.addresses for place in places)
 
 
-def find_slips(sightings: Sequence[Sighting], country: Country) -> Slips:
-    gazetteer = Gazetteer.of_lexicons({country.code: tally(sightings, country)})[country.code]
+def find_slips(
+    sightings: Sequence[Sighting], country: Country, listed: Sequence[Sighting] = ()
+) -> Slips:
+    """`listed` are a reference's streets, which may be what was meant and are never slips."""
+    lexicon = tally([*sightings, *listed], country)
+    gazetteer = Gazetteer.of_lexicons({country.code: lexicon})[country.code]
+    real = {
+        (
+            country.name_key(words_in(each.get("street"))),
+            country.city_key(words_in(each.get("city"))),
+            each.get("postcode"),
+        )
+        for each in listed
+    }
+    real_words = {word for each in listed for _, text in each.lines for word in words_in(text)}
     reader, places = Reader(gazetteer), _Places(gazetteer)
     return Slips(
         country,
-        set(_cities(gazetteer, places)),
-        set(_postcodes(gazetteer, places)),
-        set(_streets(reader, places) if country.has_numbered_streets else ()),
-        set(_words(reader, places, sightings)),
+        set(_cities(gazetteer, places)) - {city for _, city, _ in real},
+        set(_postcodes(gazetteer, places)) - {street[1:] for street in real},
+        set(_streets(reader, places, real) if country.has_numbered_streets else ()),
+        set(_words(reader, places, sightings)) - real_words,
     )
 
 
@@ -141,7 +154,9 @@ def _postcodes(gazetteer: CountryGazetteer, places: _Places) -> Iterator[tuple[s
             yield city, postcode
 
 
-def _streets(reader: Reader, places: _Places) -> Iterator[tuple[str, str, str]]:
+def _streets(
+    reader: Reader, places: _Places, real: set[tuple[str, str, str]]
+) -> Iterator[tuple[str, str, str]]:
     gazetteer, country = reader.gazetteer, reader.country
     in_place: dict[int, list[Street]] = defaultdict(list)
     for row in range(gazetteer.store.count("streets")):
@@ -159,11 +174,12 @@ def _streets(reader: Reader, places: _Places) -> Iterator[tuple[str, str, str]]:
         largest = max(sizes.values(), default=0)
         for street in (street for row in rows for street in in_place[row]):
             size, words = sizes[street.name], words_in(street.name)
-            if not _could_be_slips(size, largest, SAME_OMISSION):
+            key = country.name_key(words), street.place.town.city, street.place.town.postcode
+            if key in real or not _could_be_slips(size, largest, SAME_OMISSION):
                 continue
             matches = reader.resolver.streets.index[area].matches(words, None)
             if any(_is_slip_for(street, size, match) for match in matches):
-                yield country.name_key(words), street.place.town.city, street.place.town.postcode
+                yield key
 
 
 def _is_slip_for(name: Street, size: float, match: Match) -> bool:

@@ -15,8 +15,14 @@ from doorstep.arrays import Ints
 from doorstep.gazetteer.lexicon import PAIR_SHIFT, Lexicon, NameCount, Tables, TownCount
 from doorstep.gazetteer.privacy import CONTACT
 from doorstep.gazetteer.rows import SHARED
-from doorstep.identity import letters
-from doorstep_training.cleaning.sightings import Line, Sighting, tokens_of, words_in
+from doorstep_training.cleaning.sightings import (
+    Line,
+    Listed,
+    Sighting,
+    tokens_of,
+    unit_key,
+    words_in,
+)
 
 MOST_PAIRS = 4_000_000
 # This many addresses must agree before a street keeps a form that the rules would abbreviate.
@@ -37,7 +43,10 @@ def _names_of(sighting: Sighting, country: Country) -> list[str]:
 
 
 def _name_forms(sightings: Sequence[Sighting], country: Country) -> dict[str, str]:
-    counts = Counter(text for sighting in sightings for text in _names_of(sighting, country))
+    counts: Counter[str] = Counter()
+    for sighting in sightings:
+        for text in _names_of(sighting, country):
+            counts[text] += sighting.listed_doors or 1
     forms = _usual_forms(counts, lambda text: country.name_key(words_in(text)))
     if not country.has_numbered_streets:
         # A spelling that came once is an alias of the name's commonest transliteration.
@@ -142,11 +151,12 @@ def _vocabulary(sightings: Sequence[Sighting]) -> tuple[dict[str, float], Ints, 
     holds = sparse.csr_array(
         (np.ones(len(columns), np.int32), np.asarray(columns), ends), (len(sightings), len(ids))
     )
-    counts = holds.sum(axis=0)
+    doors = np.array([each.listed_doors or 1 for each in sightings], np.int32)
+    counts = doors @ holds
     words = list(ids)
     order = sorted(range(len(words)), key=lambda number: (-counts[number], words[number]))
     holds = holds[:, order]
-    together = sparse.triu(holds.T @ holds, k=1).tocoo()
+    together = sparse.triu(holds.T @ holds.multiply(doors[:, None]).tocsr(), k=1).tocoo()
     pairs = together.row.astype(np.int64) << PAIR_SHIFT | together.col
     kept = np.argsort(-together.data, kind="stable")[:MOST_PAIRS]
     kept = kept[np.argsort(pairs[kept])]
@@ -163,16 +173,18 @@ def _vocabulary(sightings: Sequence[Sighting]) -> tuple[dict[str, float], Ints, 
     return ranked, pairs[kept], together.data[kept].astype(np.int32)
 
 
-def known_units(sightings: Iterable[Sighting]) -> tuple[dict[str, list[str]], list[str]]:
+def known_units(
+    sightings: Iterable[Sighting], listed: Listed
+) -> tuple[dict[str, list[str]], list[str]]:
     """Each door's units, and the doors with several where most orders name one."""
-    units: dict[str, set[str]] = defaultdict(set)
+    units = defaultdict(set, {key: set(known) for key, known in listed.units.items()})
     balance: Counter[str] = Counter()
     for sighting in sightings:
         if sighting.get("number"):
             unit = sighting.get("unit")
             balance[sighting.key] += sighting.orders if unit else -sighting.orders
             if unit:
-                units[sighting.key].add(letters(unit.rpartition(" ")[2]))
+                units[sighting.key].add(unit_key(unit))
     needing = sorted(key for key, found in units.items() if len(found) > 1 and balance[key] >= 0)
     return {key: sorted(units[key]) for key in sorted(units)}, needing
 

@@ -1,7 +1,7 @@
 """Reduces a history's fixes to one robust point for each place, and a centre for each area."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -94,10 +94,9 @@ def _robust_points(groups: Ints, xyz: Floats, accuracy_m: Floats) -> Floats:
     return means
 
 
-def postcode_of(address: Address) -> str:
+def postcode_of(parts: Mapping[str, str], country: str) -> str:
     """The part that names an area."""
-    typed = address.components.get("postcode", "")
-    return (country_rules(address.country).split_postcode(typed) or ("",))[0]
+    return (country_rules(country).split_postcode(parts.get("postcode", "")) or ("",))[0]
 
 
 def door_columns(address: Address) -> tuple[str | int | None, ...]:
@@ -111,7 +110,7 @@ def door_columns(address: Address) -> tuple[str | int | None, ...]:
         if country_rules(address.country).rules.needs_whole_postcode
         else ""
     )
-    town = parts.get("city", ""), parts.get("state", ""), postcode_of(address)
+    town = parts.get("city", ""), parts.get("state", ""), postcode_of(parts, address.country)
     return (
         address.country,
         parts["street"],
@@ -132,12 +131,11 @@ def _names_one_place(address: Address) -> bool:
     return bool(address.key)
 
 
-def area_names(address: Address) -> list[str]:
-    parts, country = address.components, address.country
+def area_names(parts: Mapping[str, str], country: str) -> list[str]:
     city, state = (parts.get(name, "").casefold().replace("/", " ") for name in ("city", "state"))
     localities = filter(None, parts.get("locality", "").casefold().split(", "))
     names = [f"locality/{country}/{city}/{locality}" for locality in localities]
-    if postcode := postcode_of(address):
+    if postcode := postcode_of(parts, country):
         names.append(f"postcode/{country}/{postcode}")
     return [*names, f"city/{country}/{state}/{city}"] if city else names
 
@@ -172,17 +170,28 @@ def door_table(fixes: Fixes) -> pa.Table:
 def area_table(fixes: Fixes) -> pa.Table:
     """Each address counts once, so that one busy customer doesn't pull an area's centre."""
     owners, groups = np.unique(fixes.owner, return_inverse=True)
+    if not len(owners):
+        return AREAS.empty_table()
+    addresses = (fixes.addresses[owner] for owner in owners.tolist())
+    return area_centres(
+        (area_names(address.components, address.country) for address in addresses),
+        _median_point(groups, fixes.xyz),
+        _quantile(groups, np.nan_to_num(fixes.accuracy_m), 0.5),
+    )
+
+
+def area_centres(areas: Iterable[list[str]], xyz: Floats, accuracy_m: Floats) -> pa.Table:
+    """From points, each with the names of the areas that it lies in."""
     numbers: dict[str, int] = {}
     members, names = [], []
-    for member, owner in enumerate(owners.tolist()):
-        for name in area_names(fixes.addresses[owner]):
+    for member, its_areas in enumerate(areas):
+        for name in its_areas:
             members.append(member)
             names.append(numbers.setdefault(name, len(numbers)))
     if not names:
         return AREAS.empty_table()
     in_area = np.array(names)
-    points = _median_point(groups, fixes.xyz)[members]
-    vagueness = _quantile(groups, np.nan_to_num(fixes.accuracy_m), 0.5)[members]
+    points, vagueness = xyz[members], accuracy_m[members]
     centres = _median_point(in_area, points)
     spread = _quantile(in_area, np.hypot(distance(points, centres[in_area]), vagueness), 0.8)
     lat, lon = to_degrees(centres).T
