@@ -3,11 +3,15 @@
 import csv
 import gzip
 import math
+import os
+import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+import psutil
 
 if TYPE_CHECKING:
     from doorstep_training.train import TrainSettings
@@ -57,6 +61,37 @@ def bundle_for(
         paths = [data_file(data, each, "history") for each in names]
         train(read_history(paths, labels=LABELS.get(names[0])), out, settings)
     return out
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+    def __str__(self) -> str:
+        return f"{self.wall_s:,.1f} s, with {self.cpu_s:,.1f} s of CPU and {self.peak_mb:,.0f} MB"
+
+
+def measured(command: Sequence[str | Path]) -> Cost:
+    """Runs it to its end, with its output on stderr. Memory is that of all its processes."""
+    started, before, peak = time.perf_counter(), os.times(), 0
+    with psutil.Popen(command, stdout=2) as process:
+        while not has_ended(process):
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+    if process.returncode:
+        raise click.ClickException(f"this failed: {' '.join(map(str, command))}")
+    cpu_s = sum(os.times()[2:4]) - sum(before[2:4])
+    return Cost(time.perf_counter() - started, cpu_s, peak / 2**20)
+
+
+def has_ended(process: psutil.Popen) -> bool:
+    try:
+        process.wait(0.1)
+    except psutil.TimeoutExpired:
+        return False
+    return True
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
