@@ -124,7 +124,8 @@ def run(town: Town, seed: int, settings: HotspotSettings) -> Tally:
 @click.option("--seeds", default=5, show_default=True, help="Runs of each town.")
 @click.option("--first-seed", default=100, show_default=True)
 @click.option("--false-alerts", default=HotspotSettings.false_alerts, show_default=True)
-def main(seeds: int, first_seed: int, false_alerts: float) -> None:
+@click.option("--towns", default=len(TOWNS), show_default=True, help="Run only the first few.")
+def main(seeds: int, first_seed: int, false_alerts: float, towns: int) -> None:
     settings, some = (
         HotspotSettings(false_alerts=false_alerts),
         range(first_seed, first_seed + seeds),
@@ -133,7 +134,7 @@ def main(seeds: int, first_seed: int, false_alerts: float) -> None:
         "| town | waves of 20 losses or more | caught | median days to the alert | alerts a wave "
         "| false alerts a week | with no waves |\n" + "|---" * 7 + "|"
     )
-    for name, town in TOWNS.items():
+    for name, town in list(TOWNS.items())[:towns]:
         runs = [run(town, seed, settings) for seed in some]
         quiet = [run(replace(town, waves_a_week=0), seed, settings) for seed in some]
         days = np.concatenate([each.days for each in runs])
