@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint wheel install install-demo
+.PHONY: demo test quick lint wheel install install-demo
 
 demo: install-demo
 	$(BIN)/doorstep demo $(ARGS)
@@ -12,6 +12,10 @@ demo: install-demo
 # Three processes, because the stream's tests mostly wait. Spare threads would only spin.
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+# The tests that need no server, browser or training.
+quick: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
 
 lint: install node_modules
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ pytest_plugins = ["tests.servers"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ.setdefault("DOORSTEP_DOCKER", "never")
+NEED_A_SERVER_OR_TRAINING = {"bundle_dir", "doorstep", "kafka", "secure_kafka", "triton"}
 
 
 @pytest.fixture(scope="session")
@@ -49,3 +50,9 @@ def doorstep(tmp_path):
         )
 
     return run
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not NEED_A_SERVER_OR_TRAINING.isdisjoint(item.fixturenames):
+            item.add_marker(pytest.mark.slow)

@@ -61,8 +61,8 @@ def test_an_address_is_read_and_printed_as_its_country_does(clean, case):
 
 @pytest.mark.parametrize(
     ("field", "code"),
-    [("de", "DE"), ("DEU", "DE"), (" The Netherlands", "NL"), ("U.S.A.", "US"), ("UK", "GB"), ("PR", "US"),
-     ("Österreich", "AT"), ("Atlantis", None), ("", None)],
+    [("de", "DE"), ("DEU", "DE"), (" The Netherlands", "NL"), ("U.S.A.", "US"), ("UK", "GB"),
+     ("PR", "US"), ("Österreich", "AT"), ("Atlantis", None), ("", None)],
 )  # fmt: skip
 def test_a_country_field_is_a_code_or_a_name(field, code):
     assert country_code(field) == code

@@ -111,7 +111,10 @@ def test_the_atlas_is_small_credited_and_keyed_by_todays_rules():
 
 @pytest.mark.slow
 def test_it_needs_no_torch():
-    program = "import sys, doorstep; doorstep.Enricher().enrich('1 A St, 21204'); sys.exit('torch' in sys.modules)"
+    program = (
+        "import sys, doorstep; doorstep.Enricher().enrich('1 A St, 21204');"
+        "sys.exit('torch' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 

@@ -12,7 +12,7 @@ _AFTER_A_PREFIX = re.compile(r"(?<=^Mc)[a-z](?=[a-z]{2})|(?<=^[OD]['’])[a-z]")
 _ELIDED = re.compile(r"(\w)(['’])(\w+)")  # l'Assise
 _INITIALS = re.compile(r"[b-df-hj-np-tv-xz]{2,3}")
 _MEASURE = re.compile(r"\d+[A-Za-z][a-z]+")  # 80ft
-_TWO_CAPITALS = re.compile(r"[A-Z][a-z']+[A-Z][a-z]+")  # DeKalb
+_TWO_CAPITALS = re.compile(r"[A-Z][a-z']+[A-Z][a-z]*")  # DeKalb, GmbH
 _LETTER_IN_A_NUMBER = re.compile(r"(?<![A-Z])[A-HJ-Z](?![A-Z\d])")
 
 
