@@ -8,7 +8,7 @@ import pytest
 
 from doorstep import DoorstepError, Enricher
 from doorstep.agents import metrics
-from doorstep.cli import main
+from doorstep.cli import doorstep as commands
 from doorstep.enrich import Pipeline
 from doorstep.web import WebSettings, running
 
@@ -20,7 +20,7 @@ TYPED = "110 Aldr St, Springfield, IL 62704"
 
 @pytest.mark.parametrize(("name", "flags"), SURFACE["commands"].items())
 def test_every_command_keeps_its_flags(name, flags):
-    command = main.get_command(None, name)
+    command = commands.get_command(None, name)
     assert set(flags) <= {
         flag for each in command.params for flag in each.opts + each.secondary_opts
     }
