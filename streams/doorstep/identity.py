@@ -31,7 +31,14 @@ def as_typed(address: Address) -> Address:
 def readings(address: Address) -> list[Address]:
     """As typed, then as corrected if that differs."""
     typed = as_typed(address)
+    if typed is address and not address.known and _is_filled_in(address):
+        # As it was listed or pinned before there was an atlas to fill it in.
+        return [address, by_rules_alone(address.raw, address.country)]
     return [address] if typed is address else [typed, address]
+
+
+def _is_filled_in(address: Address) -> bool:
+    return any(change["kind"] == "inferred" for change in address.corrections)
 
 
 def letters(text: str) -> str:

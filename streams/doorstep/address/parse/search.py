@@ -71,7 +71,8 @@ def _all_known(gazetteer: "CountryGazetteer", tokens: list[Token]) -> list[Part]
         elif state := country.states.at(tokens, at):
             found.append((state[0], "state"))
         street = city = ""
-        for end in range(at + 1, size + 1):
+        is_the_number = found[-1][1] == "postcode" or (word.isdigit() and "number" not in parts)
+        for end in range(at + 1, size + 1) if not is_the_number else ():
             street, city = (
                 street + country.canonical[words[end - 1]],
                 city + country.in_full[words[end - 1]],

@@ -144,6 +144,8 @@ def texts(tokens: Iterable[Token]) -> list[str]:
 
 
 def folded_words(text: str) -> list[str]:
+    if text.isascii() and text.replace(" ", "").isalnum():
+        return text.lower().split()
     return texts(tokenize(text))
 
 
