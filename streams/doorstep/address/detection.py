@@ -188,7 +188,8 @@ class Detector:
         postcodes = {}
         for code, country in self._rules.items():
             signs[code]["history"] = USUAL_COUNTRY * self._shares.get(code, 0)
-            signs[code]["history"] += DEFAULT_COUNTRY * country.rules.is_default
+            is_default = country.rules.is_default and code not in self._learned
+            signs[code]["history"] += DEFAULT_COUNTRY * is_default
             signs[code]["postcode"], postcodes[code] = self._postcode(tokens, numbers, country)
             if numbers and size > 1:
                 signs[code]["layout"] = self._layout(tokens, numbers[0], country)
