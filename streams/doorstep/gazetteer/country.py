@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from doorstep.address.format.keys import Keys, house_key, house_number, loosely
-from doorstep.address.text.tokens import Memo, folded_words
+from doorstep.address.text.tokens import Memo, fold, folded_words
 from doorstep.earth import metres_apart
 from doorstep.gazetteer.rows import WELL_KNOWN, Centre, Door, Layer, Street, Town
 from doorstep.gazetteer.store import Key, Store
@@ -121,7 +121,10 @@ class CountryGazetteer:
 
     def _town(self, written: tuple[str, str, str]) -> Town:
         city, state, postcode = written
-        area = self.country.split_postcode(postcode)
+        area, state = (
+            self.country.split_postcode(postcode),
+            self.country.state_forms.get(fold(state), state),
+        )
         return Town(self.country.city_key(self.words[city]), state, area[0] if area else "")
 
     def town_of(self, components: Mapping[str, str]) -> Town:

@@ -49,7 +49,10 @@ class TownReader:
     def _read_parts(self, written: tuple[tuple[Token, ...], ...]) -> tuple["Town", list[Part]]:
         city, state, postcode = parts = [Part("", list(tokens)) for tokens in written]
         if found := self._country.states.at(state.tokens, 0):
-            state.tokens, state.name = _formatted(state, found[1]), found[1]
+            state.name = str(state) if self._country.rules.keeps_text else found[1]
+            state.tokens = (
+                state.tokens if self._country.rules.keeps_text else _formatted(state, found[1])
+            )
         if postcode.tokens:
             self._read_postcode(postcode, state.name)
         town = self._gazetteer.town["", state.name, str(postcode) if postcode.tokens else ""]

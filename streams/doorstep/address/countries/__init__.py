@@ -2,6 +2,7 @@
 
 import tomllib
 from functools import cache, lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ def country_rules(code: str, is_number_first: bool | None = None) -> Country:
     if code in files() and code != UNKNOWN:
         return Country(files()[code]) if is_number_first is None else country_rules(code)
     general = files()[UNKNOWN]
-    postcode, form = general.postcode, general.format
+    postcode, form, states = general.postcode, general.format, ""
     if code != UNKNOWN:
         from i18naddress import load_validation_data  # Most addresses never need it.
 
@@ -70,13 +71,18 @@ def country_rules(code: str, is_number_first: bool | None = None) -> Country:
             postal = {}
         shape = postal.get("zip")
         postcode = rf"(?:[A-Z]{{1,2}}-)?({shape})" if shape else "(?!)()"
+        if "%S" in postal.get("fmt", ""):
+            listed = (postal.get(key, "").split("~") for key in ("sub_keys", "sub_names"))
+            states = "\n".join(", ".join(names) for names in zip_longest(*listed, fillvalue=""))
         if 0 <= postal.get("fmt", "").find("%C") < postal.get("fmt", "").find("%Z"):
             form = form.replace("postcode city state", "city state postcode")
     if is_number_first is None:
         is_number_first = code.lower() not in folded(world()["number_last"])
     if not is_number_first:
         form = form.replace("number street", "street number")
-    return Country(msgspec.structs.replace(general, code=code, postcode=postcode, format=form))
+    return Country(
+        msgspec.structs.replace(general, code=code, postcode=postcode, format=form, states=states)
+    )
 
 
 @cache
