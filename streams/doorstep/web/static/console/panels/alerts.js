@@ -111,8 +111,8 @@ function claims(context) {
   if (!found) return missing(context, "claims");
   if (!found.length) return html`<p class="empty">The worker lists no claims for this alert.</p>`;
   return html`
-    <p class="quiet">The newest is first. A household counts once in the figures above, however
-      many claims it made.</p>
+    <p class="quiet">The newest is first. A household’s repeated claims may count as one in the
+      figures above.</p>
     <ul class="rows">
       ${found.map(({ order_id, time, address, place }) => {
         const lines = html`<span>${address ?? place}</span><span></span>
