@@ -125,6 +125,7 @@ def browse(url: str) -> list[tuple[str, str]]:
             rows.append((f"load {name}, with an empty cache", f"{statistics.median(times):.2f} s"))
 
         page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.set_default_timeout(120_000)
         page.goto(f"{url}/#token={STAFF_TOKEN}&at=41.78,-72.52,11.5")
         page.wait_for_timeout(4000)
         page.evaluate(WATCH_TASKS)
