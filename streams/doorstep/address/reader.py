@@ -119,7 +119,10 @@ class Reader:
         if not self.country.has_numbered_streets:
             return not reading.in_order and sum(p.label not in TOWN for p in reading.parts) > 2
         street, other = reading.part("street"), reading.part("other")
-        if street and self.gazetteer.is_named(texts(street.tokens)):
+        key = self.country.name_key(texts(street.tokens)) if street else ""
+        if street and (
+            self.gazetteer.street_rows[key] or (self.gazetteer.is_stem[key] and reading.in_order)
+        ):
             return not reading.in_order and other is not None
         is_scrambled = street is not None and street.tokens[0].text in self.country.suffixes
         return (

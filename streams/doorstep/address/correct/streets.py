@@ -76,13 +76,6 @@ def _short_forms(stem: Sequence[str]) -> Iterator[str]:
         yield "".join(word[0] for word in stem)
 
 
-def _shares_words(words: Sequence[str], stem: str, other: str, country: Country) -> bool:
-    if len(other) > len(stem):
-        return other.startswith(stem) or other.endswith(stem)
-    cuts = range(1, len(words))
-    return any(other in (country.name_key(words[:at]), country.name_key(words[at:])) for at in cuts)
-
-
 class StreetIndex:
     """The streets of one area, by each way to write their stems."""
 
@@ -146,13 +139,11 @@ class StreetIndex:
             near = process.extract(stem, self._stems, scorer=fuzz.ratio, score_cutoff=SIMILAR)
             found += [(score, other) for other, score, _ in near]
             if len(stem) >= SHORTEST_PART:  # a word too few, or a word too many
-                found += [
-                    (SIMILAR, other)
-                    for other in self._stems
-                    if other[0] == stem[0] or other[-1] == stem[-1]
-                    if len(other) >= SHORTEST_PART
-                    and _shares_words(shape.stem, stem, other, country)
-                ]
+                longer = [s for s in self._stems if s.startswith(stem) or s.endswith(stem)]
+                cuts = range(1, len(shape.stem))
+                runs = (run for at in cuts for run in (shape.stem[:at], shape.stem[at:]))
+                shorter = [s for s in map(country.name_key, runs) if len(s) >= SHORTEST_PART]
+                found += [(SIMILAR, other) for other in (*longer, *shorter)]
         digits, kind = _DIGITS.findall(country.name_key(words)), next(shapes(words, country)).suffix
         ranked = [
             (
