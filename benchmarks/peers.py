@@ -60,7 +60,7 @@ def write_rows(path: Path, rows: Rows, *columns: str) -> Path:
 
 
 def peer_records(answers: Path, history: Rows, count: int) -> list[dict]:
-    """A peer names a door of the history. Its best match counts, however weak it finds it."""
+    """A peer names a door of the history, or none. A match counts however weak its score."""
     records = [{} for _ in range(count)]
     for answer in read_rows(answers):
         if answer["door"]:

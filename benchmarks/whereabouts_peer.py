@@ -10,6 +10,7 @@ import sys
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
+from pandas import isna
 from whereabouts.Matcher import Matcher
 from whereabouts.utils import remove_database, setup_geocoder
 
@@ -42,4 +43,4 @@ else:
         for start in range(0, len(queries), BATCH):
             for found in matcher.geocode(queries[start : start + BATCH]):
                 door = found["address_id2"]
-                writer.writerow((start + found["address_id"] - 1, int(door) if door >= 0 else ""))
+                writer.writerow((start + found["address_id"] - 1, "" if isna(door) else int(door)))
