@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Replay:
             elif kind == _DELIVERY:
                 counter.count_delivery(events.sites[row], at, {})
             else:
-                claims = {events.labels[label]: at for label in np.flatnonzero(events.defects[row])}
+                claims = dict.fromkeys(compress(events.labels, events.defects[row]), at)
                 counter.count_claims(events.sites[row], self._delivered[row], claims)
 
     def read(self, sites: Sites, times: Floats) -> Iterator[tuple[Ints, Recent]]:

@@ -89,10 +89,9 @@ def _events(history: History, places: Places, delays: OutcomeDelays) -> Events:
 
 
 def _until(events: Events, since: float) -> Events:
-    times = {name: getattr(events, name) for name in ("ordered", "delivered", "claimed")}
-    return events._replace(
-        **{name: np.where(at <= since, at, np.nan) for name, at in times.items()}
-    )
+    times = events.ordered, events.delivered, events.claimed
+    ordered, delivered, claimed = (np.where(at <= since, at, np.nan) for at in times)
+    return events._replace(ordered=ordered, delivered=delivered, claimed=claimed)
 
 
 def _assumed_waits(history: History, events: Events, delays: OutcomeDelays) -> Floats:
