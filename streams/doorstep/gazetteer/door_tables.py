@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from doorstep.address.countries import country_rules
-from doorstep.arrays import Ints
+from doorstep.arrays import Array, Ints
 from doorstep.gazetteer.building import DOOR_COLUMNS, Doors
 from doorstep.gazetteer.rows import Layer
 
@@ -114,7 +114,7 @@ def _doors(table: pa.Table) -> Doors:
     is_numbered = table["number"].is_valid().to_numpy()
     numbered = table.select(STREET).filter(is_numbered)
     firsts, which = distinct_rows(numbered, STREET)
-    columns = {"street": np.full(len(table), -1, np.int32)}
+    columns: dict[str, Array] = {"street": np.full(len(table), -1, np.int32)}
     columns["street"][is_numbered] = which
     columns["house"], houses = _encoded(table["house"])
     columns["postcode"], postcodes = _encoded(table["whole_postcode"])
