@@ -21,6 +21,8 @@ LABELS = ("city", "state", "postcode")
 UNAMBIGUOUS = 0.9
 # A shorter name that is one letter from a town is as likely another place as a typo.
 SHORTEST_CLEAR_TYPO = 6
+# One or two orders in a postcode name its town no better than the atlas does.
+FEWEST_TO_OVERRULE = 3
 _AGREES = ("confirmed", "plausible")
 
 
@@ -206,9 +208,10 @@ class TownReader:
                 if given and (is_usual or country.has_numbered_streets):
                     filled[label] = unambiguous(given)
                     break
+        coded = self._towns.coded[town.postcode]
+        if not streets and sum(weight for _, weight in in_area) < FEWEST_TO_OVERRULE:
+            filled["city"] = self._towns.town_of(coded) or filled.get("city")
         if not area:
-            coded = self._towns.coded[town.postcode]
-            filled["city"] = self._towns.town_of(coded)
             named = coded or [each for each in self._towns.named[town.city] if each.is_town]
             # Phrases end as the customer ended them, so a state is added only in a town's place.
             if country.has_numbered_streets or not town.city:
