@@ -107,5 +107,6 @@ def _request(
             f"an address must be a string or a mapping of its parts: {error}"
         ) from error
     if isinstance(parsed, AddressParts):
-        parsed, country = parsed.text(), str(parsed.country or "") or country
+        country = str(parsed.country or "") or country
+        parsed = parsed.text()
     return Request(parsed or "", str(id), None, attributes, None, country, customer, worth)

@@ -119,8 +119,11 @@ def test_labels_with_separate_causes_keep_separate_maps(tmp_path):
     made = orders(8000)
     lost, damaged = (np.where(made.on(street), 0.2, 0.03) for street in (ROUGH_STREET, "Hazel"))
     shop = train(made.labelled(lost=lost, damaged=damaged), tmp_path)
-    assert shop.scores([ROUGH, CALM], "lost") == pytest.approx([0.2, 0.03], rel=0.4)
-    assert shop.scores([ROUGH, CALM], "damaged") == pytest.approx([0.03, 0.2], rel=0.4)
+    # Over whole streets, since one door's own claims rightly move its score.
+    streets = [[address(n, street) for n in range(1, 41)] for street in (ROUGH_STREET, "Hazel")]
+    for label, rates in (("lost", [0.2, 0.03]), ("damaged", [0.03, 0.2])):
+        means = [shop.scores(doors, label).mean() for doors in streets]
+        assert means == pytest.approx(rates, rel=0.4)
 
 
 def test_disguised_writing_raises_the_score_where_the_history_says_so(shop, tmp_path):

@@ -67,7 +67,7 @@ def _opened(path: Path) -> IO[str]:
         name = next(name for name in archive.namelist() if name != "readme.txt")
         return io.TextIOWrapper(archive.open(name), "utf-8-sig", newline="")
     opener = gzip.open if path.suffix == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig", newline="")  # type: ignore[return-value]
+    return opener(path, "rt", encoding="utf-8-sig", newline="")
 
 
 def read_records(path: Path) -> Iterator[dict[str, str]]:
@@ -172,7 +172,7 @@ def radii(rows: Sequence[Row]) -> dict[str, float]:
             SMALLEST_RADIUS_M,
             spacing,
             min(10_000, 1500 * sharing[spot] ** 0.5) if sharing[spot] > 2 else 0,
-            1.2 * np.quantile(distance(points, centre), 0.9) + SMALLEST_RADIUS_M,
+            1.2 * float(np.quantile(distance(points, centre), 0.9)) + SMALLEST_RADIUS_M,
         )
         for (postcode, points), centre, spacing, spot in zip(
             members.items(), centres, by_spacing, spot_of, strict=True

@@ -11,7 +11,7 @@ from doorstep_training.history import History
 
 def updated_history(bundle: Bundle, new: History) -> History:
     """Exports overlap, so a row that comes again adds its point and its claims to its old self."""
-    old = History.load(bundle.path / HISTORY)
+    old = History.load(bundle.folder / HISTORY)
     position = {identity: row for row, identity in enumerate(_identities(old))}
     position.pop(None, None)
     # Format 1 bundles have a file's country column at the end of the text.

@@ -1,6 +1,6 @@
 """Finds an address's country in its text: by a name, by signs, and by what the gazetteer holds."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -148,10 +148,11 @@ class Detector:
         return self._learned[0] if is_familiar and not is_foreign else None
 
     def _signs_in_word(self, word: str) -> dict[str, float]:
-        signs = Counter(_typical_words().get(word, {}))
+        signs = defaultdict(float, _typical_words().get(word, {}))
         glued = [c.code for c in self._rules.values() if c.unglued(word)[1] and len(word) > 6]
         glued = [code for code in glued if code != UNKNOWN] or glued
-        signs.update(dict.fromkeys(glued, 1.0))
+        for code in glued:
+            signs[code] += 1.0
         if _LETTER.search(word):
             scripts = {c.code: items(c.rules.scripts) for c in countries()}
             own = [
@@ -166,11 +167,11 @@ class Detector:
             )
         return signs
 
-    def _weigh(self, tokens: Sequence[Token], named: str | None) -> dict[str, Counter[str]]:
-        signs: dict[str, Counter[str]] = {code: Counter() for code in self._rules}
+    def _weigh(self, tokens: Sequence[Token], named: str | None) -> dict[str, dict[str, float]]:
+        signs: dict[str, dict[str, float]] = {code: defaultdict(float) for code in self._rules}
         words, size = texts(tokens), len(tokens)
         if named:
-            signs.setdefault(named, Counter())["name"] = 4.5
+            signs.setdefault(named, {})["name"] = 4.5
         for at, word in enumerate(words):
             for code, weight in self._words[word].items():
                 signs[code]["words"] = min(4.5, signs[code]["words"] + weight)

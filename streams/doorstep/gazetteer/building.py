@@ -84,7 +84,9 @@ class Builder:
         for at, name in enumerate(("city", "state", "postcode")):
             self.add_texts(f"places.{name}", [town[at] for town in towns])
         self.add("places", np.float32, **columns)
-        keys = Memo(lambda city: self.country.city_key(folded_words(city)), len(towns) + 1)
+        keys: Memo[str, str] = Memo(
+            lambda city: self.country.city_key(folded_words(city)), len(towns) + 1
+        )
         for row, (city, _, postcode) in enumerate(towns):
             for kind, key in ((Key.CITY, keys[city]), (Key.POSTCODE, postcode)):
                 if key:
@@ -209,7 +211,12 @@ class _HistoryBuilder(Builder):
         new = np.setdiff1d(listed, placed) if len(listed) else listed  # It imports numpy.ma.
         numbers = new & 0xFFFFFFFF
         ids = [houses.setdefault(str(number), len(houses)) for number in numbers.tolist()]
-        added = {"street": new >> 32, "number": numbers, "house": ids, "layer": Layer.HISTORY}
+        added: dict[str, Any] = {
+            "street": new >> 32,
+            "number": numbers,
+            "house": ids,
+            "layer": Layer.HISTORY,
+        }
         added |= {"lat": np.nan, "lon": np.nan}
         return {
             name: np.concatenate(
@@ -225,7 +232,9 @@ class _HistoryBuilder(Builder):
             np.append(0, self.columns["doors.is_reference"].cumsum())[starts]
         ).tolist()
         stems: list[tuple[int, str, int]] = []
-        spellings = Memo(lambda name: stem_spellings(self._words[name], country), 1 << 20)
+        spellings: Memo[str, set[str]] = Memo(
+            lambda name: stem_spellings(self._words[name], country), 1 << 20
+        )
         public_words: set[str] = set()
         is_public, shown_towns = [], self._shown_towns()
         households: Counter[str] = Counter()

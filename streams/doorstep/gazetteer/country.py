@@ -44,18 +44,24 @@ class CountryGazetteer:
             self.townless if len(self.townless) == learned.count("places") else frozenset()
         )
         weights = learned.values["streets.addresses"]
-        self.street_rows = Memo(
+        self.street_rows: Memo[str, list[int]] = Memo(
             lambda key: [r for r in learned.rows[Key.STREET + key] if weights[r]]
         )
-        self.has_city = Memo(lambda key: bool(self.city_size(key)))
-        self.starts_a_street = Memo(lambda key: learned.has_prefix(Key.STREET + key))
+        self.has_city: Memo[str, bool] = Memo(lambda key: bool(self.city_size(key)))
+        self.starts_a_street: Memo[str, bool] = Memo(
+            lambda key: learned.has_prefix(Key.STREET + key)
+        )
         stores = [learned, atlas] if atlas else [learned]
-        self.starts_a_town = Memo(lambda key: any(s.has_prefix(Key.CITY + key) for s in stores))
-        self.starts_a_name = Memo(
+        self.starts_a_town: Memo[str, bool] = Memo(
+            lambda key: any(s.has_prefix(Key.CITY + key) for s in stores)
+        )
+        self.starts_a_name: Memo[tuple[str, str], bool] = Memo(
             lambda keys: self.starts_a_street[keys[0]] or learned.has_prefix(Key.CITY + keys[1])
         )
-        self.is_listed_town = Memo(lambda key: bool(atlas and atlas.rows[Key.CITY + key]))
-        self.is_stem = Memo(lambda key: bool(learned.rows[Key.STEM + key]))
+        self.is_listed_town: Memo[str, bool] = Memo(
+            lambda key: bool(atlas and atlas.rows[Key.CITY + key])
+        )
+        self.is_stem: Memo[str, bool] = Memo(lambda key: bool(learned.rows[Key.STEM + key]))
         self.norms = Memo(self._usual_components)
         self.words = Memo(folded_words)
         self.town = Memo(self._town)

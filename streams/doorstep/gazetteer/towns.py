@@ -37,8 +37,10 @@ class Towns:
         self._learned, self._atlas, self._country = learned, atlas, learned.country
         self._stores = [learned, atlas] if atlas else [learned]
         self._near_m = 1000 * self._country.rules.near_town_km
-        self.named = Memo(lambda city: self._places(Key.CITY + city))
-        self.coded = Memo(lambda postcode: self._places(Key.POSTCODE + postcode))
+        self.named: Memo[str, list[Place]] = Memo(lambda city: self._places(Key.CITY + city))
+        self.coded: Memo[str, list[Place]] = Memo(
+            lambda postcode: self._places(Key.POSTCODE + postcode)
+        )
         self.area = Memo(self._area)
         self.postcode_centre = Memo(self._postcode_centre)
         self._names_in = Memo(self._town_names)

@@ -52,7 +52,9 @@ class Vocabulary:
         self._total, self._commonest = store.facts["words"], store.facts["commonest_word"]
         # Good and Turing: words seen once tell how often the next word will be a new one.
         self.log_novelty = math.log((store.facts["words_seen_once"] + 10) / self._total)
-        self._bucket = Memo(lambda key: [words[row] for row in store.rows[Key.NEAR_WORD + key]])
+        self._bucket: Memo[str, list[str]] = Memo(
+            lambda key: [words[row] for row in store.rows[Key.NEAR_WORD + key]]
+        )
         self._of_triple = Memo(self._log_chance)
         self.log_letters = Memo(self._log_letters)
 

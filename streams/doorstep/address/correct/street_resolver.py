@@ -27,7 +27,9 @@ _GLUED_NUMBER = re.compile(r"(\d+)(?:[nsew]|[a-z]{2})")
 class StreetResolver:
     def __init__(self, gazetteer: "CountryGazetteer") -> None:
         self._gazetteer, self._country = gazetteer, gazetteer.country
-        self.index = Memo(lambda places: StreetIndex(gazetteer, places), CACHED_AREAS)
+        self.index: Memo[frozenset[int], StreetIndex] = Memo(
+            lambda places: StreetIndex(gazetteer, places), CACHED_AREAS
+        )
 
     def resolve(
         self, reading: Reading, street: Part, town: "Town", area: "Area", threshold: float

@@ -153,7 +153,7 @@ class TownReader:
         country, typed = self._country, self._country.plain("".join(words))
         # Where addresses are phrases, villages with similar names share a postcode.
         allowed = 1 if one else (len(typed) + 2) // (4 if country.has_numbered_streets else 8)
-        found = {}
+        found: dict[str, tuple[int, str]] = {}
         for place in self._towns.coded[town.postcode]:
             own = self._gazetteer.words[place.city]
             name = country.plain("".join(own))

@@ -39,6 +39,8 @@ def form_fields(components: Mapping[str, str], country: str) -> dict[str, str]:
     town = {name: components.get(name, "") for name in ("city", "state", "postcode")}
     lines = {name: text for name, text in components.items() if name not in TOWN}
     is_door = rules.has_numbered_streets and "street" in lines
-    first = {name: lines.pop(name) for name in ("number", "street") if name in lines and is_door}
+    first: dict[str, str] = {
+        name: lines.pop(name) for name in ("number", "street") if name in lines and is_door
+    }
     both = [*filter(None, (printed(first, rules), printed(lines, rules))), "", ""]
     return {"line1": both[0], "line2": both[1], **town}

@@ -19,7 +19,9 @@ _LETTER_IN_A_NUMBER = re.compile(r"(?<![A-Z])[A-HJ-Z](?![A-Z\d])")
 class Standardizer:
     def __init__(self, country: Country, usual_forms: Mapping[str, str]) -> None:
         self._country, self._usual_forms = country, usual_forms
-        self._cased = Memo(lambda key: recased(key[0], self._usual_case(*key)))
+        self._cased: Memo[tuple[Token, bool, bool], Token] = Memo(
+            lambda key: recased(key[0], self._usual_case(*key))
+        )
 
     def standardize(self, reading: Reading) -> None:
         """Everything but what the gazetteer has already written in its own form."""

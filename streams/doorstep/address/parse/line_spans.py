@@ -321,8 +321,8 @@ class LineSpans(StreetSpans):
             at = found[0] + self.is_number[found[0]]
         if at and (longer := country.po_boxes.at(tokens, at - 1)) and longer[0] > at:
             return  # the Box of PO Box
-        if (found := country.po_boxes.at(tokens, at)) and (end := self._identifier_end(found[0])):
-            yield "po_box", end, 0.0
+        if (found := country.po_boxes.at(tokens, at)) and (last := self._identifier_end(found[0])):
+            yield "po_box", (end := last), 0.0
             while end < stop and len(self.words[end]) <= 3 and self.words[end].isdigit():
                 end += 1  # Postfach 10 20 30
                 yield "po_box", end, 0.5 if end == stop or self.postcode_ends(end) else 3.0

@@ -60,7 +60,8 @@ class PhraseSpans(Spans):
     @cached_property
     def _city_ends(self) -> dict[int, list[int]]:
         """For each token, where the listed or learned cities that start there end."""
-        country, found = self.country, {}
+        country = self.country
+        found: dict[int, list[int]] = {}
         for at in range(self.size):
             for end in range(at + 1, min(self.stops[at], at + LONGEST_NAME) + 1):
                 words = self.words[at:end]

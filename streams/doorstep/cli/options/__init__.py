@@ -109,7 +109,8 @@ class PipelineOpener:
 
 
 def pipeline_options(
-    command: Callable[..., Any], bundles: Callable[[Any], Any] | None = None
+    command: Callable[..., Any],
+    bundles: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None,
 ) -> Callable[..., Any]:
     """Adds the flags of `PipelineOpener`, and passes it to the command as `open_pipeline`.
 
@@ -133,7 +134,8 @@ def pipeline_options(
         flags = {name: given.pop(name) for name in PipelineOpener.__dataclass_fields__}
         return command(open_pipeline=PipelineOpener(**flags), **given)
 
-    return with_opener
+    decorated: Callable[..., Any] = with_opener
+    return decorated
 
 
 def optional_pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
