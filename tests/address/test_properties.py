@@ -26,35 +26,40 @@ def case(request):
         {"us": "us_history", "india": "indian_history"}[request.param]
     )
 
-    @st.composite
-    def typed(draw):
-        text, rng = draw(st.sampled_from(history)), random.Random(draw(st.integers(0, 10**6)))
-        for kind in draw(st.lists(st.sampled_from(KINDS), max_size=2)):
+    rng = random.Random(0)
+
+    def typed():
+        text = rng.choice(history)
+        for kind in rng.choices(KINDS, k=rng.randint(0, 2)):
             text = add_noise(text, rng, kind)
         words = text.split(" ")
-        for bit in draw(st.lists(st.sampled_from(BITS), max_size=2)):
+        for bit in rng.choices(BITS, k=rng.randint(0, 2)):
             words.insert(rng.randint(0, len(words)), bit)
         return " ".join(words)
 
-    return request.getfixturevalue(request.param), st.one_of(typed(), JUMBLE, ANY_TEXT)
+    def characters(most):
+        tops = rng.choices((128, 0x300, 0x3000, 0x110000), k=rng.randint(0, most))
+        return "".join(chr(rng.randrange(top)) for top in tops)
+
+    def jumble():
+        return " ".join(rng.choice((*BITS, characters(4))) for _ in range(rng.randint(0, 8)))
+
+    texts = [text for _ in range(100) for text in (typed(), typed(), jumble(), characters(60))]
+    return request.getfixturevalue(request.param), texts
 
 
-@settings(max_examples=250)
-@given(data=st.data())
-def test_cleaning_twice_equals_cleaning_once(case, data):
+def test_cleaning_twice_equals_cleaning_once(case):
     clean, texts = case
-    once = clean(data.draw(texts))
-    assert clean(once.standardized, once.country).standardized == once.standardized
+    for once in map(clean, texts):
+        assert clean(once.standardized, once.country).standardized == once.standardized, once.raw
 
 
-@settings(max_examples=250)
-@given(data=st.data())
-def test_every_token_is_in_the_output_or_in_a_correction(case, data):
+def test_every_token_is_in_the_output_or_in_a_correction(case):
     clean, texts = case
-    address = clean(data.draw(texts))
-    changed = [change["from"] for change in address.corrections if change["kind"] != "order"]
-    accounted_for = words_of(" ".join([*address.components.values(), *changed]))
-    assert set(words_of(address.raw)) <= set(accounted_for)
+    for address in map(clean, texts):
+        changed = [change["from"] for change in address.corrections if change["kind"] != "order"]
+        accounted_for = words_of(" ".join([*address.components.values(), *changed]))
+        assert set(words_of(address.raw)) <= set(accounted_for), address.raw
 
 
 @settings(max_examples=250)

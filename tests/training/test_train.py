@@ -70,7 +70,8 @@ def test_an_update_adds_a_street_and_keeps_the_network(first, tmp_path, doorstep
 def test_one_address_with_no_point_and_no_label_still_makes_a_bundle(tmp_path):
     train(History.of(address=[DOORS[0][0]]), tmp_path / "bundle", QUICK)
     record = Enricher(tmp_path / "bundle").enrich(DOORS[0][0].lower())
-    assert (record["standardized"], record["geocode"], record["risk"]) == (DOORS[0][0], None, None)
+    assert (record["standardized"], record["risk"]) == (DOORS[0][0], None)
+    assert (record["verdict"], record["geocode"]["precision"]) == ("unverified", "postcode")
 
 
 @pytest.mark.parametrize("is_bundle", [False, True])
@@ -88,8 +89,8 @@ def test_a_folder_with_other_files_is_never_replaced(first, tmp_path, is_bundle,
     ("name", "content", "message"),
     [
         ("geocode/calibration.json", "{}", "calibration.json fails its checksum"),
-        ("geocode/places.parquet", None, "places.parquet is missing"),
-        ("manifest.json", '{"format": 2}', "has format 2, and this release reads format 1"),
+        ("gazetteer/doors.parquet", None, "doors.parquet is missing"),
+        ("manifest.json", '{"format": 3}', "has format 3, and this release reads up to format 2"),
         ("manifest.json", "{", "damaged manifest.json"),
         ("manifest.json", None, "no bundle at"),
     ],

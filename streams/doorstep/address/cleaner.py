@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from doorstep.address.countries import country_code
+from doorstep.address.countries import country_code, numbers_follow_streets
 from doorstep.address.detection import Detector
 from doorstep.address.parse.order import MOST_WORDS, orders
 from doorstep.address.reader import Reader
@@ -31,6 +31,7 @@ def _is_settled(address: Address) -> bool:
     if address.raw.isascii() and address.raw.lower() == address.standardized.lower():
         return True
     is_whole = address.components.keys() >= {"number", "street", "city"}
+    is_whole = is_whole and numbers_follow_streets(address.country)
     unit = address.components.get("unit", "").split()
     if not is_whole or len(set(unit)) < len(unit):  # Apt 4 Apt 4 shows as a repeat only now
         return False

@@ -234,7 +234,9 @@ class Detector:
                 is_whole = (
                     country.rules.needs_whole_postcode and parts[1] and (at or not word.isdigit())
                 )
-                is_long = len(parts[0]) > 4 and at
+                is_long = (
+                    len(parts[0]) > 4 and at and (country.code != UNKNOWN or len(parts[0]) == 5)
+                )
                 weight = (3.0 if word.isdigit() else 7.5) if is_whole else 3.0 if is_long else 0.5
                 best = max(best, (weight, parts[0]))
         return best

@@ -90,7 +90,7 @@ def _codes() -> dict[str, str]:
     """Each name and code of a country, folded."""
     listed = {fold(n): names[0] for names, _ in groups(world()["countries"]) for n in names}
     for code, rules in files().items():
-        own = f"{code}, {rules.names}; {rules.territories}" if code != UNKNOWN else ""
+        own = f"{code}, {rules.names}; {rules.territories}"
         listed |= {fold(name): code for names, _ in groups(own) for name in names}
     return listed
 
@@ -104,7 +104,9 @@ def country_names() -> Markers:
         for names, _ in groups(rules.territories)
         for name in names
     }
-    return Markers({name: code for name, code in _codes().items() if name not in inside})
+    return Markers(
+        {name: code for name, code in _codes().items() if name not in inside and code != UNKNOWN}
+    )
 
 
 @cache

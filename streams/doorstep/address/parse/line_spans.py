@@ -334,8 +334,8 @@ class LineSpans(StreetSpans):
             return
         end = next((end for end in range(at, stop) if self.is_number[end]), stop)
         is_building = end > at + 1 and self.words[end - 1] in country.buildings
-        # After the street, a blue house is a note and the Blue House a name.
-        if opens and is_building and (at == 0 or end < stop or self.tokens[at].raw[0].isupper()):
+        # After the door's number, a blue house is a note.
+        if opens and is_building and (end < stop or not any(self.is_number[:at])):
             yield "building", end, 1.5
             if end + 1 == stop:  # Science Bldg 4
                 yield "building", stop, 1.0
