@@ -90,6 +90,7 @@ def test_attention_picks_the_word_that_explains_the_losses(tmp_path):
         lost=np.where(localities == "Docklands", 0.3, 0.03)
     )
     shop = train(made, tmp_path, effort=0.1)
+    shop.scorer.networks.add("mtpot")  # The tables explain these losses too, so it has no weight.
     asked = [address(3, street, locality="Docklands") for street in STREETS[:7]]
     assert [words for _, words in shop.score(asked)] == [("Docklands", s) for s in STREETS[:7]]
 

@@ -121,7 +121,7 @@ def test_an_update_loses_no_point_or_claim_and_takes_late_claims(tmp_path, doors
     assert (len(kept), kept.has_point.sum(), np.nansum(kept.labels["lost"])) == (81, 80, 11)
 
 
-def test_many_doors_at_one_point_are_a_postcode_and_still_accepted(tmp_path):
+def test_many_doors_at_one_point_are_a_postcode_which_verifies_nothing(tmp_path):
     train(history_of([(door[0], 39.7, -89.6) for door in DOORS]), tmp_path / "bundle", QUICK)
     record = Enricher(tmp_path / "bundle").enrich(DOORS[0][0])
-    assert (record["verdict"], record["geocode"]["precision"]) == ("accept", "postcode")
+    assert (record["verdict"], record["geocode"]["precision"]) == ("unverified", "postcode")

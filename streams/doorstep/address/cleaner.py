@@ -40,6 +40,8 @@ def _is_settled(address: Address) -> bool:
             return True
         if all(change["kind"] == "inferred" for change in address.corrections):
             return address.standardized.lower().startswith(address.raw.lower())
+    if address.standardized.count("#") > address.raw.count("#"):
+        return False  # The sign may bind its unit to the word before it.
     is_plain = address.components.keys() <= _PLAIN and address.raw.count(",") > 1
     return is_plain and all(change["kind"] == "format" for change in address.corrections)
 

@@ -19,7 +19,7 @@ AGREEMENT_M = (60.0, 250.0, 1000.0)
 WORTH = {50: 0.3, 100: 0.15, 500: 1.0}
 COVERAGE = 0.9
 STARTS = 4
-_RADII_M = np.geomspace(20, 100_000, 24, dtype=np.float32)
+_RADII_M = np.geomspace(20, 100_000, 48, dtype=np.float32)
 
 
 def kernel_logits(xp: Any, mix: Callable[[Any], Any], ranked: Any, squared_m: Any) -> Any:
