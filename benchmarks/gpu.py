@@ -27,8 +27,8 @@ from doorstep.inference.geoground import TextEncoder
 from doorstep.inference.triton import TritonAddress
 from doorstep.local.choice import best_triton
 from doorstep_training.eager import runner
-from doorstep_training.export import HALF_PRECISION, example_inputs, load_model
 from doorstep_training.geoground_settings import BACKBONES, GeoGroundSettings
+from doorstep_training.saving.export import HALF_PRECISION, example_inputs, load_model
 from doorstep_training.train import TrainSettings
 
 BATCH = 64

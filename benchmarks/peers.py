@@ -78,7 +78,7 @@ def compare(peer: str, python: str, data: Path, work: Path, bundle: Path, many: 
     town, modes = PEERS[peer]
     history, test = (read_rows(data_file(data, town, part)) for part in ("history", "test"))
     (folder := work.resolve() / peer).mkdir(parents=True, exist_ok=True)
-    script = [python, Path(__file__).with_name(f"{peer}_peer.py")]
+    script = [python, Path(__file__).with_name("other_tools") / f"{peer}_peer.py"]
     doors = write_rows(folder / "history.csv", history, "address", "lat", "lon")
     cost = measured([*script, "prepare", folder / "prepared", doors])
     click.echo(f"{peer} prepared {town} in {cost}")

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from benchmarks.common import print_table, work_option
-from benchmarks.faults import sample_bundle
+from benchmarks.reliability.faults import sample_bundle
 from doorstep.local import start_kafka
 from doorstep_training.sample import sample_doors
 from tests.streaming import Stream, eventually

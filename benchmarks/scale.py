@@ -12,8 +12,8 @@ import time
 import click
 import numpy as np
 
+from benchmarks.accuracy.geocoding import measure
 from benchmarks.common import data_file, print_table, read_rows, work_option
-from benchmarks.geocoding import measure
 from doorstep import Enricher
 
 
@@ -37,7 +37,12 @@ def main(work, sizes, orders_each):
     for addresses in sizes:
         name = f"generated-{addresses}-{orders_each or 0}"
         orders = [f"--orders={addresses * orders_each}"] if orders_each else []
-        generate = ["benchmarks.generate", work / name, f"--addresses={addresses}", *orders]
+        generate = [
+            "benchmarks.simulated.generate",
+            work / name,
+            f"--addresses={addresses}",
+            *orders,
+        ]
         subprocess.run([sys.executable, "-m", *generate], check=True, stdout=sys.stderr)
         wall, processor, peak = train(data_file(work, name, "history"), work / name / "bundle")
 

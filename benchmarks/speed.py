@@ -86,7 +86,8 @@ def addok_rate(python, data, queries, scratch):
     (scratch / "history.jsonl").write_text("\n".join(map(json.dumps, rows)))
     (scratch / "queries.txt").write_text("\n".join(queries))
     redis = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    peer = [python, "-P", Path(__file__).with_name("addok_peer.py"), "history.jsonl", "queries.txt"]
+    script = Path(__file__).with_name("other_tools") / "addok_peer.py"
+    peer = [python, "-P", script, "history.jsonl", "queries.txt"]
     environment = os.environ | {"ADDOK_CONFIG_MODULE": str(scratch / "addok.py")}
     with Process("Redis", redis, scratch / "redis.log", "Ready to accept"):
         output = subprocess.check_output(peer, cwd=scratch, env=environment)

@@ -257,7 +257,7 @@ def main(
             rows = [("all but the enrichment", measure_transport(stream, few, 2 * events))]
         if find_spec("quixstreams"):
             with new_stream() as stream:
-                peer = Path(__file__).with_name("quix_pass_through.py")
+                peer = Path(__file__).with_name("other_tools") / "quix_pass_through.py"
                 names = (stream.topics.orders, stream.topics.order_risk)
                 command = [sys.executable, "-P", str(peer), kafka.address, *names]
                 with Process("Quix Streams", command, Path(folder, "quix.log")):

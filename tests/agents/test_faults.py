@@ -1,4 +1,4 @@
-from benchmarks.faults import FaultRun
+from benchmarks.reliability.faults import FaultRun
 from doorstep.local import start_kafka, start_triton
 from tests.servers import required
 from tests.streaming import Stream

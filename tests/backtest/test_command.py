@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from doorstep.cli.commands.backtest import command
+from doorstep.cli.commands.offline.backtest import command
 from doorstep.errors import DoorstepError
 from doorstep.hotspots.settings import DAY, HOUR
 from doorstep.risk.policy import Policy

@@ -10,7 +10,7 @@ import yaml
 from prometheus_client.metrics import MetricWrapperBase
 
 from doorstep.agents import metrics
-from doorstep.cli.commands import worker
+from doorstep.cli.commands.stream import worker
 from doorstep.kafka import Topics
 from doorstep.kafka.plan import DEFAULT_PARTITIONS
 from doorstep.local.containers import TRITON_IMAGE

@@ -24,7 +24,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.mark.parametrize("is_stale", [False, True])
 def test_it_opens_whole_even_if_its_index_has_to_be_built_again(monkeypatch, is_stale):
     if is_stale:
-        monkeypatch.setattr("doorstep.gazetteer.building.INDEX_VERSION", 0)
+        monkeypatch.setattr("doorstep.gazetteer.building.columns.INDEX_VERSION", 0)
     enricher = Enricher(STORED)
     for text, door, within_m in [
         ("110 Aldr St, Springfield, IL 62704", us_door(110), 1),

@@ -6,7 +6,7 @@ import h3
 import pytest
 from click.testing import CliRunner
 
-from doorstep.cli.commands.hotspots import command
+from doorstep.cli.commands.offline.hotspots import command
 from doorstep.enrich import Request
 from doorstep.errors import DoorstepError
 from doorstep.hotspots.settings import DAY

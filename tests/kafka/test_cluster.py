@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from benchmarks.broker_faults import BrokerFaultRun
+from benchmarks.reliability.broker_faults import BrokerFaultRun
 from doorstep.kafka import KafkaConnection
 from doorstep.kafka.admin import prepare_topics
 from doorstep.kafka.plan import TopicSettings, plan_worker

@@ -11,8 +11,8 @@ from doorstep.inference import model_name
 from doorstep.inference.geoground import MAX_WORD_PIECES, TextEncoder, _padded
 from doorstep.inference.in_process import load_torchscript, run_module
 from doorstep_training.eager import runner
-from doorstep_training.export import example_inputs, load_model
 from doorstep_training.geoground.model import GeoGround
+from doorstep_training.saving.export import example_inputs, load_model
 
 ROLES = ("geoground", "order", "mtpot", "completion")
 

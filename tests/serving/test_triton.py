@@ -10,8 +10,8 @@ from doorstep.enrich import Pipeline, Request
 from doorstep.errors import DoorstepError
 from doorstep.inference import ModelsUnavailableError, model_name
 from doorstep.inference.triton import TritonAddress, TritonModels, connect
-from doorstep_training.export import example_inputs, load_model
 from doorstep_training.sample import sample_orders
+from doorstep_training.saving.export import example_inputs, load_model
 
 
 @pytest.fixture(scope="module")

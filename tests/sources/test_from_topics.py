@@ -5,7 +5,7 @@ from doorstep.errors import DoorstepError
 from doorstep.events import AddressEvent, DeliveryEvent, OrderEvent, Tombstone
 from doorstep.kafka import KafkaConnection
 from doorstep.sources import Decoder
-from doorstep_training.from_topics import OrderBook, read_topics
+from doorstep_training.reading.from_topics import OrderBook, read_topics
 from tests.shop_records import Sent, create, plain, produce, tombstone
 from tests.streaming import unique_topics
 

@@ -27,7 +27,7 @@ from doorstep.address.text.tokens import tokenize
 from doorstep.arrays import Floats
 from doorstep.earth import distance, to_degrees, to_xyz
 from doorstep.gazetteer import ATLAS, Layer
-from doorstep.gazetteer.building import Builder
+from doorstep.gazetteer.building.columns import Builder
 
 # A postcode reaches about as far as its neighbours' centres, but thinly settled ones have most
 # of their addresses near the middle. Fitted to hold nine in ten of 2,000 US addresses.

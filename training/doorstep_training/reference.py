@@ -17,7 +17,7 @@ from doorstep.address.format.keys import Keys, house_number
 from doorstep.arrays import Ints, Mask
 from doorstep.earth import to_xyz
 from doorstep.gazetteer import Gazetteer
-from doorstep.gazetteer.door_tables import REFERENCE, STREET, distinct_rows, texts_at
+from doorstep.gazetteer.building.door_tables import REFERENCE, STREET, distinct_rows, texts_at
 from doorstep_training.cleaning.sightings import Listed, Sighting, unit_key
 from doorstep_training.geocoder.tables import (
     DOORSTEP_ACCURACY_M,

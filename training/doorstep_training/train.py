@@ -23,7 +23,7 @@ from doorstep.bundle import HISTORY, Bundle, checksum
 from doorstep.enrich import as_columns
 from doorstep.errors import DoorstepError
 from doorstep.gazetteer import Gazetteer
-from doorstep.gazetteer.door_tables import REFERENCE
+from doorstep.gazetteer.building.door_tables import REFERENCE
 from doorstep.gazetteer.files import (
     drop_cached_index,
     lasting,
@@ -35,19 +35,19 @@ from doorstep.geocode.geocoder import Geocoder
 from doorstep.inference.geoground import TextEncoder
 from doorstep.suppression import FILE_NAME, Suppression
 from doorstep_training import geoground
-from doorstep_training.baselines import learn_baselines
 from doorstep_training.cleaning import CleaningSettings, learn_cleaner
 from doorstep_training.completion import CompletionSettings, learn_completion
 from doorstep_training.eager import runner
-from doorstep_training.export import load_model, roles_in
 from doorstep_training.geocoder.learn import Tools, held_back_rows, learn_geocoder
 from doorstep_training.geoground.learn import learn_geoground
 from doorstep_training.geoground.model import embed_points
 from doorstep_training.geoground_settings import GeoGroundSettings
 from doorstep_training.history import History
+from doorstep_training.ledger.baselines import learn_baselines
 from doorstep_training.reference import Reference, areas_of, listed_in, save_points
 from doorstep_training.risk import RiskSettings, later_rows, learn_risk, mature
-from doorstep_training.staging import Staging, staged
+from doorstep_training.saving.export import load_model, roles_in
+from doorstep_training.saving.staging import Staging, staged
 
 BATCH = 4096
 

@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -10,10 +9,13 @@ import click
 from doorstep.errors import DoorstepError
 from doorstep.settings import read_settings, settings_path
 
-COMMANDS = (
-    "demo", "train", "evaluate", "enrich", "explain", "complete", "hotspots", "backtest",
-    "forget", "local", "check", "topics", "worker", "replay", "dead-letters", "serve",
-)  # fmt: skip
+# Each command's folder, in the order of `--help`.
+COMMANDS = {
+    "demo": "servers", "train": "bundles", "evaluate": "bundles", "enrich": "offline",
+    "explain": "offline", "complete": "offline", "hotspots": "offline", "backtest": "offline",
+    "forget": "bundles", "local": "servers", "check": "stream", "topics": "stream",
+    "worker": "stream", "replay": "stream", "dead-letters": "stream", "serve": "servers",
+}  # fmt: skip
 # Tables of doorstep.toml that hold structure, not flags.
 STRUCTURED_SETTINGS = {"sources"}
 MODULES_OF_EXTRA = {
@@ -29,15 +31,15 @@ EXTRA_OF_COMMAND = {"demo": "demo", "train": "train", "evaluate": "train", "forg
 
 
 def _module_of(command: str) -> str:
-    return f"{__name__}.commands.{command.replace('-', '_')}"
+    return f"{__name__}.commands.{COMMANDS[command]}.{command.replace('-', '_')}"
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(_module_of(name))]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in COMMANDS:
             return None
         module = importlib.import_module(_module_of(cmd_name))
         command: click.Command = module.command

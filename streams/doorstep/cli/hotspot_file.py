@@ -18,8 +18,14 @@ from doorstep.enrich import Pipeline
 from doorstep.hotspots import Aggregator, Alert, Baselines, Hotspot, HotspotSettings, Store, Window
 from doorstep.hotspots.settings import DAY
 from doorstep.orders import Fact, Location, OrderFact, OutcomeFact, Tick
-from doorstep_training.facts import NO_DELAYS, SOURCE, is_counted, order_fact_of, outcome_facts
 from doorstep_training.history import History
+from doorstep_training.ledger.facts import (
+    NO_DELAYS,
+    SOURCE,
+    is_counted,
+    order_fact_of,
+    outcome_facts,
+)
 
 BATCH_ROWS = 512
 _UNPLACED = "whose address could not be placed"

@@ -8,11 +8,11 @@ import numpy as np
 
 from doorstep.address import Address
 from doorstep.address.countries import UNKNOWN, country_rules
-from doorstep.gazetteer.building import build
+from doorstep.gazetteer.building.columns import build
+from doorstep.gazetteer.building.lexicon import Lexicon
 from doorstep.gazetteer.country import CountryGazetteer, Match
 from doorstep.gazetteer.files import open_index
 from doorstep.gazetteer.labels import Labels
-from doorstep.gazetteer.lexicon import Lexicon
 from doorstep.gazetteer.rows import Door, Layer, Place
 from doorstep.gazetteer.store import Columns, Key, Store, Texts
 

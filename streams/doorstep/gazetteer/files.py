@@ -25,8 +25,8 @@ from safetensors.numpy import load_file, save_file
 from doorstep.address.countries import UNKNOWN, country_rules
 from doorstep.arrays import Array
 from doorstep.errors import DoorstepError
-from doorstep.gazetteer.building import AreaRow, Builder, build, stamp
-from doorstep.gazetteer.lexicon import Lexicon, Tables
+from doorstep.gazetteer.building.columns import AreaRow, Builder, build, stamp
+from doorstep.gazetteer.building.lexicon import Lexicon, Tables
 from doorstep.gazetteer.rows import SHARED
 from doorstep.gazetteer.store import Columns, Store, map_columns, save_columns
 
@@ -89,7 +89,7 @@ def build_stores(
     areas: "pa.Table | None",
     reference: "pa.Table | None" = None,
 ) -> dict[str, Store]:
-    from doorstep.gazetteer.door_tables import doors_by_country
+    from doorstep.gazetteer.building.door_tables import doors_by_country
 
     by_country = defaultdict(list)
     for area in areas.to_pylist() if areas else ():

@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 
 from doorstep.address.countries import Country
 from doorstep.address.text.tokens import SKELETON, Memo
-from doorstep.gazetteer.lexicon import PAIR_SHIFT
+from doorstep.gazetteer.building.lexicon import PAIR_SHIFT
 from doorstep.gazetteer.store import Key, Store
 
 # The share of a word's probability that ignores its context, so that unseen pairs aren't zero.

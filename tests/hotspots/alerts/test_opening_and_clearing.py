@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.stats import nbinom
 
-from benchmarks.alerts import Town, run
+from benchmarks.accuracy.alerts import Town, run
 from doorstep.hotspots import HotspotSettings
 from doorstep.hotspots.ranking import rank
 from doorstep.hotspots.scan.significance import p_value

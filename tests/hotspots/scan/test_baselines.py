@@ -6,8 +6,8 @@ from doorstep.address import Address
 from doorstep.hotspots import Aggregator, Baselines, HotspotSettings, Window
 from doorstep.hotspots.settings import DAY
 from doorstep.orders import OrderFact, OutcomeFact
-from doorstep_training.baselines import learn_baselines
 from doorstep_training.history import History
+from doorstep_training.ledger.baselines import learn_baselines
 from tests.ledgers import START
 from tests.recount import totals
 from tests.waves import CENTRE, EDGE, opened, theft, town

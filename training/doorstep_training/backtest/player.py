@@ -12,8 +12,8 @@ from doorstep.hotspots.settings import HOUR, MINUTE
 from doorstep.orders import Fact, Tick
 from doorstep.orders.doors import SPELLINGS, DoorLearner, Spelling
 from doorstep.risk.signals import SignalCounter
-from doorstep_training.facts import is_counted, order_fact_of, outcome_facts, reported_times
 from doorstep_training.history import History, OutcomeDelays
+from doorstep_training.ledger.facts import is_counted, order_fact_of, outcome_facts, reported_times
 
 BATCH_ROWS = 512
 # A batch is scored as things stood before its first order. It ends at the next claim, so only

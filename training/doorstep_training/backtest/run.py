@@ -15,8 +15,8 @@ from doorstep.errors import DoorstepError
 from doorstep.hotspots import Alert, HotspotSettings
 from doorstep.times import format_time
 from doorstep_training.backtest.player import BATCH_ROWS, Player
-from doorstep_training.facts import reported_times
 from doorstep_training.history import History, OutcomeDelays
+from doorstep_training.ledger.facts import reported_times
 from doorstep_training.reading.revisions import OrderFile
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from doorstep.address import Cleaner, Country, country_rules
 from doorstep.gazetteer import Gazetteer
-from doorstep.gazetteer.lexicon import Lexicon
+from doorstep.gazetteer.building.lexicon import Lexicon
 from doorstep_training.cleaning.misspelt import hide_misspelt_streets
 from doorstep_training.cleaning.sightings import Listed, Sighting, Text, observe, words_in
 from doorstep_training.cleaning.slips import find_slips

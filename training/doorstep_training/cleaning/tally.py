@@ -12,8 +12,8 @@ from doorstep.address.countries import Country
 from doorstep.address.parse.street_names import standard_street
 from doorstep.address.text.tokens import is_number
 from doorstep.arrays import Ints
-from doorstep.gazetteer.lexicon import PAIR_SHIFT, Lexicon, NameCount, Tables, TownCount
-from doorstep.gazetteer.privacy import CONTACT
+from doorstep.gazetteer.building.lexicon import PAIR_SHIFT, Lexicon, NameCount, Tables, TownCount
+from doorstep.gazetteer.building.privacy import CONTACT
 from doorstep.gazetteer.rows import SHARED
 from doorstep_training.cleaning.sightings import (
     Line,

@@ -8,7 +8,7 @@ from doorstep.address import Cleaner
 from doorstep.address.countries import Country
 from doorstep.address.result import Address
 from doorstep.gazetteer import Gazetteer
-from doorstep.gazetteer.lexicon import DEFAULT_THRESHOLD
+from doorstep.gazetteer.building.lexicon import DEFAULT_THRESHOLD
 from doorstep_training.cleaning.sightings import Sighting, words_in
 from doorstep_training.cleaning.tally import tally
 

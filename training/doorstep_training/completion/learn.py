@@ -23,7 +23,7 @@ from doorstep_training.completion.fit import BATCH, GEOGRAPHIC, MAX_EPOCHS, REGI
 from doorstep_training.completion.model import Decoder, load
 from doorstep_training.completion.pieces import learn_pieces
 from doorstep_training.completion.settings import SIZES, CompletionSettings
-from doorstep_training.weights import save_weights
+from doorstep_training.saving.weights import save_weights
 
 MODEL = Path("models/completion")
 # The decoder learns from this many places at most, which bounds its cost for a whole state.

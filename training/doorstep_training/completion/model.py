@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from doorstep.completion.beam import FIRST_PIECE, PAD
-from doorstep_training.weights import load_weights
+from doorstep_training.saving.weights import load_weights
 
 POSITIONS = 64
 

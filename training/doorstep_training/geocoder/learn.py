@@ -15,8 +15,8 @@ from doorstep.arrays import Floats, Ints, Mask
 from doorstep.earth import distance, metres_apart, to_degrees, to_xyz
 from doorstep.enrich import as_columns
 from doorstep.gazetteer import Gazetteer
+from doorstep.gazetteer.building.lexicon import Lexicon
 from doorstep.gazetteer.files import build_stores, searched_doors
-from doorstep.gazetteer.lexicon import Lexicon
 from doorstep.geocode.estimate import Estimate
 from doorstep.geocode.geocoder import Geocoder
 from doorstep.geocode.network import Networks

@@ -13,7 +13,7 @@ from doorstep.address.format.keys import house_number
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.earth import distance, to_degrees
 from doorstep.gazetteer import Layer
-from doorstep.gazetteer.door_tables import AREAS, DOORS
+from doorstep.gazetteer.building.door_tables import AREAS, DOORS
 from doorstep.geocode.geocoder import precision_of
 
 # A point less accurate than this is a centroid: it places an area, never a door.

@@ -17,7 +17,7 @@ from doorstep_training.geoground.objective import Examples
 from doorstep_training.geoground_settings import GeoGroundSettings, LanguageModel
 from doorstep_training.history import History
 from doorstep_training.llm_noise import llm_variants
-from doorstep_training.weights import save_weights
+from doorstep_training.saving.weights import save_weights
 
 EPOCHS = 12
 MAX_ROWS = 300_000

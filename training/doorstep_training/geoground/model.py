@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from doorstep.arrays import Floats
 from doorstep_training.geoground.backbones import Compact, MiniLM
-from doorstep_training.weights import load_weights
+from doorstep_training.saving.weights import load_weights
 
 DIMENSIONS = 64
 COMPACT_WIDTH = 64

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from doorstep_training.mtpot.network import Mtpot
-from doorstep_training.weights import load_weights
+from doorstep_training.saving.weights import load_weights
 
 __all__ = ["Mtpot", "example_inputs", "load"]
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from doorstep.address.parse.order import FEATURES
 from doorstep_training.order.model import OrderModel
-from doorstep_training.weights import load_weights
+from doorstep_training.saving.weights import load_weights
 
 
 def load(folder: Path) -> OrderModel:

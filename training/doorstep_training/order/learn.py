@@ -14,7 +14,7 @@ from tqdm import trange
 
 from doorstep.address.parse.order import MOST_WORDS, encode
 from doorstep_training.order.model import OrderModel, ranks, sinkhorn
-from doorstep_training.weights import save_weights
+from doorstep_training.saving.weights import save_weights
 
 Phrases = Sequence[Sequence[str]]  # an address's components in standard order, as words
 

@@ -14,7 +14,7 @@ from doorstep_training.mtpot.fit import STEPS, Examples, Trainer, simplex_weight
 from doorstep_training.mtpot.network import Mtpot
 from doorstep_training.risk.periods import newest
 from doorstep_training.risk.settings import RiskSettings
-from doorstep_training.weights import save_weights
+from doorstep_training.saving.weights import save_weights
 
 _MAX_TOKENS = 20_000
 _MIN_DELIVERIES = 10

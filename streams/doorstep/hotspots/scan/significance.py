@@ -16,7 +16,8 @@ _LEAST_EXPECTED = 0.02
 # Alert thresholds lie about this many standard deviations out.
 _TYPICAL_THRESHOLD = 4.0
 # The independent tests that all the zones around one place amount to. They overlap heavily, and
-# counts this small seldom land on a threshold. Set by `benchmarks.alerts` on towns with no waves.
+# counts this small seldom land on a threshold. Set by `benchmarks.accuracy.alerts`, on towns
+# with no waves.
 _TESTS_A_PLACE = 1.0
 
 

@@ -1,0 +1,1 @@
+"""How often each stage is right."""

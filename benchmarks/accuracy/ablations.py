@@ -1,0 +1,83 @@
+"""GeoGround alone, with each variant and ablation: its nearest point, and its defect head.
+
+python -m benchmarks.accuracy.ablations DATA simulated-deliveries --effort 0.3
+python -m benchmarks.accuracy.ablations DATA bengaluru --choices
+"""
+
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.common import bundle_for, data_argument, data_file, print_table, work_option
+from doorstep.enrich import Pipeline
+from doorstep.inference.geoground import TextEncoder
+from doorstep_training import geoground
+from doorstep_training.eager import runner
+from doorstep_training.evaluation.geocoding import errors_m
+from doorstep_training.geoground.learn import learn_geoground
+from doorstep_training.geoground.model import embed_points
+from doorstep_training.geoground_settings import ABLATIONS, GeoGroundSettings
+from doorstep_training.reading import read_history
+
+TEST_POINTS = 5000
+VARIANTS = {
+    "MTL (the default)": {},
+    "Frozen": {"variant": "frozen"},
+    "E2E": {"variant": "e2e"},
+    **{f"without {part}": {"without": (part,)} for part in ABLATIONS},
+}
+CHOICES = {
+    "N hard, 4N random negatives (the default)": {},
+    "4N hard, N random negatives": {"hard_negatives": 4, "random_negatives": 1},
+}
+
+
+def trained(history, settings, effort):
+    held_back = np.random.default_rng(0).random(len(history)) < 0.1
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, options = Path(scratch), {"seed": 0, "effort": effort, "device": "cpu"}
+        learn_geoground(history, held_back, folder, folder, settings=settings, **options)
+        model = geoground.load(folder)
+        return model, TextEncoder.load(folder, runner(model))
+
+
+def figures(model, encode, history, test, texts):
+    embeddings, logits = encode(list(texts))
+    points = np.c_[history.lat, history.lon][history.has_point][-30_000:]
+    known = embed_points(model, points)
+    nearest = [(known @ embedding).argmax() for embedding in embeddings[:TEST_POINTS]]
+    errors = errors_m(points[nearest], np.c_[test.lat, test.lon][:TEST_POINTS])
+    columns = zip(history.labels, logits.T, strict=False)
+    aucs = [f"{roc_auc_score(test.labels[label], column):.3f}" for label, column in columns]
+    within = [f"{np.mean(errors <= metres):.1%}" for metres in (100, 500)]
+    return [*within, f"{np.median(errors):.0f} m", *aucs]
+
+
+@click.command(help=__doc__)
+@data_argument
+@click.argument("name")
+@work_option
+@click.option("--effort", default=1.0)
+@click.option("--choices", is_flag=True, help="Compare the negatives, and raw with cleaned text.")
+def main(data, name, work, effort, choices):
+    history, test = (read_history([data_file(data, name, part)]) for part in ("history", "test"))
+    table = []
+    for title, changes in (CHOICES if choices else VARIANTS).items():
+        model, encode = trained(history, GeoGroundSettings("compact", **changes), effort)
+        table.append([title, *figures(model, encode, history, test, test.address)])
+        if choices and not changes:
+            cleaned = Pipeline.open(bundle_for(data, name, work)).clean(list(test.address))
+            texts = [address.standardized for address in cleaned]
+            table.append(
+                ["the default, on cleaned text", *figures(model, encode, history, test, texts)]
+            )
+    print_table(
+        ["GeoGround", "100 m", "500 m", "median", *(f"AUC {x}" for x in history.labels)], table
+    )
+
+
+if __name__ == "__main__":
+    main()

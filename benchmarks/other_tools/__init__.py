@@ -1,0 +1,1 @@
+"""Scripts that run another program, each in an environment of its own."""

@@ -1,0 +1,1 @@
+"""Crashes, backlogs, overload and long runs."""

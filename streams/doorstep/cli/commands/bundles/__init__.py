@@ -1,0 +1,1 @@
+"""Commands that make, measure or rebuild a bundle."""

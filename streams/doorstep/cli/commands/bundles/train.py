@@ -1,0 +1,157 @@
+"""`doorstep train`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from doorstep.cli.options import FILE, option, out_option, suppression_option
+from doorstep.cli.options.cleaning import cleaning_options
+from doorstep.cli.options.completion import completion_options
+from doorstep.cli.options.files import file_options
+from doorstep.cli.options.geoground import geoground_options
+from doorstep.cli.options.kafka import optional_kafka_options
+from doorstep.cli.options.risk import risk_options
+from doorstep.errors import DoorstepError
+
+if TYPE_CHECKING:
+    from doorstep.bundle import Bundle
+    from doorstep_training.history import History
+
+
+def _names(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    return [name.strip() for names in given for name in names.split(",") if name.strip()]
+
+
+@click.command("train")
+@click.argument("files", metavar="[HISTORY]...", nargs=-1, type=FILE)
+@out_option
+@option(
+    "--labels",
+    multiple=True,
+    callback=_names,
+    metavar="A,B",
+    help="The 0/1 columns to predict.  [default: those of lost, damaged, fake_return that exist]",
+)
+@option(
+    "--attributes",
+    multiple=True,
+    callback=_names,
+    metavar="A,B",
+    help="Columns that join the risk score, such as the payment method.",
+)
+@option("--outcomes", type=FILE, help="A file of claims, joined to the history by order_id.")
+@option(
+    "--reference",
+    type=FILE,
+    multiple=True,
+    help="Public address points (OpenAddresses) or postcode centroids (GeoNames).",
+)
+@option(
+    "--update",
+    type=click.Path(path_type=Path),
+    metavar="BUNDLE",
+    help="Add the history to this bundle's, and keep its networks.",
+)
+@option("--from", "start", metavar="TIME", help="Read orders placed since then from Kafka.")
+@option("--to", "end", metavar="TIME", help="Read orders placed before then from Kafka.")
+@option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds every random choice.")
+@option(
+    "--effort",
+    type=click.FloatRange(0, 100, min_open=True),
+    default=1.0,
+    help="Scales how long the networks train: 0.1 for a quick look.",
+)
+@option("--device", type=click.Choice(["cpu", "cuda"]), help="[default: cuda, if there is one]")
+@suppression_option
+@file_options
+@geoground_options
+@cleaning_options
+@risk_options
+@completion_options
+@optional_kafka_options
+def command(out: Path, update: Path | None, suppression: Path, **flags: Any) -> None:
+    """Learn a bundle from a delivery history.
+
+    HISTORY is CSV, JSON Lines or Parquet, with an address on each row, and optionally lat, lon,
+    time, order_id and labels. With --broker and --from or --to, it is read from Kafka.
+    Run the same command again to resume an interrupted run.
+    """
+    from doorstep.bundle import Bundle
+    from doorstep.suppression import Suppression
+    from doorstep_training.reading.references import read_references
+    from doorstep_training.reference import Reference
+    from doorstep_training.saving.staging import check_destination
+    from doorstep_training.summary import describe
+    from doorstep_training.train import TrainSettings, choose_device, train
+
+    check_destination(out)
+    settings = TrainSettings(
+        flags["seed"],
+        flags["effort"],
+        choose_device(flags["device"]),
+        *(flags[f"{part}_settings"] for part in ("geoground", "cleaning", "risk", "completion")),
+    )
+    forgotten = Suppression.load([suppression])
+    reuse = Bundle.open(update) if update else None
+    history = _history(flags, reuse)
+    reference = Reference.of(read_references(flags["reference"])) if flags["reference"] else None
+    summary = train(history, out, settings, reuse=reuse, suppression=forgotten, reference=reference)
+    click.echo(describe(summary, out))
+
+
+def _history(flags: dict[str, Any], reuse: "Bundle | None") -> "History":
+    from doorstep.files import FileSettings
+    from doorstep_training.history import History
+    from doorstep_training.reading import read_history
+    from doorstep_training.reading.outcomes import join_outcomes
+    from doorstep_training.update import updated_history
+
+    labels, attributes = flags["labels"] or None, flags["attributes"]
+    if reuse:
+        if flags["outcomes"] and not reuse.labels:
+            raise DoorstepError("the bundle has no labels for --outcomes to update: train anew")
+        if labels and set(labels) != set(reuse.labels):
+            raise DoorstepError("--update keeps the bundle's labels: train anew to change them")
+        labels, attributes = reuse.labels, attributes or reuse.attributes
+    reading = {name: flags[name] for name in ("columns", "encoding", "date_order")}
+    # In an update, claims may be for the bundle's own rows, so they are joined last.
+    late_claims = flags["outcomes"] if reuse else None
+    parts = [History.of(address=[])] if late_claims or flags["reference"] else []
+    if flags["files"]:
+        parts.append(
+            read_history(
+                flags["files"],
+                labels=labels,
+                attributes=attributes,
+                outcomes=None if reuse else flags["outcomes"],
+                required=reuse is None,
+                **reading,
+            )
+        )
+    # A broker in the settings is there for the worker, so it is not enough to add the topics.
+    if flags["start"] or flags["end"] or (flags["connection"] and not parts):
+        parts.append(_from_topics(flags, labels, attributes))
+    if not parts:
+        raise click.UsageError("give a history file, or --broker to read the history from Kafka")
+    history = parts[0] if len(parts) == 1 else History.concat(parts)
+    if reuse is None:
+        return history
+    history = updated_history(reuse, history)
+    if late_claims:
+        history = join_outcomes(history, late_claims, FileSettings(**reading), reuse.labels)
+    return history
+
+
+def _from_topics(
+    flags: dict[str, Any], labels: list[str] | None, attributes: list[str]
+) -> "History":
+    from doorstep.sources import Decoder
+    from doorstep.times import parse_time
+    from doorstep_training.reading.from_topics import read_topics
+
+    if flags["connection"] is None:
+        raise click.UsageError("--from and --to choose orders from Kafka, so they need --broker")
+    start, end = (parse_time(flags[name]) if flags[name] else None for name in ("start", "end"))
+    decoder = Decoder.from_settings(flags["topics"], registry=flags["connection"].registry)
+    return read_topics(flags["connection"], decoder, start, end, labels, attributes)

@@ -1,0 +1,1 @@
+"""Commands that answer for a file or a text, with no broker."""

@@ -1,0 +1,1 @@
+"""What a gazetteer is built from, and the building of it."""

@@ -1,0 +1,1 @@
+"""A history as the ledger would have held it."""

@@ -1,0 +1,1 @@
+"""Writes a bundle and its models to disk."""
