@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,10 +9,13 @@ from doorstep.address import Cleaner, words_of
 from doorstep.address.parse.order import encode, orders
 from doorstep.gazetteer import Gazetteer
 from doorstep.gazetteer.files import load_lexicons
+from doorstep.inference.order import OrderNetwork
 from doorstep_training import order
 from doorstep_training.cleaning import CleaningSettings, learn_cleaner
 from doorstep_training.eager import runner
 from doorstep_training.order.model import sinkhorn
+
+FORMAT_1 = Path(__file__).parents[1] / "formats" / "bundle-1"
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +47,14 @@ def test_its_output_is_a_permutation_even_of_nonsense(model):
     addresses = [["x"], ["7"] * 9, ["ക", "?", "qq", "qq"], list("abcdefghijklmnopqrstuvwxyz")]
     for words, places in zip(addresses, orders(addresses, model), strict=True):
         assert sorted(places) == list(range(len(words)))
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_numpy_gives_the_ranks_that_torch_does(bundle, us_history, is_released):
+    folder = (FORMAT_1 if is_released else bundle) / "models" / "order"
+    words = encode([words_of(text)[::-1] for text in us_history[:200]] + [["x"], ["y"] * 32])
+    (expected,), (found,) = runner(order.load(folder))(words), OrderNetwork(folder)(words)
+    assert found == pytest.approx(expected, abs=1e-3)
 
 
 def test_padding_does_not_change_an_answer(model):

@@ -1,14 +1,16 @@
-"""Runs a bundle's TorchScript in this process, for work that has no Triton."""
+"""Runs a bundle's models in this process, for work that has no Triton."""
 
 import threading
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from doorstep.arrays import Array
+from doorstep.arrays import Array, RunModel
 from doorstep.inference import model_name
+from doorstep.inference.order import OrderNetwork
 
 BATCH = 1024
 
@@ -21,15 +23,20 @@ class InProcessModels:
     def __init__(self, repository: Path, bundle_id: str) -> None:
         self._repository = repository
         self._bundle_id = bundle_id
-        self._modules: dict[str, Any] = {}
+        self._models: dict[str, RunModel] = {}
         self._loading = threading.Lock()
 
     def run(self, role: str, *inputs: Array) -> tuple[Array, ...]:
         with self._loading:
-            if role not in self._modules:
-                folder = self._repository / model_name(role, self._bundle_id)
-                self._modules[role] = load_torchscript(folder / "1" / "model.pt")
-        return run_module(self._modules[role], *inputs)
+            if role not in self._models:
+                self._models[role] = self._load(role)
+        return self._models[role](*inputs)
+
+    def _load(self, role: str) -> RunModel:
+        if role == "order":
+            return OrderNetwork(self._repository.with_name("models") / role)
+        folder = self._repository / model_name(role, self._bundle_id)
+        return partial(run_module, load_torchscript(folder / "1" / "model.pt"))
 
 
 def load_torchscript(path: Path) -> Any:
