@@ -95,7 +95,8 @@ def test_a_parcel_counts_for_the_share_of_its_claims_that_are_due():
         features = Features(
             [Term("customer", "own", 10, 1)], np.array([0.04]), np.full((1, 60), reported)
         )
-        return np.exp(features.read(signals.recent(Sites.of([site]), ["lost"]))[0].item())
+        recent = features.reader(signals, ["lost"]).read(*Sites.of([site]).keys())
+        return np.exp(features.read(recent)[0].item())
 
     assert lift(reported=0.25) == pytest.approx(1)
     assert lift(reported=1) == pytest.approx(2 / 5, rel=0.06)

@@ -6,6 +6,7 @@ import pytest
 
 from doorstep import DoorstepError, Enricher
 from doorstep.risk import Policy
+from doorstep.risk.policy import Costs
 
 BUNDLE = Path(__file__).parents[1] / "formats" / "bundle-1"
 CALM, ROUGH = "110 Alder St, Springfield, IL 62704", "110 Dunmore Ln, Springfield, IL 62704"
@@ -74,7 +75,7 @@ def test_the_chosen_action_is_the_one_that_saves_most():
         rng.random((200, 2)) / 8,
         rng.random(200) * 900,
     )
-    _, actions = policy.decide(labels, scores, values, [None] * 200)
+    _, actions = Costs(policy, labels).decide(scores, values, [None] * 200)
     assert set(actions) == {"ship", "signature", "hold"}
     for action, chances, value in zip(actions, scores, values, strict=True):
         defects = dict(zip(labels, chances, strict=True))

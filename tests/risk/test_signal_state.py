@@ -12,6 +12,8 @@ from doorstep.hotspots import Aggregator, HotspotSettings, Store
 from doorstep.orders import Erasure, OrderFact, OutcomeFact, Tick, digest, place_at
 from doorstep.risk.signals import SignalCounter, Signals, SignalSnapshot, SignalState, Site, Sites
 from doorstep.risk.signals.keys import CELL_METRES, SCOPES, counted_keys
+from doorstep.risk.signals.reader import SignalReader
+from doorstep.risk.signals.state import DELIVERIES
 
 DAY = 86_400
 START = 20_000 * DAY
@@ -175,9 +177,22 @@ def test_a_bundle_and_a_stream_together_read_as_one_count(tmp_path):
     count([fact for fact in facts if fact.received <= since]).state.snapshot().save(tmp_path / "s")
     split = Signals(SignalSnapshot.load(tmp_path / "s"), since)
     split.live = count(facts, since=since).state
-    for scope in SCOPES:
-        together, apart = (
-            each.recent(sites, ["lost"]).tally(0, scope, 60) for each in (whole, split)
-        )
-        assert apart == together
-        assert together[1] > 0
+    together, apart = (
+        SignalReader(each, ["lost"], np.ones((3, 60, 1))).read(*sites.keys()).tallies(0)
+        for each in (whole, split)
+    )
+    assert apart == together
+    assert all(together[scope][-1][DELIVERIES] > 0 for scope in SCOPES)
+
+
+def test_a_reader_that_has_read_before_answers_as_a_new_one_does():
+    signals, site = Signals(), Site(digest("door 3"), digest("c-2"), 42.003, -71, 20)
+    counter, keys = SignalCounter(state=signals.live), Sites.of([site]).keys()
+    decay = np.ones((3, 60, 1)).cumsum(axis=1)
+    used = SignalReader(signals, ["lost"], decay)
+    for where, day, sign in ((site, 0, 1), (site, 0, 1), (Site(), 3, 1), (site, 0, -1)):
+        before = used.read(*keys).weighted
+        counter.count_delivery(where, START + day * DAY, {"lost": START}, sign)
+        now = used.read(*keys).weighted
+        assert np.array_equal(now, SignalReader(signals, ["lost"], decay).read(*keys).weighted)
+        assert not np.array_equal(now[0, 1], before[0, 1])

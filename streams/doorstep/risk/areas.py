@@ -1,13 +1,14 @@
 """Defect rates around an address, shrunk toward the usual rate where deliveries are few."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from doorstep.address import Address
 from doorstep.arrays import Floats, Ints
-from doorstep.risk.scales import DOORS, Places, Scale, areas_at
+from doorstep.risk.scales import DOORS, Lattice, Scale, named_keys
 
 
 class Rates(NamedTuple):
@@ -24,7 +25,8 @@ class Rates(NamedTuple):
     @classmethod
     def of(cls, counts: Floats, usual: Floats, prior: Floats | float) -> "Rates":
         """`counts` has a column of defects for each label, then one of deliveries for each."""
-        defects, deliveries = np.split(counts, 2, axis=-1)
+        labels = counts.shape[-1] // 2
+        defects, deliveries = counts[..., :labels], counts[..., labels:]
         expected = deliveries * usual
         own = (defects + prior) / (expected + prior)
         seen, due = (each.sum(axis=-1, keepdims=True) for each in (defects, expected))
@@ -42,29 +44,52 @@ class RateTable:
     own_weight: Floats
     shared_weight: Floats
 
-    def counts_in(self, keys: Ints, shares: Floats) -> Floats:
-        at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
-        counts: Floats = (self.counts[at] * (shares * (self.keys[at] == keys))[:, :, None]).sum(1)
-        return counts
-
 
 class Areas:
-    """Every scale's table, asked together."""
+    """Every scale's table, asked together. `tables` has the named areas first."""
 
     def __init__(self, tables: Sequence[RateTable], labels: int) -> None:
-        self.tables, self._labels = tables, labels
+        tables = sorted(tables, key=lambda table: table.scale.metres > 0)
+        self._names = [table.scale.name for table in tables if not table.scale.metres]
+        self.spacings = [table.scale.metres for table in tables if table.scale.metres]
+        # The tables share one array, so that one look-up serves them all.
+        sizes = np.array([len(table.keys) for table in tables], np.int64)
+        self._keys = np.concatenate([*(table.keys for table in tables), [0]])
+        self._counts = np.vstack([*(table.counts for table in tables), np.zeros(2 * labels, "f")])
+        ends = sizes.cumsum()
+        self.tables = [
+            replace(table, keys=self._keys[start:end], counts=self._counts[start:end])
+            for table, start, end in zip(tables, ends - sizes, ends, strict=True)
+        ]
+        self._first, self._last = (ends - sizes)[:, None, None], ends[:, None, None] - 1
         self._usual, self._own_weight, self._shared_weight = (
             np.reshape([getattr(table, name) for table in tables], (len(tables), 1, labels))
             for name in ("usual", "own_weight", "shared_weight")
         )
-        self.is_door = np.array([table.scale.name in DOORS for table in tables], bool)
+        is_door = np.array([table.scale.name in DOORS for table in tables], bool)
+        self._in_part = np.array([~is_door, is_door], np.float64)
         self._prior = np.array([table.scale.prior for table in tables])[:, None, None]
 
-    def look_up(self, places: Places) -> tuple[Rates, Floats]:
-        """Each table's rates, and what they add to the log-odds: (tables, addresses, labels)."""
-        counts = np.empty((len(self.tables), len(places.addresses), 2 * self._labels))
-        found = areas_at([table.scale for table in self.tables], places)
-        for into, table, areas in zip(counts, self.tables, found, strict=True):
-            into[:] = table.counts_in(*areas)
+    def look_up(self, addresses: Sequence[Address], nodes: Lattice) -> tuple[Rates, Floats]:
+        """Each table's rates, and what they add to the log-odds: (tables, addresses, labels).
+
+        `nodes` is the lattice at `spacings`.
+        """
+        named, shape = len(self._names), (len(self.tables), len(addresses), 4)
+        keys, at = np.zeros(shape, np.int64), np.empty(shape, np.int64)
+        keys[:named, :, 0] = named_keys(self._names, addresses).T
+        keys[named:] = nodes.keys.swapaxes(0, 1)
+        shares = np.concatenate([keys[:named] != 0, nodes.shares.swapaxes(0, 1)])
+        for number, table in enumerate(self.tables):
+            at[number] = table.keys.searchsorted(keys[number])
+        at = np.minimum(at + self._first, self._last)
+        shares *= self._keys.take(at) == keys
+        counts = (shares[:, :, None] @ self._counts.take(at, axis=0))[:, :, 0]
         rates = Rates.of(counts, self._usual, self._prior)
         return rates, rates.own_lift * self._own_weight + rates.shared_lift * self._shared_weight
+
+    def parts(self, effects: Floats) -> Floats:
+        """The tables' effects, added up for the areas and for the doors."""
+        tables, addresses, labels = effects.shape
+        summed = self._in_part @ effects.reshape(tables, addresses * labels)
+        return summed.reshape(2, addresses, labels)

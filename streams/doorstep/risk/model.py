@@ -1,5 +1,6 @@
 """Everything that training learned about risk, and its stored form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +13,14 @@ from doorstep.errors import DoorstepError
 from doorstep.risk.areas import RateTable
 from doorstep.risk.attributes import Attribute, Level
 from doorstep.risk.scales import Scale
-from doorstep.risk.signals.features import USUAL_WEIGHTS, Runs, Term, calm_weight, usual_reported
+from doorstep.risk.signals.features import (
+    USUAL_WEIGHTS,
+    Runs,
+    Term,
+    calm_weight,
+    run_shares,
+    usual_reported,
+)
 
 FORMAT = 1
 # The signals come last, so that the parts before them are the lasting ones.
@@ -129,39 +137,45 @@ def load_tables(folder: Path, scales: list[Scale]) -> list[RateTable]:
     ]
 
 
-def contributions(blends: list[Blend], parts: Floats, is_unplaced: Mask) -> Floats:
-    """What each part adds to the log-odds. Both arrays are (parts, addresses, labels)."""
-    weights = np.array([[blend.weights.get(part, 0) for blend in blends] for part in PARTS])
-    means = np.array([[blend.means.get(part, 0) for blend in blends] for part in PARTS])
-    besides = [[blend.unplaced_weights.get(part, 0) for blend in blends] for part in PARTS]
-    weights = weights[:, None] + np.array(besides)[:, None] * is_unplaced[:, None]
-    # A network that gave no number adds nothing, and the other parts still score the order.
-    added: Floats = weights * np.where(np.isfinite(parts), parts - means[:, None], 0)
-    return added
+class Blender:
+    """Every label's blend as arrays, to score a batch with."""
 
+    def __init__(self, blends: Sequence[Blend], is_live: bool) -> None:
+        self._weights, self._unplaced_weights, self._means = (
+            np.array([[[getattr(blend, name).get(part, 0) for blend in blends]] for part in PARTS])
+            for name in ("weights", "unplaced_weights", "means")
+        )
+        self._intercepts = np.array([blend.intercept for blend in blends])
+        self._run_shares = run_shares(is_live, np.array([blend.area_runs for blend in blends]))
+        self.signal_weights = np.array([blend.signal_weights for blend in blends]).T
 
-def chances(blends: list[Blend], added: Floats) -> Floats:
-    log_odds = np.array([blend.intercept for blend in blends]) + added.sum(axis=0)
-    chance: Floats = 1 / (1 + np.exp(-np.clip(log_odds, -14, 9)))
-    return chance
+    def contributions(self, parts: Floats, is_unplaced: Mask) -> Floats:
+        """What each part adds to the log-odds. Both arrays are (parts, addresses, labels)."""
+        weights = self._weights + self._unplaced_weights * is_unplaced[:, None]
+        # A network that gave no number adds nothing, and the other parts still score the order.
+        added: Floats = weights * np.where(np.isfinite(parts), parts - self._means, 0)
+        return added
 
+    def chances(self, added: Floats) -> Floats:
+        log_odds = self._intercepts + added.sum(axis=0)
+        chance: Floats = 1 / (1 + np.exp(-np.minimum(np.maximum(log_odds, -14), 9)))
+        return chance
 
-def with_runs(blends: list[Blend], added: Floats, runs: Runs, is_live: bool) -> Floats:
-    """(addresses, RUNS, labels): the chances, as each run of claims would raise them."""
-    in_areas = np.array([blend.area_runs for blend in blends])
-    raised = runs.rates(chances(blends, added[:-1]), is_live, in_areas)
-    highest: Floats = np.maximum(chances(blends, added)[:, None], raised)
-    return highest
+    def with_runs(self, chances: Floats, added: Floats, runs: Runs) -> Floats:
+        """(addresses, RUNS, labels): the chances, as each run of claims would raise them."""
+        raised = runs.rates(self.chances(added[:-1]), self._run_shares)
+        highest: Floats = np.maximum(chances[:, None], raised)
+        return highest
 
 
 def rounded(chance: Floats) -> Floats:
     """To four significant digits, which also hides a network's rounding noise."""
     unit = 10 ** (3 - np.floor(np.log10(chance)))
-    scores: Floats = np.round(chance * unit) / unit
+    scores: Floats = np.rint(chance * unit) / unit
     return scores
 
 
 def any_defect(scores: Floats) -> Floats:
     """What tiers rank by."""
-    chance: Floats = 1 - np.prod(1 - scores, axis=1)
+    chance: Floats = 1 - (1 - scores).prod(axis=1)
     return chance

@@ -107,7 +107,7 @@ class Policy(_Table, frozen=True):
                 )
 
     def loss_of(self, label: str, value: float) -> float:
-        loss = self._loss(label)
+        loss = self.loss(label)
         return loss.share * value + loss.fixed
 
     def saving(self, action: str, value: float, defects: Mapping[str, float]) -> float:
@@ -121,28 +121,33 @@ class Policy(_Table, frozen=True):
         )
         return math.fsum(prevented) - chosen.cost_of(value)
 
+    def loss(self, label: str) -> Loss:
+        return self.losses.get(label) or self.losses.get(OTHER_LABELS) or Loss()
+
+
+class Costs:
+    """A policy's figures as arrays, to decide a batch with."""
+
+    def __init__(self, policy: Policy, labels: Sequence[str]) -> None:
+        self._names = [SHIP, *policy.actions]
+        self._actions = actions = [Action({}), *policy.actions.values()]
+        self._loss_shares = np.array([policy.loss(label).share for label in labels])
+        self._fixed_losses = np.array([policy.loss(label).fixed for label in labels])
+        self._prevented = np.array([[each.prevented(name) for each in actions] for name in labels])
+        self._costs = np.array([action.cost for action in actions])
+        self._cost_shares = np.array([action.cost_share for action in actions])
+
     def decide(
-        self,
-        labels: Sequence[str],
-        scores: Floats,
-        values: Floats,
-        attributes: Sequence[Attributes | None],
+        self, scores: Floats, values: Floats, attributes: Sequence[Attributes | None]
     ) -> tuple[list[float], list[str]]:
         """Each order's expected loss if it is simply shipped, and the action that saves most."""
-        shares, fixed = np.array([msgspec.structs.astuple(self._loss(name)) for name in labels]).T
-        at_stake = scores * (values[:, None] * shares + fixed)
-        savings = np.zeros((1 + len(self.actions), len(values)))
-        for saved, action in zip(savings[1:], self.actions.values(), strict=True):
-            saved += (at_stake * [action.prevented(label) for label in labels]).sum(axis=1)
-            saved -= action.cost + action.cost_share * values
+        at_stake = scores * (values[:, None] * self._loss_shares + self._fixed_losses)
+        savings = at_stake @ self._prevented - self._costs - values[:, None] * self._cost_shares
+        for at, action in enumerate(self._actions):
             if action.when:
-                saved *= [action.applies_to(given) for given in attributes]
-        names = [SHIP, *self.actions]
-        best = np.nan_to_num(savings).argmax(axis=0)
-        return at_stake.sum(axis=1).round(2).tolist(), [names[at] for at in best.tolist()]
-
-    def _loss(self, label: str) -> Loss:
-        return self.losses.get(label) or self.losses.get(OTHER_LABELS) or Loss()
+                savings[:, at] *= [action.applies_to(given) for given in attributes]
+        best = savings.argmax(axis=1).tolist()
+        return at_stake.sum(axis=1).round(2).tolist(), [self._names[at] for at in best]
 
 
 class Listing(NamedTuple):

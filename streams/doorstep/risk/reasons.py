@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from doorstep.arrays import Floats
@@ -13,10 +14,9 @@ from doorstep.risk.attributes import Level
 from doorstep.risk.model import NETWORKS, PARTS, Blend
 from doorstep.risk.policy import Listing
 from doorstep.risk.scales import DOORS, Scale
-from doorstep.risk.signals.counter import HORIZON_DAYS
 from doorstep.risk.signals.features import RUNS, Term
 from doorstep.risk.signals.keys import CELL_METRES
-from doorstep.risk.signals.reader import FIRST_CLAIM, Recent
+from doorstep.risk.signals.reader import FIRST_CLAIM, QUOTED_DAYS, Recent, Tallies
 from doorstep.risk.signals.state import DELIVERIES, ORDERS
 from doorstep.risk.signs import SIGNS
 
@@ -47,7 +47,7 @@ _RECENT = {
 }
 # The counts that a reason quotes for a kind of term.
 _COUNTS = {"rise": "own", "passed": "own", "quiet": "others"}
-_QUOTED_DAYS = 14
+_LATELY, _EVER = range(len(QUOTED_DAYS))
 _PARTICIPLES = ("lost", "damaged", "stolen", "returned", "refused", "delayed")
 
 
@@ -90,10 +90,11 @@ class Evidence:
     def reasons(self, row: int) -> list[RiskReason]:
         """The causes that add most to the chance of a defect."""
         scores = dict(zip(self.blends, self.scores[row].tolist(), strict=True))
+        tallies = self.signals.recent.tallies(row) if self.signals else {}
         causes = [
             cause
             for column, label in enumerate(scores)
-            for cause in self._causes(row, column, label)
+            for cause in self._causes(row, column, label, tallies)
             if cause.effect >= _NOTABLE and cause.reason["value"] > cause.reason["baseline"]
         ]
         causes.sort(key=lambda cause: scores[cause.reason["label"]] * math.expm1(-cause.effect))
@@ -104,11 +105,11 @@ class Evidence:
             distinct.setdefault(said, reason)
         return list(distinct.values())[:MAX_REASONS] or [self._combined(scores)]
 
-    def _causes(self, row: int, column: int, label: str) -> Iterator[_Cause]:
+    def _causes(self, row: int, column: int, label: str, tallies: Tallies) -> Iterator[_Cause]:
         usual, weights = self.blends[label].base_rate, self.blends[label].weights
         yield from self._area_causes(row, column, label)
         if self.signals:
-            yield from self._signal_causes(self.signals, row, column)
+            yield from self._signal_causes(self.signals, row, column, tallies)
         for sign, level in self.signs[row]:
             scope = f"for addresses {SIGNS[sign].wording}"
             reason = _compared("writing", label, scope, level.rate[column], usual)
@@ -124,25 +125,22 @@ class Evidence:
 
     def _area_causes(self, row: int, column: int, label: str) -> Iterator[_Cause]:
         """The door's own record, and the one wider area that weighs most, speaking for the rest."""
-        effects = self.area_effects[:, row, column].tolist()
-        doors = [at for at, table in enumerate(self.tables) if table.scale.name in DOORS]
-        wider = [at for at in range(len(effects)) if at not in doors]
-        for part, group in (("doors", doors), ("areas", wider)):
-            total = sum(effects[at] for at in group) * self.blends[label].weights[part]
+        effects, weights = self.area_effects[:, row, column].tolist(), self.blends[label].weights
+        for part, group in self._tables_by_part.items():
+            total = sum([effects[at] for at in group]) * weights[part]
             if total >= _NOTABLE:
                 at = max(group, key=effects.__getitem__)
-                yield _Cause(
-                    total,
-                    _area_reason(
-                        self.tables[at],
-                        Rates(*(each[at] for each in self.rates)),
-                        row,
-                        column,
-                        label,
-                    ),
-                )
+                rates = (each[at, row].tolist() for each in self.rates)
+                yield _Cause(total, _area_reason(self.tables[at], column, label, *rates))
 
-    def _signal_causes(self, signals: SignalEvidence, row: int, column: int) -> Iterator[_Cause]:
+    @cached_property
+    def _tables_by_part(self) -> dict[str, list[int]]:
+        doors = [at for at, table in enumerate(self.tables) if table.scale.name in DOORS]
+        return {"doors": doors, "areas": [at for at in range(len(self.tables)) if at not in doors]}
+
+    def _signal_causes(
+        self, signals: SignalEvidence, row: int, column: int, tallies: Tallies
+    ) -> Iterator[_Cause]:
         """The door, the customer, and the one size of surroundings that weighs most."""
         by_term, runs = (
             signals.effects[row, :, column].tolist(),
@@ -154,28 +152,26 @@ class Evidence:
         for term, effect in zip(signals.terms, by_term, strict=True):
             effects[term.scope, _COUNTS.get(term.kind, term.kind)] += effect
         effects[RUNS[runs.index(max(runs))].scope, "own"] += max(runs)
-        at_door = signals.recent.tally(row, "door", _QUOTED_DAYS)[FIRST_CLAIM + column]
+        at_door = tallies["door"][_LATELY][FIRST_CLAIM + column]
         for scope in CELL_METRES if at_door > 1 else ():
             # What is mostly one household's doing is not said of its neighbourhood.
-            if signals.recent.tally(row, scope, _QUOTED_DAYS)[FIRST_CLAIM + column] < 1.5 * at_door:
+            if tallies[scope][_LATELY][FIRST_CLAIM + column] < 1.5 * at_door:
                 effects["door", "own"] += effects.pop((scope, "own"), 0)
         for scopes in (("door",), ("customer",), CELL_METRES):
             group = {key: effect for key, effect in effects.items() if key[0] in scopes}
             if (total := sum(group.values())) >= _NOTABLE:
                 scope, kind = max(group, key=group.__getitem__)
-                yield _Cause(total, self._signal_reason(signals.recent, row, column, scope, kind))
+                yield _Cause(total, self._signal_reason(tallies, column, scope, kind))
 
-    def _signal_reason(
-        self, recent: Recent, row: int, column: int, scope: str, kind: str
-    ) -> RiskReason:
+    def _signal_reason(self, tallies: Tallies, column: int, scope: str, kind: str) -> RiskReason:
         label, (code, where) = list(self.blends)[column], _RECENT[scope]
         rates = [blend.base_rate for blend in self.blends.values()]
         if kind == "orders":
-            orders = recent.tally(row, scope, _QUOTED_DAYS)[ORDERS]
-            text = f"There were {orders} other orders {where} in the last {_QUOTED_DAYS} days."
+            orders, days = tallies[scope][_LATELY][ORDERS], QUOTED_DAYS[_LATELY]
+            text = f"There were {orders} other orders {where} in the last {days} days."
             return _reason("recent_orders", label, orders, 1, text)
         labels = slice(column, column + 1) if kind == "own" else slice(None)
-        counts = recent.tally(row, scope, _QUOTED_DAYS if scope in CELL_METRES else HORIZON_DAYS)
+        counts = tallies[scope][_LATELY if scope in CELL_METRES else _EVER]
         claims = sum(counts[FIRST_CLAIM:][labels])
         # Claims can outnumber parcels when one has several, or was delivered before the counts.
         parcels = max(counts[DELIVERIES], claims if kind == "own" else 0, 1)
@@ -193,16 +189,17 @@ class Evidence:
         return _compared("combined", label, scope, scores[label], usual[label])
 
 
-def _area_reason(table: RateTable, rates: Rates, row: int, column: int, label: str) -> RiskReason:
+def _area_reason(table: RateTable, column: int, label: str, *rates: list[float]) -> RiskReason:
     """Quotes the label's own rate where that is raised, and otherwise the rate of all defects."""
-    scale, lift = table.scale, float(rates.own_lift[row, column])
-    is_own = lift >= min(2 * _NOTABLE, rates.shared_lift[row, 0])
+    all_defects, all_deliveries, own_lifts, (shared_lift,) = rates
+    scale, lift = table.scale, own_lifts[column]
+    is_own = lift >= min(2 * _NOTABLE, shared_lift)
     labels = slice(column, column + 1) if is_own else slice(None)
-    usual = min(float(table.usual[labels].sum()), 1)
+    usual = min(sum(table.usual.tolist()[labels]), 1)
     recent = "recent " if scale.recent else ""
     if scale.name in DOORS:
-        deliveries = float(rates.deliveries[row, labels].max())
-        defects = min(float(rates.defects[row, labels].sum()), deliveries)
+        deliveries = max(all_deliveries[labels])
+        defects = min(sum(all_defects[labels]), deliveries)
         outcome = f"ended as {_spoken(label)}" if is_own else "had a defect of some kind"
         text = (
             f"{defects:.0f} of {deliveries:.0f} {recent}deliveries {_where(scale)} {outcome}, "
@@ -210,7 +207,7 @@ def _area_reason(table: RateTable, rates: Rates, row: int, column: int, label: s
         )
         code = "address_rate" if is_own else "other_defects"
         return _reason(code, label, defects / deliveries, usual, text)
-    rate = min(usual * math.exp(lift if is_own else rates.shared_lift[row, 0]), 1)
+    rate = min(usual * math.exp(lift if is_own else shared_lift), 1)
     name = recent + (_spoken(label) if is_own else "defect")
     return _compared(
         "area_rate" if is_own else "other_defects", label, _where(scale), rate, usual, name

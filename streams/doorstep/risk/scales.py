@@ -13,6 +13,7 @@ from doorstep.arrays import Floats, Ints, Mask
 
 METRES_PER_DEGREE = 111_195
 VAGUE_M = 1000
+_NORTH, _EAST = np.array([[0.0, 0, 1, 1], [0, 1, 0, 1]])[:, :, None]
 _HOUSE_NUMBER = re.compile(r"[0-9]{1,9}")
 
 
@@ -95,38 +96,55 @@ class Scale(NamedTuple):
     recent: bool = False  # counts only the newest part of the history; in format 1 bundles alone
 
 
-def areas_at(scales: Sequence[Scale], places: Places) -> list[tuple[Ints, Floats]]:
-    """For each scale, the keys of the areas that each place is in, and its share in each."""
-    found: dict[tuple[str, int], tuple[Ints, Floats]] = {}
-    for name in {scale.name for scale in scales if not scale.metres}:
-        names = map(AREA_NAMES[name], places.addresses)
-        keys = np.array([digest(text) if text else 0 for text in names], np.int64)[:, None]
-        found[name, 0] = keys, (keys != 0).astype(np.float64)
-    if spacings := list({scale.metres for scale in scales} - {0}):
-        rows, columns, shares = lattice(places.points, places.radius_m, spacings)
-        for at, metres in enumerate(spacings):
-            found["around", metres] = rows[:, at] * 2**32 + columns[:, at], shares[:, at]
-    return [found[scale.name, scale.metres] for scale in scales]
+class Lattice(NamedTuple):
+    """The nodes around each point, and the point's share in each, as (points, spacings, 4).
 
-
-def lattice(points: Floats, radius_m: Floats, spacings: Sequence[int]) -> tuple[Ints, Ints, Floats]:
-    """The rows and columns of the nodes around each point, and the point's share in each.
-
-    The arrays are (points, spacings, 4). Sharing a point means that no border splits neighbours.
+    Sharing a point among nodes means that no border splits neighbours.
     """
-    located = np.isfinite(points.sum(axis=1))
-    lat, lon = np.where(located[:, None], points, 0).astype(np.float64).T[:, :, None, None]
-    metres = np.array(spacings)[:, None]
-    steps = METRES_PER_DEGREE / metres
-    y = lat * steps
-    rows = np.floor(y) + np.array([0, 0, 1, 1])
-    # Each row has its own spacing in longitude, which keeps nodes evenly apart at any latitude.
-    x = lon * steps * np.cos(np.radians(rows / steps))
-    columns = np.floor(x) + np.array([0, 1, 0, 1])
-    shares = (1 - np.abs(y - rows)) * (1 - np.abs(x - columns))
-    # With unit length, a delivery counts fully at its own point wherever that lies between nodes.
-    shares /= np.sqrt((shares**2).sum(axis=2, keepdims=True))
-    # A postcode's centre says nothing about the few houses that happen to stand there.
-    sharpness = 1 / (1 + (np.nan_to_num(radius_m)[:, None, None] / (2 * metres)) ** 2)
-    shares *= sharpness * located[:, None, None]
-    return rows.astype(np.int64), columns.astype(np.int64), shares
+
+    rows: Ints
+    columns: Ints
+    shares: Floats
+
+    @classmethod
+    def around(cls, points: Floats, radius_m: Floats, spacings: Sequence[int]) -> "Lattice":
+        located = np.isfinite(points[:, 0] + points[:, 1])
+        lat, lon = np.where(located, points.T, np.float64(0))
+        # Points are the last axis until the end, so that each step is one long loop.
+        metres = np.array(spacings)[:, None, None]
+        steps = METRES_PER_DEGREE / metres
+        y = lat * steps
+        rows = np.floor(y) + _NORTH
+        # Each row has its own spacing in longitude, which keeps nodes evenly apart at any latitude.
+        x = lon * steps * np.cos(np.radians(rows / steps))
+        columns = np.floor(x) + _EAST
+        shares = (1 - np.abs(y - rows)) * (1 - np.abs(x - columns))
+        # With unit length, a delivery counts fully at its own point, wherever that lies.
+        shares /= np.sqrt((shares * shares).sum(axis=1, keepdims=True))
+        # A postcode's centre says nothing about the few houses that happen to stand there.
+        shares *= located / (1 + (np.fmax(radius_m, 0) / (2 * metres)) ** 2)
+        nodes = rows.astype(np.int64), columns.astype(np.int64), shares
+        return cls(*(each.transpose(2, 0, 1) for each in nodes))  # type: ignore[arg-type]
+
+    def take(self, spacings: slice) -> "Lattice":
+        return Lattice(self.rows[:, spacings], self.columns[:, spacings], self.shares[:, spacings])
+
+    @property
+    def keys(self) -> Ints:
+        return self.rows * 2**32 + self.columns
+
+
+def named_keys(names: Sequence[str], addresses: Sequence[Address]) -> Ints:
+    """(addresses, names): the key of each named area, or 0 where the text doesn't say."""
+    texts = [AREA_NAMES[name](address) for address in addresses for name in names]
+    keys = np.array([digest(text) if text else 0 for text in texts], np.int64)
+    return keys.reshape(len(addresses), len(names))
+
+
+def areas_at(scale: Scale, places: Places) -> tuple[Ints, Floats]:
+    """The keys of the areas that each place is in, and its share in each."""
+    if scale.metres:
+        nodes = Lattice.around(places.points, places.radius_m, [scale.metres])
+        return nodes.keys[:, 0], nodes.shares[:, 0]
+    keys = named_keys([scale.name], places.addresses)
+    return keys, (keys != 0).astype(np.float64)

@@ -16,28 +16,28 @@ from doorstep.risk.attributes import Level
 from doorstep.risk.model import (
     ELSEWHERE,
     NETWORKS,
+    PARTS,
     SIGNALS_FILE,
-    Blend,
+    Blender,
     Budget,
     RiskModel,
     any_defect,
-    chances,
-    contributions,
     load_tables,
     rounded,
-    with_runs,
 )
-from doorstep.risk.policy import SHIP, Lists, Policy
+from doorstep.risk.policy import SHIP, Costs, Lists, Policy
 from doorstep.risk.reasons import MAX_REASONS, Evidence, SignalEvidence
-from doorstep.risk.scales import Places
-from doorstep.risk.signals import HORIZON_DAYS, Signals, SignalSnapshot, Sites, site_at
+from doorstep.risk.scales import Lattice, Places
+from doorstep.risk.signals import HORIZON_DAYS, Signals, SignalSnapshot, Sites
 from doorstep.risk.signals.features import Features
-from doorstep.risk.signals.reader import Recent
+from doorstep.risk.signals.keys import CELL_METRES
+from doorstep.risk.signals.reader import SignalReader
 from doorstep.risk.signs import SIGNS
 from doorstep.risk.words import Vocabulary, tokens_of
 
 # No order is worth this much in any currency, and sums of such values stay finite.
 _LARGEST_VALUE = 1e15
+_SIGNS, _ATTRIBUTES = PARTS.index("signs"), PARTS.index("attributes")
 
 
 class Order(NamedTuple):
@@ -63,6 +63,11 @@ class RiskScorer:
         self.base_rates = {label: blend.base_rate for label, blend in model.blends.items()}
         self._areas = Areas(tables, len(self.labels))
         self._streaming = streaming = model.signal_model()
+        self._spacings = [*CELL_METRES.values(), *self._areas.spacings]
+        self._blenders = [
+            Blender(list(each.blends.values()), is_live=each is streaming)
+            for each in (model, streaming)
+        ]
         since = -math.inf if streaming.since is None else streaming.since
         self.signals = Signals(stored_signals, since)
         blends = (*model.blends.values(), *streaming.blends.values())
@@ -71,6 +76,7 @@ class RiskScorer:
         self.networks = {name for name in NETWORKS if any(each.weights[name] for each in blends)}
         self._unplaced_networks = {name for each in blends for name in each.unplaced_weights}
         self.policy = Policy()
+        self._costs = Costs(self.policy, self.labels)
         self._lists: Lists | None = None
 
     @classmethod
@@ -95,6 +101,7 @@ class RiskScorer:
         """Replaces the default policy. `clean` reads the addresses on its lists."""
         policy.require(self.labels, self.attributes)
         self.policy, self._lists = policy, Lists(policy, clean)
+        self._costs = Costs(policy, self.labels)
 
     def score(
         self,
@@ -126,13 +133,13 @@ class RiskScorer:
         if network in self.networks:
             return list(range(len(places.addresses)))
         if network in self._unplaced_networks:
-            return [*map(int, np.flatnonzero(places.is_unplaced))]
+            return places.is_unplaced.nonzero()[0].tolist()
         return []
 
     def _risks(self, places: Places, orders: Sequence[Order], logits: Floats) -> list[Risk]:
         is_live, name = self.signals.is_live, self.signals.name
         model = self._streaming if is_live else self.model
-        evidence = self._weigh(model.blends, places, orders, logits, is_live)
+        evidence = self._weigh(places, orders, logits, is_live)
         risks = []
         scored = evidence.scores.tolist(), any_defect(evidence.scores).tolist(), places.addresses
         for row, (scores, chance, address) in enumerate(zip(*scored, strict=True)):
@@ -151,58 +158,55 @@ class RiskScorer:
         return risks
 
     def _weigh(
-        self,
-        by_label: dict[str, Blend],
-        places: Places,
-        orders: Sequence[Order],
-        logits: Floats,
-        is_live: bool,
+        self, places: Places, orders: Sequence[Order], logits: Floats, is_live: bool
     ) -> Evidence:
-        shape, blends = (len(orders), len(self.labels)), list(by_label.values())
-        rates, area_effects = self._areas.look_up(places)
+        blender, cells = self._blenders[is_live], len(CELL_METRES)
+        nodes = Lattice.around(places.points, places.radius_m, self._spacings)
+        rates, area_effects = self._areas.look_up(places.addresses, nodes.take(slice(cells, None)))
         signs = [self._signs(address) for address in places.addresses]
         levels = [self._levels(order.attributes or {}) for order in orders]
-        recent = self._recent(places, orders)
-        effects = np.zeros((shape[0], 0, shape[1]))
-        if recent:
+        parts = np.zeros((len(PARTS), len(orders), len(self.labels)))
+        parts[:_SIGNS] = self._areas.parts(area_effects)
+        _add_effects(parts[_SIGNS], signs)
+        _add_effects(parts[_ATTRIBUTES], levels)
+        parts[_ATTRIBUTES + 1 : -1] = logits
+        recent = None
+        if self.signals.day is not None:
+            sites = Sites.at(places, [order.customer_id for order in orders])
+            recent = self._reader.read(*sites.keys(nodes.take(slice(cells))))
             values, runs = self._features.read(recent)
-            effects = values * np.array([blend.signal_weights for blend in blends]).T
-        parts = [
-            area_effects[~self._areas.is_door].sum(axis=0),
-            area_effects[self._areas.is_door].sum(axis=0),
-            _summed(signs, shape),
-            _summed(levels, shape),
-            *logits,
-            effects.sum(axis=1),
-        ]
-        added = contributions(blends, np.array(parts), places.is_unplaced)
-        scores, signals = chances(blends, added), None
+            effects = values * blender.signal_weights
+            parts[-1] = effects.sum(axis=1)
+        added = blender.contributions(parts, places.is_unplaced)
+        scores, signals = blender.chances(added), None
         if recent:
-            raised = with_runs(blends, added, runs, is_live)
+            raised = blender.with_runs(scores, added, runs)
             run_effects = np.log(raised / scores[:, None])
             signals = SignalEvidence(recent, self._streaming.terms, effects, run_effects)
             scores = raised.max(axis=1)
+        blends = (self._streaming if is_live else self.model).blends
         areas = self._areas.tables, rates, area_effects
-        return Evidence(by_label, *areas, signs, levels, signals, added, rounded(scores))
+        return Evidence(blends, *areas, signs, levels, signals, added, rounded(scores))
 
     @cached_property
     def _features(self) -> Features:
         reported = np.array([self._streaming.reported[label] for label in self.labels])
         return Features(self._streaming.terms, np.array([*self.base_rates.values()]), reported)
 
-    def _recent(self, places: Places, orders: Sequence[Order]) -> Recent | None:
-        if self.signals.day is None:
-            return None
-        customers = [order.customer_id for order in orders]
-        columns = places.addresses, places.points.tolist(), places.radius_m.tolist(), customers
-        return self.signals.recent(Sites.of([*map(site_at, *columns)]), self.labels)
+    @cached_property
+    def _reader(self) -> SignalReader:
+        return self._features.reader(self.signals, self.labels)
 
     def _decide(self, risks: list[Risk], scores: Floats, orders: Sequence[Order]) -> None:
-        values = np.array([order.value for order in orders], np.float64)
-        rows = np.flatnonzero((values >= 0) & (values < _LARGEST_VALUE)).tolist()
+        rows = [
+            row
+            for row, order in enumerate(orders)
+            if order.value is not None and 0 <= order.value < _LARGEST_VALUE
+        ]
         if rows:
             attributes = [orders[row].attributes for row in rows]
-            decided = self.policy.decide(self.labels, scores[rows], values[rows], attributes)
+            values = np.array([orders[row].value for row in rows], np.float64)
+            decided = self._costs.decide(scores[rows], values, attributes)
             for row, loss, action in zip(rows, *decided, strict=True):
                 risks[row]["expected_loss"], risks[row]["action"] = loss, action
 
@@ -234,9 +238,7 @@ class RiskScorer:
         return found
 
 
-def _summed(found: Sequence[Sequence[tuple[str, Level]]], shape: tuple[int, int]) -> Floats:
-    effects = np.zeros(shape)
+def _add_effects(effects: Floats, found: Sequence[Sequence[tuple[str, Level]]]) -> None:
     for row, levels in enumerate(found):
         for _, level in levels:
             effects[row] += level.effect
-    return effects

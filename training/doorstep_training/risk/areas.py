@@ -74,7 +74,7 @@ def _usual(totals: Floats) -> Floats:
 
 def _membership(scale: Scale, places: Places, deliveries: Ints) -> tuple[Ints, sparse.csr_array]:
     """The keys of the areas that have deliveries, and a matrix of places by areas."""
-    [(keys, shares)] = areas_at([scale], places)
+    keys, shares = areas_at(scale, places)
     rows, columns = np.nonzero(shares * deliveries[:, None])
     distinct, area = np.unique(keys[rows, columns], return_inverse=True)
     entries = shares[rows, columns].astype(np.float32), (rows, area)

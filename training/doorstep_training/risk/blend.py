@@ -11,12 +11,11 @@ from doorstep.risk.model import (
     NETWORKS,
     PARTS,
     Blend,
+    Blender,
     Budget,
     Cutoffs,
     any_defect,
-    contributions,
     rounded,
-    with_runs,
 )
 from doorstep.risk.signals.features import USUAL_WEIGHTS, calm_weight
 from doorstep_training.risk.logistic import Fit, base_logit, base_rate, fit_logistic
@@ -88,13 +87,11 @@ def fit_blends(
     if not blends or not len(rows.labels):
         return blends, {ELSEWHERE: Cutoffs(1, 1)}
     fitted = list(blends.values())
-    effects = (signals.features * np.array([blend.signal_weights for blend in fitted]).T).sum(
-        axis=1
-    )
-    added = contributions(fitted, np.array([*rows.parts, effects]), rows.is_unplaced)
-    chance = any_defect(
-        rounded(with_runs(fitted, added, signals.runs, signals.is_live).max(axis=1))
-    )
+    blender = Blender(fitted, signals.is_live)
+    effects = (signals.features * blender.signal_weights).sum(axis=1)
+    added = blender.contributions(np.array([*rows.parts, effects]), rows.is_unplaced)
+    raised = blender.with_runs(blender.chances(added), added, signals.runs)
+    chance = any_defect(rounded(raised.max(axis=1)))
     uses_networks = any(blend.weights[network] for blend in fitted for network in NETWORKS)
     judged = rows.later if uses_networks else rows.recent
     return blends, _cutoffs(chance, rows.countries, judged, budgets)

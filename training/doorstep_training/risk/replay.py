@@ -9,7 +9,7 @@ import numpy as np
 
 from doorstep.arrays import Floats, Ints, Mask
 from doorstep.risk.signals import HORIZON_DAYS, SignalCounter, Signals, Site, Sites
-from doorstep.risk.signals.reader import Recent
+from doorstep.risk.signals.reader import Recent, SignalReader
 from doorstep.risk.signals.state import DAY
 
 # Orders are read in groups, each as things stood before its first order.
@@ -61,11 +61,13 @@ class Replay:
                 claims = dict.fromkeys(compress(events.labels, events.defects[row]), at)
                 counter.count_claims(events.sites[row], self._delivered[row], claims)
 
-    def read(self, sites: Sites, times: Floats) -> Iterator[tuple[Ints, Recent]]:
+    def read(
+        self, reader: SignalReader, sites: Sites, times: Floats
+    ) -> Iterator[tuple[Ints, Recent]]:
         """Groups of rows, with the counts that were known at their `times` or a little before."""
         order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
         size = min(max(math.ceil(len(order) / _MOST_READS), 16), _LARGEST_READ)
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             self.play_until(times[rows[0]])
-            yield rows, self.signals.recent(sites.take(rows), self._events.labels)
+            yield rows, reader.read(*sites.take(rows).keys())

@@ -64,9 +64,9 @@ def past_signals(
         reported |= _reported_shares(events, np.isfinite(history.claimed_at), since)
         replay = Replay(events, np.nanmin(times, initial=since))
         sites = Sites.of([events.sites[row] for row in rows]).take(np.tile(np.arange(len(rows)), 2))
-        reader = Features(TERMS, usual, np.array([reported[label] for label in labels]))
-        for read, recent in replay.read(sites, times):
-            features[read], runs[:, read] = reader.read(recent)
+        evidence = Features(TERMS, usual, np.array([reported[label] for label in labels]))
+        for read, recent in replay.read(evidence.reader(replay.signals, labels), sites, times):
+            features[read], runs[:, read] = evidence.read(recent)
         if (early := _assumed_waits(history, known, delays)).any():
             moved = known._replace(delivered=known.delivered - early, claimed=known.claimed - early)
             replay = Replay(_until(moved, since), since)

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from doorstep.arrays import Floats
+from doorstep.arrays import Floats, Ints
 from doorstep.risk.signals.counter import HORIZON_DAYS
 from doorstep.risk.signals.keys import CELL_METRES, SCOPES
-from doorstep.risk.signals.reader import FIRST_CLAIM, Recent
+from doorstep.risk.signals.reader import FIRST_CLAIM, Recent, SignalReader, Signals
 from doorstep.risk.signals.state import DELIVERIES, ORDERS
 
 _AGES = np.arange(HORIZON_DAYS)
@@ -55,6 +55,9 @@ RUNS = tuple(
     )
     for half_life_days in half_lives
 )
+
+_IS_AREA_RUN = np.array([[run.scope in CELL_METRES] for run in RUNS])
+_IS_SHORT_RUN = np.array([[run.half_life_days < 10] for run in RUNS])
 
 # Each term's weight in the log-odds, until a history says otherwise.
 USUAL_WEIGHTS = {
@@ -116,13 +119,16 @@ class Runs(NamedTuple):
     cautious: Floats  # zero until there is more than one claim
     observed: Floats
 
-    def rates(self, normal: Floats, is_live: bool, in_areas: Floats) -> Floats:
+    def rates(self, normal: Floats, shares: Floats) -> Floats:
         """What each run says to expect. `normal` is each score as it would be with no signals."""
-        spans = np.array([[run.half_life_days] for run in RUNS])
-        left = np.where(is_live & (spans < 10), _WAVE_LEFT_SOON, _WAVE_LEFT_LATER) * in_areas
-        shares = np.where([[run.scope in CELL_METRES] for run in RUNS], left, 1)
         rates: Floats = np.minimum(self.cautious**2 / normal[:, None], self.observed) * shares
         return rates
+
+
+def run_shares(is_live: bool, in_areas: Floats) -> Floats:
+    """(RUNS, labels): the share of a run's rate that the next order meets."""
+    left = np.where(is_live & _IS_SHORT_RUN, _WAVE_LEFT_SOON, _WAVE_LEFT_LATER)
+    return np.where(_IS_AREA_RUN, left * in_areas, 1)
 
 
 class Features:
@@ -133,72 +139,78 @@ class Features:
     """
 
     def __init__(self, terms: Sequence[Term], usual: Floats, reported: Floats) -> None:
-        half_lives = sorted({term.half_life_days for term in (*terms, *RUNS)})
-        self._usual, self._decay = usual, 0.5 ** (_AGES[:, None] / half_lives)
-        self._matured = np.hstack([shares[:, None] * self._decay for shares in reported])
-        self._terms, self._runs = (
-            np.array([(SCOPES.index(t.scope), half_lives.index(t.half_life_days)) for t in each]).T
-            for each in (terms, RUNS)
-        )
-        self._prior = np.array([[term.prior or 1] for term in terms])
-        self._are = {
-            kind: np.flatnonzero([term.kind == kind for term in terms])
-            for kind in ("rise", "passed", "others", "quiet", "orders")
-        }
+        self._half_lives = sorted({term.half_life_days for term in (*terms, *RUNS)})
+        self._usual, self._reported = usual, reported
+        labels, kinds = len(usual), np.array([term.kind for term in terms])
+        scopes = np.array([term.scope for term in terms])
+        self._terms, self._runs = self._positions(terms), self._positions(RUNS)
+        self._run_spans = self._runs % len(self._half_lives)
+        own, every = np.eye(labels), np.ones((labels, labels))
+        counted = {"others": every - own, "quiet": every}
+        # For each term, which labels' claims count toward each label's value.
+        self._counted = np.array([counted.get(term.kind, own) for term in terms])
+        self._prior = np.array([term.prior or 1 for term in terms])[:, None, None]
+        self._of_shop, self._of_orders = map(np.flatnonzero, (scopes == "shop", kinds == "orders"))
+        self._shop_spans = self._terms[self._of_shop] % len(self._half_lives)
+        self._orders = self._terms[self._of_orders]
+        widest = np.where(scopes == "shop", _WIDEST_SHOP_LIFT, np.inf)
+        self._lowest = np.where(np.isin(kinds, ["rise", "passed"]), 1, 1 / widest)[:, None, None]
+        self._highest = np.where(kinds == "quiet", 1, widest)[:, None, None]
+        self._sign = np.where(kinds == "passed", -1.0, 1.0)[:, None, None]
+
+    def reader(self, signals: Signals, labels: Sequence[str]) -> SignalReader:
+        """Its sums are the decayed orders, claims and parcels at each half-life."""
+        decay, count = 0.5 ** (_AGES[:, None] / self._half_lives), len(labels)
+        weights = np.zeros((FIRST_CLAIM + count, *decay.shape, 1 + 2 * count))
+        weights[ORDERS, ..., 0] = decay
+        for at, reported in enumerate(self._reported):
+            weights[FIRST_CLAIM + at, ..., 1 + at] = decay
+            weights[DELIVERIES, ..., 1 + count + at] = decay * reported[:, None]
+        return SignalReader(signals, labels, weights.reshape(*weights.shape[:2], -1))
 
     def read(self, recent: Recent) -> tuple[Floats, Runs]:
         """Each term's value, as (sites, terms, labels), and the runs."""
-        orders, claims, parcels = self._decayed(recent)
-        expected = parcels * self._usual
+        labels, sites = len(self._usual), len(recent.shares)
+        # Arrays here are (scopes, half-lives, labels, sites), so that each step is one long loop.
+        shape = len(SCOPES), len(self._half_lives), 1 + 2 * labels, sites
+        sums = np.ascontiguousarray(recent.by_scope().transpose(1, 2, 0)).reshape(shape)
+        claims, parcels = sums[:, :, 1 : 1 + labels], sums[:, :, 1 + labels :]
+        expected = parcels * self._usual[:, None]
         # Places are compared with the shop as a whole. A feed that is slower or quicker than the
         # history's, or that leaves out clean deliveries, then moves no place against another.
-        seen, due = claims[:, _SHOP], expected[:, _SHOP]
+        seen, due = claims[_SHOP], expected[_SHOP]
         shop_lift = np.maximum(
             (seen + _SHOP_PRIOR) / (due + _SHOP_PRIOR),
             (seen - _MOST_CLAIMS_IN_WAVES) / np.maximum(due, 1),
         )
-        expected *= shop_lift[:, None]
+        expected *= shop_lift
         # A door is compared with its neighbours, so that a theft isn't held against its victim.
-        around = claims[:, _NEIGHBOURHOOD], expected[:, _NEIGHBOURHOOD]
-        expected[:, _DOOR] *= np.divide(*(sums + _NEIGHBOURHOOD_PRIOR for sums in around))
-        values = self._values(orders, claims, expected, shop_lift)
-        return values, self._run_rates(claims, parcels, shop_lift)
-
-    def _decayed(self, recent: Recent) -> list[Floats]:
-        """Orders, claims and parcels, each as (sites, scopes, half-lives, labels or 1)."""
-        counts, labels = recent.counts, len(self._usual)
-        claims = counts[:, FIRST_CLAIM:].reshape(-1, HORIZON_DAYS) @ self._decay
-        sums = (
-            counts[:, ORDERS] @ self._decay,
-            claims.reshape(len(counts), -1),
-            counts[:, DELIVERIES] @ self._matured,
+        expected[_DOOR] *= (claims[_NEIGHBOURHOOD] + _NEIGHBOURHOOD_PRIOR) / (
+            expected[_NEIGHBOURHOOD] + _NEIGHBOURHOOD_PRIOR
         )
-        shape = len(recent.key), len(SCOPES), 1 + 2 * labels, -1
-        totals = recent.by_scope(np.hstack(sums)).reshape(shape).swapaxes(2, 3)
-        return np.split(totals, [1, 1 + labels], axis=3)
+        orders, claims, parcels, expected = (
+            each.reshape(-1, *each.shape[2:])
+            for each in (sums[:, :, :1], claims, parcels, expected)
+        )
+        lift = self._counted @ claims[self._terms] + self._prior
+        lift /= self._counted @ expected[self._terms] + self._prior
+        lift[self._of_orders] = 1 + orders[self._orders]
+        lift[self._of_shop] = shop_lift[self._shop_spans]
+        values = np.log(np.minimum(np.maximum(lift, self._lowest), self._highest)) * self._sign
+        runs = _run_rates(claims[self._runs], parcels[self._runs], shop_lift[self._run_spans])
+        return values.transpose(2, 0, 1), runs
 
-    def _values(self, orders: Floats, claims: Floats, expected: Floats, shop: Floats) -> Floats:
-        (scope, span), are = self._terms, self._are
-        claims, expected = claims[:, scope, span], expected[:, scope, span]
-        for sums in (claims, expected):
-            others, quiet = sums[:, are["others"]], sums[:, are["quiet"]]
-            sums[:, are["others"]] = others.sum(axis=2, keepdims=True) - others
-            sums[:, are["quiet"]] = quiet.sum(axis=2, keepdims=True)
-        lift = (claims + self._prior) / (expected + self._prior)
-        lift[:, are["rise"]] = np.maximum(lift[:, are["rise"]], 1)
-        lift[:, are["passed"]] = 1 / np.maximum(lift[:, are["passed"]], 1)
-        lift[:, are["quiet"]] = np.minimum(lift[:, are["quiet"]], 1)
-        lift[:, are["orders"]] = 1 + orders[:, scope[are["orders"]], span[are["orders"]]]
-        widest = 1 / _WIDEST_SHOP_LIFT, _WIDEST_SHOP_LIFT
-        lift[:, scope == _SHOP] = shop[:, span[scope == _SHOP]].clip(*widest)
-        values: Floats = np.log(lift)
-        return values
+    def _positions(self, terms: Sequence[Term]) -> Ints:
+        """Where each term's sums are, once scopes and half-lives share an axis."""
+        spans = self._half_lives
+        return np.array(
+            [SCOPES.index(t.scope) * len(spans) + spans.index(t.half_life_days) for t in terms]
+        )
 
-    def _run_rates(self, claims: Floats, parcels: Floats, shop_lift: Floats) -> Runs:
-        scope, span = self._runs
-        claims, lift = claims[:, scope, span], shop_lift[:, span]
-        fewest = np.maximum(np.sqrt(claims) - _CAUTION / 2, 0) ** 2
-        parcels = np.maximum(parcels[:, scope, span], np.maximum(claims, 1))
-        parcels *= np.maximum(np.minimum((lift / _LIKELY_SHOP_LIFT) ** 2, lift), 1)
-        # Two more clean parcels keep a short run from being taken for a certainty.
-        return Runs(fewest / parcels, claims / (parcels + 2))
+
+def _run_rates(claims: Floats, parcels: Floats, shop_lift: Floats) -> Runs:
+    fewest = np.maximum(np.sqrt(claims) - _CAUTION / 2, 0) ** 2
+    parcels = np.maximum(parcels, np.maximum(claims, 1))
+    parcels *= np.maximum(np.minimum((shop_lift / _LIKELY_SHOP_LIFT) ** 2, shop_lift), 1)
+    # Two more clean parcels keep a short run from being taken for a certainty.
+    return Runs((fewest / parcels).transpose(2, 0, 1), (claims / (parcels + 2)).transpose(2, 0, 1))

@@ -13,7 +13,7 @@ from doorstep.address import Address
 from doorstep.arrays import Floats, Ints
 from doorstep.orders import digest
 from doorstep.records import EnrichedRecord
-from doorstep.risk.scales import METRES_PER_DEGREE, door_of, lattice
+from doorstep.risk.scales import METRES_PER_DEGREE, Lattice, Places, door_of
 
 Whole = TypeVar("Whole", int, Ints)
 
@@ -21,7 +21,7 @@ Whole = TypeVar("Whole", int, Ints)
 CELL_METRES = {"block": 125, "neighbourhood": 300, "district": 800, "town": 5000}
 SCOPES = ("shop", "door", "customer", *CELL_METRES)
 _TAGS = {scope: number for number, scope in enumerate(SCOPES, start=1)}
-_CELL_TAGS = [_TAGS[scope] for scope in CELL_METRES]
+_CELL_TAGS = np.array([[_TAGS[scope]] for scope in CELL_METRES])
 # The position in SCOPES of each key that a site reads.
 SCOPE_OF = np.repeat(np.arange(len(SCOPES)), [4 if scope in CELL_METRES else 1 for scope in SCOPES])
 _WATCHED = ~np.isin(SCOPE_OF, [SCOPES.index("shop"), SCOPES.index("town")])
@@ -61,19 +61,27 @@ class Sites(NamedTuple):
             located[:, 2],
         )
 
+    @classmethod
+    def at(cls, places: Places, customer_ids: Sequence[str | None]) -> "Sites":
+        """The sites that `site_at` gives one by one."""
+        doors = [named_key("door", digest(door_of(address))) for address in places.addresses]
+        customers = [named_key("customer", digest(customer)) for customer in customer_ids]
+        return cls(np.array(doors), np.array(customers), places.points, places.radius_m)
+
     def take(self, rows: Ints) -> "Sites":
         return Sites(*(column[rows] for column in self))  # type: ignore[arg-type]
 
-    def keys(self) -> tuple[Ints, Floats]:
-        """The keys that each site reads, laid out as `SCOPE_OF` says, and how much each counts."""
-        named = np.column_stack([np.full(len(self.doors), SHOP), self.doors, self.customers])
-        rows, columns, shares = lattice(self.points, self.radius_m, list(CELL_METRES.values()))
-        cells = _cell_key(np.array(_CELL_TAGS)[:, None], rows, columns)
-        shape = len(named), len(SCOPE_OF) - named.shape[1]
-        return (
-            np.hstack([named, cells.reshape(shape)]),
-            np.hstack([named != 0, shares.reshape(shape)]),
-        )
+    def keys(self, nodes: Lattice | None = None) -> tuple[Ints, Floats]:
+        """The keys that each site reads, laid out as `SCOPE_OF` says, and how much each counts.
+
+        `nodes` is the lattice at `CELL_METRES`, for a caller that has it already.
+        """
+        nodes = nodes or Lattice.around(self.points, self.radius_m, list(CELL_METRES.values()))
+        keys = np.empty((len(self.doors), len(SCOPE_OF)), np.int64)
+        keys[:, 0], keys[:, 1], keys[:, 2] = SHOP, self.doors, self.customers
+        cells = keys[:, 3:]
+        cells[:] = _cell_key(_CELL_TAGS, nodes.rows, nodes.columns).reshape(cells.shape)
+        return keys, np.concatenate([keys[:, :3] != 0, nodes.shares.reshape(cells.shape)], axis=1)
 
     def watched_keys(self) -> Ints:
         """For each site, the keys under which one claim can change its tier, padded with 0."""

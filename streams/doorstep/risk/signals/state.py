@@ -11,10 +11,9 @@ import threading
 import zlib
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -28,6 +27,7 @@ LAST_DAY = 0xFFFF
 ORDERS, DELIVERIES = 0, 1
 _DAY_BIT, _COLUMN_BIT = 48, 32
 _COUNT_MASK = (1 << _COLUMN_BIT) - 1
+ENTRY = np.dtype([("count", "<u4"), ("column", "<u2"), ("day", "<u2")])
 _KEY_BYTES = _ENTRY_BYTES = 8
 
 
@@ -38,21 +38,6 @@ def claims_column(label: str) -> int:
 
 def encode_key(key: int) -> bytes:
     return key.to_bytes(_KEY_BYTES)
-
-
-class Entries(NamedTuple):
-    """The counts of some keys. `owner` is the position of each count's key among them."""
-
-    owner: Ints
-    day: Ints
-    column: Ints
-    counts: Ints
-
-    @classmethod
-    def unpack(cls, packed: Array, lengths: Ints) -> "Entries":
-        fields = packed.view([("count", "<u4"), ("column", "<u2"), ("day", "<u2")])
-        owner = np.repeat(np.arange(len(lengths)), lengths)
-        return cls(owner, fields["day"].astype(np.int64), fields["column"], fields["count"])
 
 
 class SignalState:
@@ -129,11 +114,9 @@ class SignalState:
             self.put(key, entries[bisect_left(entries, day << _DAY_BIT) :].tobytes())
         return expired
 
-    def entries(self, keys: Ints) -> Entries:
+    def get_many(self, keys: Iterable[int]) -> list[bytes]:
         held = self._values.get
-        values = [held(key, b"") for key in keys.tolist()]
-        lengths = np.fromiter(map(len, values), np.int64, len(values)) // _ENTRY_BYTES
-        return Entries.unpack(np.frombuffer(b"".join(values), "<u8"), lengths)
+        return [held(key, b"") for key in keys]
 
     def snapshot(self) -> "SignalSnapshot":
         keys = sorted(self._values)
@@ -159,11 +142,11 @@ class SignalSnapshot:
     def save(self, path: Path) -> None:
         save_file({"keys": self._keys, "starts": self._starts, "packed": self._packed}, path)
 
-    def entries(self, keys: Ints) -> Entries:
-        starts = self._starts[np.searchsorted(self._keys, keys)]
-        lengths = self._starts[np.searchsorted(self._keys, keys, side="right")] - starts
-        at = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-        return Entries.unpack(self._packed[at], lengths)
+    def get_many(self, keys: Sequence[int]) -> list[bytes]:
+        wanted, packed = np.array(keys, np.int64), self._packed.data
+        starts = self._starts[self._keys.searchsorted(wanted)].tolist()
+        ends = self._starts[self._keys.searchsorted(wanted, "right")].tolist()
+        return [packed[start:end].tobytes() for start, end in zip(starts, ends, strict=True)]
 
 
 def state_name(day: int | None, checksum: int) -> str:
