@@ -97,10 +97,15 @@ def total(workers: Sequence[Worker], name: str, **labels: str) -> float:
     return float(sum(worker.metric(name, **labels) for worker in workers))
 
 
-def throughput(stream: Stream, events: list[Event], done: Callable[[], float]) -> float:
-    """Orders a second, from the first one sent until `done` has grown by their number."""
+def throughput(stream: Stream, events: list[Event], *counters: Callable[[], float]) -> float:
+    """Orders a second, from the first one sent until the last is on `order-risk`.
+
+    Re-scores lengthen that topic too, so `counters` must grow by as much. They are asked only
+    then, as a scrape takes a worker's time.
+    """
     orders = sum(event.is_order for event in events)
-    wanted, started = done() + orders, time.perf_counter()
+    counters = (partial(stream.length, stream.topics.order_risk), *counters)
+    wanted, started = [counter() + orders for counter in counters], time.perf_counter()
     for number, event in enumerate(events, 1):
         send(stream, event)
         if number % 50_000 == 0:
@@ -108,9 +113,9 @@ def throughput(stream: Stream, events: list[Event], done: Callable[[], float]) -
     stream.flush()
 
     def arrived() -> None:
-        assert done() >= wanted
+        assert all(counter() >= each for counter, each in zip(counters, wanted, strict=True))
 
-    eventually(arrived, patience=3600, every=0.2)
+    eventually(arrived, patience=3600, every=0.1)
     return orders / (time.perf_counter() - started)
 
 
@@ -159,6 +164,7 @@ def spent(workers: Sequence[Worker], servers: Mapping[str, int]) -> dict[str, fl
     seconds = {name: total(workers, "doorstep_stage_seconds_sum", stage=name) for name in STAGES}
     seconds["CPU, workers"] = total(workers, "process_cpu_seconds_total")
     seconds["CPU, counting"] = total(workers, "doorstep_counting_process_cpu_seconds_total")
+    seconds["CPU, load generator"] = time.process_time()
     for name, pid in servers.items():
         family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
         seconds[f"CPU, {name}"] = sum(sum(each.cpu_times()[:2]) for each in family)
@@ -191,6 +197,7 @@ def measure_workers(
         events, before = traffic.take(orders), spent(workers, servers)
         yield "orders a second", f"{throughput(stream, events, done):,.0f}"
         yield "  facts not yet counted then", f"{total(workers, 'doorstep_ledger_lag'):,.0f}"
+        yield "  re-scores still queued then", f"{total(workers, 'doorstep_rescore_queue'):,.0f}"
         eventually(counted, every=0.5)
         for name, after in spent(workers, servers).items():
             yield f"  {name}, µs an order", f"{1e6 * (after - before[name]) / orders:.0f}"
@@ -199,9 +206,9 @@ def measure_workers(
 
 
 def measure_transport(stream: Stream, addresses: list[str], orders: int) -> str:
-    traffic, done = Traffic(cycle(addresses), 0), partial(stream.length, stream.topics.order_risk)
-    throughput(stream, traffic.take(WARM_UP_ORDERS), done)
-    return f"{throughput(stream, traffic.take(orders), done):,.0f}"
+    traffic = Traffic(cycle(addresses), 0)
+    throughput(stream, traffic.take(WARM_UP_ORDERS))
+    return f"{throughput(stream, traffic.take(orders)):,.0f}"
 
 
 @click.command()

@@ -16,7 +16,7 @@ from typing import Any
 from doorstep.agents import metrics
 from doorstep.agents.app import DRAIN_S, Agents
 from doorstep.agents.checkpoint.folder import claim_folder
-from doorstep.agents.count.hosts import FoldProcess
+from doorstep.agents.count.hosts import ALLOCATIONS_A_COLLECTION, FoldProcess
 from doorstep.agents.count.owner import LedgerOwner
 from doorstep.agents.enrich.batches import Enrichment
 from doorstep.agents.enrich.follower import open_follower
@@ -38,9 +38,6 @@ from doorstep.sources.codecs.outputs import output_encoders
 STOP_WITHIN_S = DRAIN_S + 7
 # Python's default of 5 ms is paid at each step of a batch while another thread is busy.
 THREAD_SWITCH_S = 0.001
-# A batch makes tens of thousands of objects and frees them all. At the default of 700, the
-# collector would walk them again and again meanwhile.
-ALLOCATIONS_A_COLLECTION = 100_000
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ import numpy as np
 from doorstep.arrays import Array, RunModel
 from doorstep.inference import model_name
 from doorstep.inference.order import OrderNetwork
+from doorstep.inference.turns import unlocked
 
 BATCH = 1024
 
@@ -30,7 +31,8 @@ class InProcessModels:
         with self._loading:
             if role not in self._models:
                 self._models[role] = self._load(role)
-        return self._models[role](*inputs)
+        with unlocked():
+            return self._models[role](*inputs)
 
     def _load(self, role: str) -> RunModel:
         if role == "order":

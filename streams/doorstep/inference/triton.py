@@ -17,6 +17,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype, tri
 from doorstep.arrays import Array
 from doorstep.errors import DoorstepError
 from doorstep.inference import ModelsUnavailableError, model_name
+from doorstep.inference.turns import unlocked
 
 QUERY_TIMEOUT_S = 10
 # Long enough for a full batch of MiniLM on one busy core.
@@ -98,7 +99,8 @@ class TritonModels:
         ]
         for tensor, array in zip(tensors, inputs, strict=True):
             tensor.set_data_from_numpy(array)
-        result = self._client.infer(config.name, tensors, client_timeout=INFERENCE_TIMEOUT_S)
+        with unlocked():
+            result = self._client.infer(config.name, tensors, client_timeout=INFERENCE_TIMEOUT_S)
         return [result.as_numpy(f"OUTPUT__{index}") for index in range(len(config.output))]
 
     def _config(self, role: str, bundle_id: str) -> Any:

@@ -1,6 +1,7 @@
 """Writes records and waits for the broker's word. Faust's own `send` only queues them."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -116,10 +117,12 @@ async def _by_partition(
 
 def _batches(messages: list[Message]) -> list[Any]:
     batches: list[Any] = []
-    for _, key, value, headers, _ in messages:
-        record = {"key": key, "value": value, "timestamp": None, "headers": list(headers)}
-        if not batches or not batches[-1].append(**record):
+    now, batch = time.time_ns() // 1_000_000, None
+    for _, key, value, given, _ in messages:
+        headers = [*given]
+        if not batch or not batch.append(timestamp=now, key=key, value=value, headers=headers):
             size = sum(len(part or b"") for part in (key, value, *(each for _, each in headers)))
-            batches.append(BatchBuilder(BATCH_BYTES, GZIP if size > BATCH_BYTES else PLAIN))
-            batches[-1].append(**record)
+            batch = BatchBuilder(BATCH_BYTES, GZIP if size > BATCH_BYTES else PLAIN)
+            batches.append(batch)
+            batch.append(timestamp=now, key=key, value=value, headers=headers)
     return batches

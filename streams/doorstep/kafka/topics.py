@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
 from doorstep.errors import DoorstepError
 
@@ -57,32 +58,32 @@ class Topics:
     def outputs(self) -> tuple[str, ...]:
         return tuple(getattr(self, field) for field in OUTPUTS)
 
-    @property
+    @cached_property
     def ledger(self) -> str:
         return self.internal("ledger")
 
-    @property
+    @cached_property
     def snapshots(self) -> str:
         return self.internal("snapshots")
 
-    @property
+    @cached_property
     def address_book(self) -> str:
         return self.internal("address-book")
 
-    @property
+    @cached_property
     def order_state(self) -> str:
         return self.internal("order-state")
 
-    @property
+    @cached_property
     def open_orders(self) -> str:
         """Each recent order under its id, address and all, so that it can be scored again."""
         return self.internal("open-orders")
 
-    @property
+    @cached_property
     def signals(self) -> str:
         return self.internal("signals")
 
-    @property
+    @cached_property
     def alert_status(self) -> str:
         return self.internal("alert-status")
 

@@ -1,5 +1,6 @@
 import numpy as np
 
+from doorstep.agents.rescore.changes import order_tag
 from doorstep.agents.rescore.queue import RescoreQueue
 
 DOOR, BLOCK, DISTRICT, FAR = (tag << 56 | 7 for tag in (2, 4, 6, 7))
@@ -24,6 +25,14 @@ def test_the_orders_nearest_to_a_claim_go_first_and_sweeps_last():
     assert queue.take(9, swept_too=False) == [2]
     assert queue.take(9, swept_too=True) == [1]
     assert len(queue) == 0
+
+
+def test_an_overridden_order_goes_before_any_that_is_only_near_a_claim():
+    queue, override = RescoreQueue(), order_tag("2")
+    add(queue, 1, BLOCK, DISTRICT, FAR)
+    add(queue, 2, override)
+    queue.touch({BLOCK, DISTRICT, FAR, override})
+    assert queue.take(2, swept_too=False) == [2, 1]
 
 
 def test_closed_and_expired_orders_leave_it():

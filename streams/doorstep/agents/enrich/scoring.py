@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -12,6 +13,7 @@ from doorstep.agents.logs import describe
 from doorstep.enrich import Pipeline, Request, Result
 from doorstep.events import BadEvent
 from doorstep.inference import ModelsUnavailableError
+from doorstep.inference.turns import call_locked
 from doorstep.risk import door_of
 
 T = TypeVar("T")
@@ -29,6 +31,7 @@ class Scorer:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
         self._threads = ThreadPoolExecutor(THREADS, "enrich")
+        self._turn = threading.Lock()
         self._note_available(True)
 
     async def score(self, items: Sequence[Item]) -> None:
@@ -75,9 +78,10 @@ class Scorer:
 
     async def with_models(self, call: Callable[[], T]) -> T:
         """Makes a call that may need Triton, and waits for as long as that is away."""
+        run = asyncio.get_running_loop().run_in_executor
         while True:
             try:
-                results = await asyncio.get_running_loop().run_in_executor(self._threads, call)
+                results = await run(self._threads, call_locked, self._turn, call)
             except ModelsUnavailableError as error:
                 self._note_available(False)
                 log.warning("waiting for Triton", extra={"cause": str(error)})

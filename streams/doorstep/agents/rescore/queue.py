@@ -5,8 +5,13 @@ from collections.abc import Collection
 import numpy as np
 
 from doorstep.arrays import Array, Ints
+from doorstep.risk.signals.keys import named_key
 
-SWEPT = 1
+# Priorities. A shared map cell adds 1, and an order's own door, customer or override outranks all
+# of its cells together.
+SWEPT, URGENT = 1, 16
+# The overrides' tags, and the keys of doors and customers, lie below those of the cells.
+_LAST_OWN_KEY = named_key("customer", "f" * 16)
 # Keys are hashed to this many bits. A collision only has an order scored again for nothing.
 _BITS = 22
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
@@ -42,11 +47,12 @@ class RescoreQueue:
 
     def touch(self, keys: Collection[int]) -> None:
         """An order at the very door shares the most keys with a claim, and so goes first."""
-        is_changed = np.zeros(2**_BITS, bool)
-        is_changed[_hashed(np.fromiter(keys, np.int64, len(keys)))] = True
-        is_changed[0] = False
-        shared = is_changed[self._keys[: self._size]].sum(axis=1, dtype=np.uint8)
-        self._raise_to(np.where(shared, shared + SWEPT, 0))
+        changed, weights = np.fromiter(keys, np.int64, len(keys)), np.zeros(2**_BITS, np.uint8)
+        weights[_hashed(changed)] = 1
+        weights[_hashed(changed[changed <= _LAST_OWN_KEY])] = URGENT
+        weights[0] = 0
+        shared = weights[self._keys[: self._size]].sum(axis=1, dtype=np.uint16)
+        self._raise_to(np.where(shared, np.minimum(shared + SWEPT, 255), 0))
 
     def sweep_raised(self) -> None:
         self._raise_to(self._is_raised[: self._size] * SWEPT)

@@ -14,7 +14,8 @@ from doorstep.agents.enrich.entries import OpenOrder, RecentOrder
 from doorstep.agents.enrich.items import Item
 from doorstep.agents.enrich.recent_orders import RecentOrders
 from doorstep.agents.rescore.changes import tags_of
-from doorstep.agents.rescore.queue import SWEPT, RescoreQueue
+from doorstep.agents.rescore.pacing import Pacer
+from doorstep.agents.rescore.queue import SWEPT, URGENT, RescoreQueue
 from doorstep.enrich import Pipeline
 from doorstep.orders import status
 from doorstep.risk.signals import Site, Sites
@@ -24,10 +25,7 @@ INDEX_EVERY_S = 0.25
 # Clean deliveries lower scores too slowly to be worth following one by one.
 SWEEP_EVERY_S = 900
 ROWS_AT_ONCE = 4000
-# New orders come first: re-scores add at most about a quarter to a batch.
-IN_AN_EMPTY_BATCH = 512
-IN_A_SMALL_BATCH = 8
-RECORDS_FOR_EACH = 4
+LOOKS_A_BATCH = 8
 
 
 class Rescorer:
@@ -42,6 +40,7 @@ class Rescorer:
         self._sources = sources
         self._open_for = open_for
         self._queue = RescoreQueue()
+        self._pacer = Pacer(time.monotonic())
         self._inherited = orders.rows()
         self._next_row = self._inherited.start
         self._deferred: list[int] = []
@@ -64,15 +63,23 @@ class Rescorer:
         if time.monotonic() >= self._next_index and self._index_more():
             self._next_index = time.monotonic() + INDEX_EVERY_S
             self._sweep_if_due()
-        count = max(IN_A_SMALL_BATCH, beside // RECORDS_FOR_EACH) if beside else IN_AN_EMPTY_BATCH
-        rows = self._deferred + self._queue.take(count, swept_too=not is_full)
+        count = self._pacer.allowed(beside, time.monotonic())
+        rows, self._deferred, items = self._deferred, [], []
+        # Most of the queue may be orders that were delivered since, and those must not count.
+        for _ in range(LOOKS_A_BATCH):
+            rows += self._queue.take(count - len(items), swept_too=not is_full)
+            if not rows:
+                break
+            for row, (recent, kept) in self._still_open(rows).items():
+                if is_busy(kept.order.order_id):
+                    self._deferred.append(row)
+                else:
+                    items.append(Item(kept.record, kept.order, rescoring=recent))
+            if len(items) >= count:
+                break
+            rows = []
+        self._pacer.spend(len(items))
         metrics.rescore_queue.set(len(self._queue))
-        self._deferred, items = [], []
-        for row, (recent, kept) in self._still_open(rows).items() if rows else ():
-            if is_busy(kept.order.order_id):
-                self._deferred.append(row)
-            else:
-                items.append(Item(kept.record, kept.order, rescoring=recent))
         return items
 
     def _still_open(self, rows: list[int]) -> dict[int, tuple[RecentOrder, OpenOrder]]:
@@ -124,7 +131,7 @@ class Rescorer:
         if row not in self._inherited:
             return 0
         if kept.unconfirmed:
-            return SWEPT + 1
+            return URGENT
         # A new bundle alone is no reason to publish every open order again.
         return SWEPT if kept.last.bundle == self._pipeline.bundle.id else 0
 

@@ -1,0 +1,16 @@
+import pytest
+
+from doorstep.agents.rescore.pacing import Pacer
+
+
+@pytest.mark.parametrize(
+    ("records", "batches_a_second", "expected"),
+    [(0, 2, 1024), (1, 10, 320), (2, 50, 300), (5, 100, 31), (1024, 3, 192)],
+)
+def test_rescores_take_what_new_records_leave_and_never_stop(records, batches_a_second, expected):
+    pacer, taken, seconds = Pacer(0), 0, 100
+    for batch in range(1, seconds * batches_a_second + 1):
+        count = pacer.allowed(records, batch / batches_a_second)
+        pacer.spend(count)
+        taken += count
+    assert taken / seconds == pytest.approx(expected, abs=1)
