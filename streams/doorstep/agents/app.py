@@ -183,8 +183,10 @@ class Agents:
             assignment.inherit(await self._follower.reader.commits(group, inputs))
             await self._enrichment.begin(dict.fromkeys(inputs, 0) | assignment.kept_from)
             self._enriched_for = assignment
-        firsts = {TopicPartition(r.topic, r.partition): r.offset for r in reversed(batch.records)}
-        assignment.begin_at(batch.positions | firsts)
+        firsts = {(each.topic, each.partition): each.offset for each in reversed(batch.records)}
+        assignment.begin_at(
+            batch.positions | {TopicPartition(*each): offset for each, offset in firsts.items()}
+        )
         is_full = len(batch.records) >= self._settings.batch_size
         await self._enrichment.process(batch, is_full=is_full, on_routed=pending.routed.set)
         assignment.acknowledge(batch.positions)
