@@ -9,11 +9,16 @@ import time
 
 import pytest
 
+from doorstep.agents import erasure
 from doorstep.agents.assignment import FencedError
+from doorstep.agents.erasure import Subject
 from doorstep.agents.rescore import rescorer
 from doorstep.enrich import Pipeline
+from doorstep.kafka import KafkaConnection
 from doorstep.kafka.publisher import Publisher
 from doorstep.orders import OrderFact, decode_fact
+from doorstep.sources import Decoder
+from doorstep.suppression import Suppression, order_mark
 from doorstep_training.sample import sample_doors
 from tests.agents.in_process import enrich_agent
 from tests.streaming import Stream, eventually
@@ -184,6 +189,35 @@ def test_a_rescore_neither_overwrites_an_edit_nor_brings_back_an_erased_order(
     assert (last and last["input"]) == (ELSEWHERE if news == "edit" else None)
     assert not (last and last.get("rescored_because"))
     assert len(earlier) == (2 if when == "in the next batch" else 1)
+
+
+def test_a_rescore_that_lands_after_forget_is_erased_again(stream, agent):
+    async def run():
+        gate = asyncio.Event()
+        gate.set()
+        order(stream, "forgotten")
+        order(stream, "kept")
+        async with agent(check_fence=gate.wait) as owner:
+            await owner.step()
+            pin(stream)
+            gate.clear()
+            routed = asyncio.Event()
+            held = owner.enrichment.process(await owner.fetch(), on_routed=routed.set)
+            held = asyncio.create_task(held)
+            await routed.wait()
+            subject = Subject(Suppression(orders={order_mark("forgotten")}), (), None)
+            decoder = Decoder.from_settings(stream.topics, {})
+            await erasure.erase(KafkaConnection(stream.broker), stream.topics, decoder, subject)
+            gate.set()
+            await held
+            for _ in range(2):
+                await owner.step()
+
+    asyncio.run(run())
+    assert [each and each["id"] for each in story(stream, "forgotten")] == ["forgotten", None] * 2
+    assert causes(stream, "kept") == [None, "override"]
+    whole(stream, stream.topics.open_orders)
+    assert stream.latest(stream.topics.open_orders)["forgotten"] is None
 
 
 def crash_after(monkeypatch, topic):

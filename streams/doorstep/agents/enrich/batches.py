@@ -16,6 +16,7 @@ from doorstep.agents.enrich.items import Item, Outbox, OverrideChanged
 from doorstep.agents.enrich.routing import Router, Routes
 from doorstep.agents.enrich.scoring import Scorer
 from doorstep.agents.rescore.rescorer import Rescorer
+from doorstep.events import Tombstone
 from doorstep.kafka.publisher import Message, Publisher
 from doorstep.kafka.reader import Batch, Offsets, source_of
 from doorstep.kafka.retries import TOO_LARGE, RefusedError
@@ -66,6 +67,8 @@ class Enrichment:
         self._inherited: Offsets = {}
         self._last_confirmed: asyncio.Future[None] | None = None
         self._unread: list[Unread] = []
+        # The batches that have been unread at some time since the last batch's items were chosen.
+        self._lately_unread: list[Outbox] = []
         # Where the followed topics last ended, and how many unread batches lie before that.
         self._ends: Offsets = {}
         self._unread_before_ends = 0
@@ -100,6 +103,7 @@ class Enrichment:
             await _after(earlier)
             if outbox:
                 self._unread.append(Unread(outbox, confirmed))
+                self._lately_unread.append(outbox)
                 self._must_catch_up = outbox.changes_waits
                 if not any(item.republished_id for item in items):
                     on_routed()
@@ -147,7 +151,8 @@ class Enrichment:
         due = self._follower.lookups.due(self._sources, time.time(), RELEASED_AT_ONCE)
         await decoder.prepare([*(order.record for order in due), *batch.records])
         with metrics.stage_seconds.labels("decode").time():
-            items = [Item(order.record, decode(decoder, order.record), order) for order in due]
+            items = self._erasures_to_repeat()
+            items += [Item(order.record, decode(decoder, order.record), order) for order in due]
             items += map(self._item, batch.records)
         self._inherited = {
             each: end for each, end in self._inherited.items() if batch.positions.get(each, 0) < end
@@ -162,6 +167,19 @@ class Enrichment:
                 )
 
             items += self._rescorer.take(len(items), is_full, is_busy)
+        return items
+
+    def _erasures_to_repeat(self) -> list[Item]:
+        """`doorstep forget` writes past the order's partition, so a re-score can land after it."""
+        forgotten = self._follower.forgotten
+        items = [
+            Item(record, Tombstone("orders", order_id, time.time()))
+            for outbox in self._lately_unread
+            for order_id, record in outbox.rescored_orders.items()
+            if order_id in forgotten
+        ]
+        forgotten.clear()
+        self._lately_unread = [each.outbox for each in self._unread]
         return items
 
     def _item(self, record: ConsumerRecord) -> Item:

@@ -66,6 +66,10 @@ def apply_record(
         lookups.put_address(event.id, None)
 
 
+def _is_forgotten(record: ConsumerRecord) -> bool:
+    return record.value is None and FORGOTTEN in dict(record.headers)
+
+
 class Follower:
     lookups: Lookups
 
@@ -84,6 +88,8 @@ class Follower:
         self._next_tidy = self._next_scrub = 0.0
         # By partition and offset. Every worker finds the same ones, and one dead-letters each.
         self.bad_overrides: dict[tuple[int, int], BadEvent] = {}
+        # The orders that `doorstep forget` has erased, until the caller empties it.
+        self.forgotten: set[str] = set()
 
     async def load(self, path: Path, live_topics: Topics) -> None:
         """Goes on from the copy on disk, or from the live address book if that can't be trusted."""
@@ -136,7 +142,7 @@ class Follower:
 
     def _is_news(self, record: ConsumerRecord) -> bool:
         """The book repeats what the sources said, except for the erasures of `doorstep forget`."""
-        return record.topic != self._topics.address_book or FORGOTTEN in dict(record.headers)
+        return record.topic != self._topics.address_book or _is_forgotten(record)
 
     async def _is_usable(self) -> bool:
         if time.time() - self.lookups.current_at > USABLE_FOR_S:
@@ -172,6 +178,8 @@ class Follower:
                 self.live.put_signal(record.key or b"", record.value)
             elif record.topic == topics.address_overrides:
                 await self._override(record)
+            elif record.topic == topics.open_orders and _is_forgotten(record):
+                self.forgotten.add(record.key.decode())
         self._positions |= batch.positions
 
     async def _override(self, record: ConsumerRecord) -> None:

@@ -78,6 +78,8 @@ class Outbox:
     # By order id, with None for an order that was erased.
     published: dict[str, Published | None] = field(default_factory=dict)
     delivered: set[str] = field(default_factory=set)
+    # The record of each order that was scored again and published, by its id.
+    rescored_orders: dict[str, ConsumerRecord] = field(default_factory=dict)
     changes_waits: bool = False
 
     outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)

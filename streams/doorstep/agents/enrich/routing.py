@@ -209,6 +209,7 @@ class Router:
             outbox.beforehand.append(self._recent(order.order_id, replace(after, open=marked)))
             outbox.afterwards.append(self._recent(order.order_id, after))
             outbox.rescored[because] += 1
+            outbox.rescored_orders[order.order_id] = item.record
 
     def _publish_order(
         self, item: Item, order: OrderEvent, enriched: EnrichedRecord, **more: str
