@@ -26,9 +26,11 @@ def test_the_live_demo_shows_one_alert_for_its_wave_and_the_orders_scored_again(
         """The demo asks for the re-scored orders once a round."""
         for alert in get("alerts")["alerts"]:
             orders = get("staff/open-orders", alert=alert["alert_id"]).get("orders", ())
-            if alert["days"] and any(order["rescored_because"] for order in orders):
+            raised = [each for each in orders if each["rescored_because"] and each["tier"] != "low"]
+            if alert["days"] and len(raised) >= 5:
                 shown.extend(get("alerts")["alerts"])
                 raise KeyboardInterrupt
+        assert not get("alerts", state="cleared")["alerts"], "the wave raised no open order"
         return take_rescored(client)
 
     port, shown, take_rescored = free_port(), [], demo.ShopClient.take_rescored

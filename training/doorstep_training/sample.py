@@ -88,10 +88,12 @@ def sample_orders(
     days: float = HISTORY_DAYS,
     surge: str | None = None,
     calm: str | None = None,
+    trouble_rate: float = _NEIGHBOURHOOD_RATE,
 ) -> list[SampleOrder]:
     """Orders in time order.
 
-    With `surge`, that label's neighbourhood has a far worse spell. With `calm`, it has no trouble.
+    Each label's neighbourhood has it at `trouble_rate`. With `surge`, that label's neighbourhood
+    has a far worse spell. With `calm`, it has no trouble.
     """
     rng = random.Random(seed)
     doors = sample_doors()
@@ -101,7 +103,7 @@ def sample_orders(
     for number, door in enumerate(rng.choices(doors, weights, k=rows)):
         rates = dict(_NORMAL_RATES)
         if door.trouble and door.trouble != calm:
-            rates[door.trouble] = _SURGE_RATE if door.trouble == surge else _NEIGHBOURHOOD_RATE
+            rates[door.trouble] = _SURGE_RATE if door.trouble == surge else trouble_rate
         north, east = (rng.gauss(0, _GPS_SCATTER_M) / _METRES_PER_DEGREE for _ in range(2))
         orders.append(
             SampleOrder(

@@ -65,8 +65,8 @@ def run_demo(*, docker: bool, keep: Path | None, map_port: int | None) -> None:
             done.outcome = f"Streamed {len(client.records):,} orders and their outcomes"
         report.show_addresses(results, list(client.records.values()))
         report.show_hotspots(results, client.cells("7d", 9))
-        report.show_alerts(results, client.take_alerts())
         if not listener:
+            report.show_alerts(results, client.take_alerts())
             report.show_rescored(results, client.take_rescored())
             progress.print(
                 "\nThe demo planted a theft wave in the last two days.\n"
@@ -79,7 +79,7 @@ def run_demo(*, docker: bool, keep: Path | None, map_port: int | None) -> None:
             Text.assemble("\nThe console is at ", (f"{url}/#token={token}", "bold cyan"))
         )
         progress.print(Text.assemble("A shop's checkout is at ", (f"{url}/checkout", "bold cyan")))
-        progress.print("A theft wave has begun. Its alert opens in about a minute. Ctrl-C stops.\n")
+        progress.print("A theft wave has begun. Its alert opens within a minute. Ctrl-C stops.\n")
         with suppress(KeyboardInterrupt):
             _keep_trading(results, services, client, shop)
 

@@ -19,11 +19,12 @@ COLOURS = {
 }  # fmt: skip
 TOP_HOTSPOTS = 6
 TOP_RESCORED = 3
-# Corrections, as a kind and a component, then a risk tier, then verdicts.
+# Corrections, as a kind and a component, then a reason, a risk tier and verdicts.
 WORTH_SHOWING = (
     "spelling street",
     "lookalike street",
     "order address",
+    "postcode_mismatch",
     "high",
     "fix",
     "unverified",
@@ -131,6 +132,7 @@ def _traits(record: EnrichedRecord) -> set[str]:
     if record["verdict"] in ("fix", "unverified"):
         return {record["verdict"]}
     traits = {f"{each['kind']} {each['component']}" for each in record["corrections"]}
+    traits.update(record["reasons"])
     return traits | {record["risk"]["tier"]} if record["risk"] else traits
 
 
@@ -141,6 +143,8 @@ def _describe(record: EnrichedRecord) -> Iterator[tuple[str, Text]]:
         where = f"{point['lat']:.5f}, {point['lon']:.5f}, within {point['radius_m']:,} m"
         yield "point", Text(f"{where} ({point['precision']})")
     yield "verdict", _judgement(record["verdict"], ", ".join(record["reasons"]).replace("_", " "))
+    if record["suggestion"] not in (None, record["standardized"]):
+        yield "ask", Text(f"Did you mean {record['suggestion']}?")
     if (risk := record["risk"]) and risk["tier"] != "low":
         yield "risk", _judgement(risk["tier"], " ".join(r["text"] for r in risk["reasons"][:1]))
 

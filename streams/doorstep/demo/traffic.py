@@ -17,7 +17,7 @@ ORDERS_A_DAY = 150
 HISTORY_DAYS = 40
 # Time for the last of the history's claims to have come in.
 SETTLING_DAYS = 7
-DELIVERY_DELAY = DAY
+DELIVERY_DELAY = 2 * DAY
 # Alerts need a week of the ordinary before they can call anything unusual.
 CALM_DAYS = 10
 WAVE_DAYS = 3
@@ -26,6 +26,9 @@ WAVE_EVERY_DAYS = 42
 # until its wave.
 WAVE_NEIGHBOURHOOD = "damaged"
 WAVE_RATE = 0.6
+# The other two neighbourhoods set the tiers' cutoffs. Were they much worse, the wave's first claims
+# would not change any order's tier.
+LASTING_RATE = 0.06
 # When the first of the wave's parcels is reported lost.
 WAVE_BEGINS = CALM_DAYS * DAY + DELIVERY_DELAY
 # The sample has no address that needs a person, and none from another town. These are never
@@ -47,8 +50,18 @@ class Event(NamedTuple):
 def past_orders(opening: float) -> list[SampleOrder]:
     """They end before the shop opens, since only later events add to a bundle's signals."""
     start = opening - (HISTORY_DAYS + SETTLING_DAYS) * DAY
-    rows = ORDERS_A_DAY * HISTORY_DAYS
-    return sample_orders(rows, start=start, days=HISTORY_DAYS, calm=WAVE_NEIGHBOURHOOD)
+    return _ordinary_orders(start, HISTORY_DAYS, seed=0)
+
+
+def _ordinary_orders(start: float, days: int, seed: int) -> list[SampleOrder]:
+    return sample_orders(
+        ORDERS_A_DAY * days,
+        seed,
+        start=start,
+        days=days,
+        calm=WAVE_NEIGHBOURHOOD,
+        trouble_rate=LASTING_RATE,
+    )
 
 
 class Shop:
@@ -74,9 +87,7 @@ class Shop:
         in_wave = day >= CALM_DAYS and (day - CALM_DAYS) % WAVE_EVERY_DAYS < WAVE_DAYS
         start, orders = self._start + day * DAY, self._topics.orders
         # Seed 0 made the history.
-        for order in sample_orders(
-            ORDERS_A_DAY, day + 1, start=start, days=1, calm=WAVE_NEIGHBOURHOOD
-        ):
+        for order in _ordinary_orders(start, 1, seed=day + 1):
             self._plan(orders, order.order_id, order.time, **self._order(order.address))
             is_exposed = in_wave and order.door.trouble == WAVE_NEIGHBOURHOOD
             is_stolen = is_exposed and self._random.random() < WAVE_RATE
