@@ -49,6 +49,7 @@ def test_reference_rows_in_capitals_and_without_a_town_teach_spelling(learn, us_
     assert clean(f"4105 Mckinstery Mill Rd, {TOWN}").components["street"] == "McKinstry Mill Rd"
 
 
+@pytest.mark.slow
 def test_the_threshold_rises_where_real_names_lie_close_together():
     def threshold(names):
         history = [f"{1200 + n} {name} St, Salem, OR 97301" for name in names for n in range(4)]
@@ -60,6 +61,7 @@ def test_the_threshold_rises_where_real_names_lie_close_together():
     assert threshold(apart) < threshold(close)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("history", [[], [""], ["x"], ["!!!", "12"], [f"1 Elm St, {TOWN}"]])
 def test_any_history_gives_a_working_cleaner(tmp_path, history):
     learn_cleaner(counted(history), tmp_path, effort=0.01)

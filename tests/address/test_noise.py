@@ -34,6 +34,7 @@ def test_connecticut_does_not_drift_into_a_court():
     assert all("CT" in text for text in variants("abbreviation_drift"))
 
 
+@pytest.mark.slow
 @given(st.text(max_size=40), st.sampled_from(KINDS))
 def test_any_text_can_be_made_noisy(text, kind):
     assert add_noise(text, random.Random(0), kind) or not text

@@ -15,6 +15,8 @@ from doorstep_training.cleaning import CleaningSettings, learn_cleaner
 from doorstep_training.eager import runner
 from doorstep_training.order.model import sinkhorn
 
+pytestmark = pytest.mark.slow
+
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "bundle-1"
 
 

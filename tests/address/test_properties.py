@@ -10,6 +10,8 @@ from doorstep.address import MAX_LENGTH, words_of
 from doorstep.verdict import REASONS
 from doorstep_training.noise import KINDS, add_noise
 
+pytestmark = pytest.mark.slow
+
 BITS = (
     "Apt 4B", "#12", "3rd Floor", "c/o Jo Lee", "PO Box 7", "call 410-555-0142", "9000000001",
     "near the park", "USA", "India", "&", "½", "५", "İ", "ß", "\u200b", "St", "N", "12", "\n", ",",

@@ -9,6 +9,8 @@ from doorstep.gazetteer import Gazetteer
 from doorstep_training.cleaning.learn import learn_lexicons
 from doorstep_training.noise import misspell
 
+pytestmark = pytest.mark.slow
+
 SYLLABLES = ["ba", "ko", "di", "ra", "mu", "sa", "ge", "na", "ta", "li", "ve", "ha"]
 NAMES = ["".join(parts).title() for parts in product(SYLLABLES, repeat=3)]
 random.Random(0).shuffle(NAMES)

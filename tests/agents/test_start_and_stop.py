@@ -14,6 +14,8 @@ from tests import shop
 from tests.servers import PASSWORD, USER, required
 from tests.streaming import Stream, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def stream(kafka, tmp_path):

@@ -161,6 +161,7 @@ def test_several_processes_give_the_output_of_one(long_file, bundle_dir):
     assert ids == [str(number) for number in range(1, 301)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("open_pipeline", "cause"),
     [(partial(Pipeline.open, Path("nowhere")), "no bundle"), (partial(os._exit, 9), "--jobs 1")],

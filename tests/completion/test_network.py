@@ -23,6 +23,8 @@ from tests.invented_places import (
     texts,
 )
 
+pytestmark = pytest.mark.slow
+
 WITH_NETWORK = CompletionSettings()
 
 

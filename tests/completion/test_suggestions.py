@@ -171,6 +171,7 @@ WORDS = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(WORDS | st.text(max_size=5), max_size=8).map(" ".join))
 def test_any_text_gets_only_places_from_the_history(completer, typed):

@@ -202,6 +202,7 @@ def with_long_cells(form):
     return json.dumps(objects) if form == "json" else "\n".join(map(json.dumps, objects))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["csv", "json", "jsonl", "parquet"])
 def test_a_batch_of_long_cells_ends_early(batches, form):
     sizes = [(len(each), each.rows.size) for each in batches(with_long_cells(form))]

@@ -13,6 +13,8 @@ from doorstep.geocode.search.mixture import WIDTHS_M, best_point
 from doorstep.geocode.search.words import phrases_of
 from doorstep_training.geocoder.search import build_search
 
+pytestmark = pytest.mark.slow
+
 FORMAT_1 = Path(__file__).parents[1] / "formats/bundle-1/geocode"
 LOCALITIES = ["Ambalipura", "Kothanur", "Bagalagunte", "Singasandra", "Hoskerehalli", "Jakkur"]
 SHOPS = ["Lotus", "Sunrise", "Ganesh", "Royal", "Metro", "Green", "Star", "Classic", "Prime"]

@@ -12,6 +12,8 @@ from doorstep.orders import decode_fact, encode_fact
 from tests.ledgers import CELLS, HERE, Ledger, deliveries, messy_ledger
 from tests.recount import recount, totals
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = HotspotSettings()
 
 

@@ -16,6 +16,8 @@ from doorstep_training.risk.periods import last_event
 from doorstep_training.risk.signals import past_signals
 from tests.risk.shop import DAY, Orders, Trained, address, orders, point, points_of, train
 
+pytestmark = pytest.mark.slow
+
 HAZEL, NEIGHBOUR, FAR = address(20, "Hazel"), address(23, "Hazel"), address(20, "Alder")
 END = 100 * DAY
 

@@ -12,6 +12,8 @@ from doorstep_training.mtpot.fit import Examples, Trainer, simplex_weights
 from doorstep_training.risk.text_model import shared_words
 from tests.risk.shop import ROUGH_STREET, STREETS, Orders, address, orders, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def model():

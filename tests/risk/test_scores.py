@@ -12,6 +12,8 @@ from doorstep_training.history import History
 from doorstep_training.risk import later_rows, mature
 from tests.risk.shop import DAY, ROUGH_STREET, Orders, address, orders, point, points_of, train
 
+pytestmark = pytest.mark.slow
+
 ROUGH, CALM = address(20, ROUGH_STREET), address(20, "Hazel")
 
 

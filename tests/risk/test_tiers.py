@@ -34,6 +34,7 @@ def share(risks, *tiers):
     return np.mean([risk["tier"] in tiers for risk in risks])
 
 
+@pytest.mark.slow
 def test_tiers_spend_the_budget_and_each_raised_one_has_reasons(shop):
     fresh = shop_orders(4000, 1)
     risks = shop.risks(fresh.addresses, attributes=fresh.attributes)
@@ -88,6 +89,7 @@ def test_an_absent_new_or_useless_value_scores_as_a_typical_order(shop, attribut
     assert card < odd == absent < cash
 
 
+@pytest.mark.slow
 def test_orders_without_their_attributes_keep_the_same_mean_score(shop):
     fresh = shop_orders(4000, 3)
     given = shop.scores(fresh.addresses, attributes=fresh.attributes)
@@ -99,6 +101,7 @@ def test_a_value_has_one_spelling_in_files_and_events():
     assert category(2) == category("2.0") == category(2.0)
 
 
+@pytest.mark.slow
 def test_each_country_spends_its_own_budget(tmp_path):
     def country_of(street):
         return "IN" if street in STREETS[5:] else "US"

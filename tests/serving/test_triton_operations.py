@@ -15,6 +15,8 @@ from doorstep.local import start_triton
 from doorstep.local.process import wait_until
 from tests.servers import make_certificates, required
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 backend: "pytorch"
 max_batch_size: 8

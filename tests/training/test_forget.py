@@ -16,6 +16,8 @@ from doorstep_training.reading.addresses import read_addresses
 from doorstep_training.train import train
 from tests.towns import QUICK, history_of, town_doors
 
+pytestmark = pytest.mark.slow
+
 PRIVATE = "48 Wintergreen Hollow Rd, Springfield, IL 62704"
 SPELLINGS = [PRIVATE, f"{PRIVATE}, 217-555-0142", "48 wintergreen hollow road springfield il 62704"]
 FLATS = [f"7 Alder St Apt {flat}, Springfield, IL 62704" for flat in (1, 2)]

@@ -20,6 +20,8 @@ from doorstep_training.geoground.model import GeoGround, embed_points
 from doorstep_training.geoground_settings import ABLATIONS, MINILM, GeoGroundSettings
 from tests.towns import history_of, town_doors
 
+pytestmark = pytest.mark.slow
+
 DOORS = town_doors()[::3]
 # Every parcel to one street is lost.
 HISTORY = history_of(DOORS, labels={"lost": [float("Dunmore" in door[0]) for door in DOORS]})

@@ -12,6 +12,8 @@ from doorstep_training.history import History
 from doorstep_training.train import train
 from tests.towns import QUICK, history_of, miss_m, town_doors, us_door
 
+pytestmark = pytest.mark.slow
+
 DOORS = town_doors()[:80]
 HISTORY = history_of(DOORS, order_id=[f"o-{row}" for row in range(len(DOORS))])
 

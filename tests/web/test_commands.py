@@ -45,6 +45,7 @@ def test_serve_refuses_other_addresses_without_a_token(doorstep, bundle_dir):
     assert done.stderr == "doorstep: listening on 0.0.0.0 needs a token: set DOORSTEP_TOKEN\n"
 
 
+@pytest.mark.slow
 def test_serve_checks_addresses_with_no_bundle_and_no_torch(tmp_path):
     (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
     command = [sys.executable, "-m", "doorstep", "serve", "--port", "0"]

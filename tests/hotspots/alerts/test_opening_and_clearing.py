@@ -35,6 +35,7 @@ def test_a_wave_opens_one_alert_that_names_its_street_and_then_clears(ledger):
     assert ledger.aggregator.open_alerts == []
 
 
+@pytest.mark.slow
 def test_a_lasting_wave_stays_open_while_it_seeps_into_the_baseline(ledger):
     facts = deliveries(36, wave(range(10, 36), 0.3), cells=CELLS[:6])
     assert [alert["state"] for alert in alerts_of(ledger, facts)] == ["open"]
@@ -58,6 +59,7 @@ def test_a_thin_wave_over_a_district_is_one_alert_on_the_district(ledger):
     assert [alert["cell"] for alert in alerts_of(ledger, facts)] == [district]
 
 
+@pytest.mark.slow
 def test_alerts_are_the_same_when_all_ticks_come_at_the_end(ledger, open_store):
     facts = deliveries(24, wave({12}, 0.7), cells=CELLS[:6])
     live = alerts_of(ledger, facts)
@@ -79,6 +81,7 @@ def test_turning_alerts_off_clears_the_open_ones(ledger):
     assert without.aggregator.take_alerts() == [opened | {"state": "cleared"}]
 
 
+@pytest.mark.slow
 def test_expected_follows_the_deliveries_that_claims_come_from(ledger):
     """A cell's deliveries stop. Its claims go on arriving for ten days, and that is normal."""
     facts = deliveries(36, lambda *_: 0.2, cells=CELLS[::10], delay=lambda rng: 10 * DAY)
@@ -127,6 +130,7 @@ def test_p_values_are_exact_tails():
     assert p_value(observed, 9.0, 1 / 25) == pytest.approx(exact)
 
 
+@pytest.mark.slow
 def test_most_waves_of_a_simulated_town_are_caught_once_with_few_false_alerts():
     result = run(Town(weeks=14, judged_weeks=6), 0, HotspotSettings())
     assert len(result.days) >= 4

@@ -55,6 +55,7 @@ def test_a_second_wave_in_the_same_place_is_not_hidden_by_the_first(alerts_of):
     assert alerts[2]["expected"] < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("who", "alerts"),
     [
