@@ -69,14 +69,15 @@ def within(metres: float, rows: list[dict[str, str]], records: list[dict[str, An
 @data_argument
 @click.argument("name")
 @click.option("--backbone", type=click.Choice(["compact", "minilm"]), default="compact")
+@click.option("--bundle", type=click.Path(exists=True, path_type=Path), help="Saves training one.")
 @work_option
-def main(data: Path, name: str, backbone: str, work: Path) -> None:
+def main(data: Path, name: str, backbone: str, bundle: Path | None, work: Path) -> None:
     from doorstep_training.geoground_settings import GeoGroundSettings
     from doorstep_training.train import TrainSettings
 
     settings = TrainSettings(geoground=GeoGroundSettings(backbone=backbone))
-    bundle = bundle_for(data, name, work, settings, "" if backbone == "compact" else backbone)
-    bundle = bundle.resolve()
+    tag = "" if backbone == "compact" else backbone
+    bundle = (bundle or bundle_for(data, name, work, settings, tag)).resolve()
     rows = read_rows(data_file(data, name, "test"))
     orders = []
     for number, row in enumerate(rows):

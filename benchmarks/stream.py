@@ -190,17 +190,21 @@ def measure_workers(
     eventually(stream.check_shared)
     throughput(stream, traffic.take(WARM_UP_ORDERS), done)
     if seconds:
-        taken = latencies(stream, traffic.take(rate * seconds), rate)
+        events, before = traffic.take(rate * seconds), spent(workers, servers)
+        taken = latencies(stream, events, rate)
         for percentile in (50, 95, 99):
             yield f"p{percentile} at {rate} a second, ms", f"{np.percentile(taken, percentile):.1f}"
+        after = spent(workers, servers)
+        busy = sum(after[name] - before[name] for name in after if name.startswith("CPU"))
+        yield "  cores busy then, all processes", f"{busy / seconds:.2f}"
     if orders:
         events, before = traffic.take(orders), spent(workers, servers)
         yield "orders a second", f"{throughput(stream, events, done):,.0f}"
         yield "  facts not yet counted then", f"{total(workers, 'doorstep_ledger_lag'):,.0f}"
         yield "  re-scores still queued then", f"{total(workers, 'doorstep_rescore_queue'):,.0f}"
         eventually(counted, every=0.5)
-        for name, after in spent(workers, servers).items():
-            yield f"  {name}, µs an order", f"{1e6 * (after - before[name]) / orders:.0f}"
+        for name, since in spent(workers, servers).items():
+            yield f"  {name}, µs an order", f"{1e6 * (since - before[name]) / orders:.0f}"
     yield "orders scored again and changed", f"{total(workers, 'doorstep_rescored_total'):,.0f}"
     yield "a worker's peak memory, MB", f"{max(map(peak_megabytes, workers)):.0f}"
 

@@ -5,7 +5,7 @@ from doorstep.agents.rescore.pacing import Pacer
 
 @pytest.mark.parametrize(
     ("records", "batches_a_second", "expected"),
-    [(0, 2, 1024), (1, 10, 320), (2, 50, 300), (5, 100, 31), (1024, 3, 192)],
+    [(0, 2, 1024), (1, 10, 320), (2, 50, 300), (5, 100, 31), (16, 5, 10), (1024, 3, 192)],
 )
 def test_rescores_take_what_new_records_leave_and_never_stop(records, batches_a_second, expected):
     pacer, taken, seconds = Pacer(0), 0, 100

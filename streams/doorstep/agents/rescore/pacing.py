@@ -1,11 +1,11 @@
 """How many re-scores may go along with a batch. Each costs as much as a new order."""
 
-# New records and re-scores together may come to this many a second, which no worker finds hard.
+# New records and re-scores together may come to this many a second.
 SPARE_RATE = 400
 # Past that rate new records come first, and there is one re-score for so many of them.
 RECORDS_FOR_EACH = 16
-# Few enough that the orders in a small batch don't wait long for them.
-IN_A_SMALL_BATCH = 32
+# A worker that is short of time gets larger batches, and each then takes fewer along.
+BESIDE_ONE_RECORD = 32
 IN_AN_EMPTY_BATCH = 512
 
 
@@ -14,12 +14,13 @@ class Pacer:
 
     def __init__(self, now: float) -> None:
         self._filled_at = now
-        self._tokens: float = IN_A_SMALL_BATCH
+        self._tokens: float = BESIDE_ONE_RECORD
 
     def allowed(self, records: int, now: float) -> int:
         spare, self._filled_at = SPARE_RATE * (now - self._filled_at) - records, now
         share = records / RECORDS_FOR_EACH
-        self._tokens = min(self._tokens + max(spare, share), max(IN_A_SMALL_BATCH, share))
+        most = max(BESIDE_ONE_RECORD / max(1, records), share)
+        self._tokens = min(self._tokens + max(spare, share), most)
         return int(self._tokens) if records else IN_AN_EMPTY_BATCH
 
     def spend(self, count: int) -> None:
