@@ -146,7 +146,7 @@ def test_the_publishers_own_downloads_are_read(tmp_path):
     assert ran.exit_code == 0, ran.output
     found = {}
     for code, postcode in (("US", "00926"), ("IN", "560041")):
-        with np.load(tmp_path / f"{code}.npz") as archive:
+        with np.load(tmp_path / f"{code}-1.npz") as archive:
             places = Store(dict(archive)).places(Key.POSTCODE + postcode)
         found |= {place.city: (place.town.state, place.point is not None) for place in places}
     assert found == {

@@ -10,6 +10,7 @@ CSV), or a CSV with the columns `country, postcode, place, state, lat, lon, accu
 import csv
 import gzip
 import io
+import lzma
 import re
 import zipfile
 from collections import Counter, defaultdict
@@ -38,6 +39,7 @@ SMALLEST_RADIUS_M = 1500
 SAME_SPOT_M = 200
 # An office this far from the middle of its district, or of its postcode, has a wrong point.
 WILD_IN_DISTRICT_M, WILD_IN_POSTCODE_M = 120_000, 25_000
+LARGEST_ARCHIVE = 950_000  # bytes, so that a refresh adds no large file to the repository
 GRID = 1024  # steps in a degree, about 100 m, since fewer digits pack better
 _GEONAMES = {
     0: "country",
@@ -180,7 +182,7 @@ def radii(rows: Sequence[Row]) -> dict[str, float]:
     }
 
 
-def write(rows: Iterable[Row], country: Country, path: Path) -> None:
+def write(rows: Iterable[Row], country: Country, folder: Path) -> None:
     distinct: dict[tuple[str, str], Row] = {}
     for row in sorted(
         rows, key=lambda row: (row.postcode, row.name, np.isnan(row.lat), not row.is_town)
@@ -198,14 +200,24 @@ def write(rows: Iterable[Row], country: Country, path: Path) -> None:
     )
     builder.add("places", bool, is_town=[row.is_town for row in kept])
     builder.add("places", np.uint8, layer=np.full(len(kept), Layer.ATLAS))
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, column in builder.finish().columns.items():
-            if not name.endswith(("city.starts", "state.starts", "postcode.starts")):
-                np.save(packed := io.BytesIO(), column)
+    for stale in _archives(folder, country.code):
+        stale.unlink()
+    part = 1
+    for name, column in builder.finish().columns.items():
+        if not name.endswith(("city.starts", "state.starts", "postcode.starts")):
+            np.save(packed := io.BytesIO(), column)
+            path = folder / f"{country.code}-{part}.npz"
+            size = len(lzma.compress(packed.getvalue()))
+            part += path.exists() and path.stat().st_size + size > LARGEST_ARCHIVE
+            with zipfile.ZipFile(folder / f"{country.code}-{part}.npz", "a") as archive:
                 # With no date in it, the same input gives the same file.
                 archive.writestr(
                     zipfile.ZipInfo(f"{name}.npy"), packed.getvalue(), zipfile.ZIP_LZMA
                 )
+
+
+def _archives(folder: Path, code: str) -> list[Path]:
+    return sorted(folder.glob(f"{code}-*.npz"))
 
 
 @click.command()
@@ -214,7 +226,7 @@ def write(rows: Iterable[Row], country: Country, path: Path) -> None:
 )
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=ATLAS)
 def main(files: tuple[Path, ...], out: Path) -> None:
-    """Writes one archive for each country that has a file of rules and rows in FILES."""
+    """Writes the archives of each country that has a file of rules and rows in FILES."""
     postal, offices = defaultdict(list), []
     for record in (record for path in files for record in read_records(path)):
         if "pincode" in record:
@@ -230,8 +242,8 @@ def main(files: tuple[Path, ...], out: Path) -> None:
     if offices:
         rows["IN"] = from_india_post(offices, country_rules("IN"))
     for code, found in rows.items():
-        write(found, country_rules(code), out / f"{code}.npz")
-        click.echo(f"{code}: {(out / f'{code}.npz').stat().st_size:,} bytes")
+        write(found, country_rules(code), out)
+        click.echo(f"{code}: {sum(path.stat().st_size for path in _archives(out, code)):,} bytes")
 
 
 if __name__ == "__main__":

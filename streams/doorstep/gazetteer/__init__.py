@@ -8,6 +8,7 @@ import numpy as np
 
 from doorstep.address import Address
 from doorstep.address.countries import UNKNOWN, country_rules
+from doorstep.arrays import Array
 from doorstep.gazetteer.building.columns import build
 from doorstep.gazetteer.building.lexicon import Lexicon
 from doorstep.gazetteer.country import CountryGazetteer, Match
@@ -26,10 +27,11 @@ ATLAS_ID = "atlas-1"
 def atlas_of(code: str) -> Store | None:
     """Its keys follow the country's file, so a country without one has no atlas either."""
     has_file = code != UNKNOWN and not country_rules(code).rules.keeps_text
-    if not has_file or not (ATLAS / f"{code}.npz").exists():
-        return None
-    with np.load(ATLAS / f"{code}.npz") as archive:  # It is packed, and small enough to unpack.
-        return Store(dict(archive))
+    columns: dict[str, Array] = {}
+    for path in ATLAS.glob(f"{code}-*.npz") if has_file else ():
+        with np.load(path) as archive:  # It is packed, and small enough to unpack.
+            columns.update(archive)
+    return Store(columns) if columns else None
 
 
 @cache

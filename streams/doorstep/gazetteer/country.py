@@ -45,7 +45,7 @@ class CountryGazetteer:
         )
         weights = learned.values["streets.addresses"]
         self.street_rows: Memo[str, list[int]] = Memo(
-            lambda key: [r for r in learned.rows[Key.STREET + key] if weights[r]]
+            lambda key: [r for r in learned.find(Key.STREET + key) if weights[r]]
         )
         self.has_city: Memo[str, bool] = Memo(lambda key: bool(self.city_size(key)))
         self.starts_a_street: Memo[str, bool] = Memo(
@@ -55,13 +55,18 @@ class CountryGazetteer:
         self.starts_a_town: Memo[str, bool] = Memo(
             lambda key: any(s.has_prefix(Key.CITY + key) for s in stores)
         )
-        self.starts_a_name: Memo[tuple[str, str], bool] = Memo(
-            lambda keys: self.starts_a_street[keys[0]] or learned.has_prefix(Key.CITY + keys[1])
-        )
+        self.names = Memo(self._names)
         self.is_listed_town: Memo[str, bool] = Memo(
             lambda key: bool(atlas and atlas.rows[Key.CITY + key])
         )
-        self.is_stem: Memo[str, bool] = Memo(lambda key: bool(learned.rows[Key.STEM + key]))
+        self.is_stem: Memo[str, bool] = Memo(lambda key: bool(learned.find(Key.STEM + key)))
+        self._has_postcode: Memo[str, bool] = Memo(
+            lambda key: bool(learned.find(Key.POSTCODE + key))
+        )
+        self.has_postcode = self._has_postcode.__getitem__
+        self.numbers_on: Memo[tuple[Street, ...], list[int]] = Memo(
+            lambda streets: sorted(set().union(*(street.numbers for street in streets)))
+        )
         self.norms = Memo(self._usual_components)
         self.words = Memo(folded_words)
         self.town = Memo(self._town)
@@ -97,8 +102,22 @@ class CountryGazetteer:
     def is_well_known(self, city: str) -> bool:
         return self.city_size(city) >= WELL_KNOWN
 
-    def has_postcode(self, postcode: str) -> bool:
-        return bool(self.store.rows[Key.POSTCODE + postcode])
+    def _names(self, phrase: str) -> tuple[bool, bool, bool]:
+        """Whether folded words are a known street, a known city, and the start of either."""
+        words = phrase.split(" ")
+        street, city = (
+            self.country.name_key(words),
+            "".join(map(self.country.in_full.__getitem__, words)),
+        )
+        starts_a_street, starts_a_city = (
+            self.starts_a_street[street],
+            self.store.has_prefix(Key.CITY + city),
+        )
+        return (
+            starts_a_street and bool(self.street_rows[street]),
+            starts_a_city and self.has_city[city],
+            starts_a_street or starts_a_city,
+        )
 
     def usual_words(self, words: list[str]) -> list[str]:
         """The phrase as the history usually spaces it: Indiranagar and Indira Nagar are one."""

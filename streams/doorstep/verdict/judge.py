@@ -122,7 +122,7 @@ def _check_door(
         known = streets[0].numbers
         if len(known) < 3 or known[0] < number < known[-1]:
             return
-    known = sorted({each for street in streets for each in street.numbers})
+    known = gazetteer.numbers_on[tuple(streets)]
     is_complete = bool(streets) and all(street.layer == Layer.REFERENCE for street in streets)
     check, meant = judge_number(number, known, is_complete=is_complete)
     if check == "suspicious":

@@ -6,7 +6,7 @@ slips of them, in six towns at several depths of history.
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -67,7 +67,7 @@ def _without_strays(known: Sequence[int]) -> Sequence[int]:
 
 def judge_number(number: int, known: Sequence[int], *, is_complete: bool = False) -> Judged:
     """`known` is ascending and distinct. A number among them may yet be a stray."""
-    others = [each for each in known if each != number]
+    others = [*known[: bisect_left(known, number)], *known[bisect_right(known, number) :]]
     is_known = len(others) < len(known)
     if number == 0 and not is_known:
         return Judged("suspicious")

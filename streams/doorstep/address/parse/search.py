@@ -13,7 +13,7 @@ from doorstep.address.parse.line_spans import LineSpans
 from doorstep.address.parse.phrases import PhraseSpans
 from doorstep.address.parse.spans import BIT, LEAST_GUESS, Span, Spans
 from doorstep.address.reading import Part
-from doorstep.address.text.tokens import Token, texts
+from doorstep.address.text.tokens import Token
 
 if TYPE_CHECKING:
     from doorstep.gazetteer import CountryGazetteer
@@ -60,37 +60,33 @@ def _cheapest(spans: Spans) -> Path:
 
 def _all_known(gazetteer: "CountryGazetteer", tokens: list[Token]) -> list[Part] | None:
     """The short way, where the history holds every part: each is the longest that starts there."""
-    country, words, size = gazetteer.country, texts(tokens), len(tokens)
+    country, size = gazetteer.country, len(tokens)
     parts: dict[str, Part] = {}
     at = 0
     while at < size:
-        word, found = words[at], [(at, "")]
+        word, end, label = tokens[at].text, at + 1, ""
         if word.isdigit():
             is_postcode = "postcode" not in parts and gazetteer.has_postcode(word)
-            found.append((at + 1, "postcode" if is_postcode else "number"))
-        elif state := country.states.at(tokens, at):
-            found.append((state[0], "state"))
-        street = city = ""
-        is_the_number = found[-1][1] == "postcode" or (word.isdigit() and "number" not in parts)
-        for end in range(at + 1, size + 1) if not is_the_number else ():
-            street, city = (
-                street + country.canonical[words[end - 1]],
-                city + country.in_full[words[end - 1]],
-            )
-            if gazetteer.street_rows[street]:
-                found.append((end, "street"))
-            if gazetteer.has_city[city]:
-                found.append((end, "city"))
-            if end == size or tokens[end].opens or not gazetteer.starts_a_name[street, city]:
+            label = "postcode" if is_postcode else "" if "number" in parts else "number"
+        elif "state" not in parts and (state := country.states.at(tokens, at)):
+            end, label = state[0], "state"
+        stop, name = at + 1, word
+        while label not in ("postcode", "number"):
+            is_street, is_city, may_go_on = gazetteer.names[name]
+            if is_street and "street" not in parts and stop >= end:
+                end, label = stop, "street"
+            elif is_city and "city" not in parts and (stop > end or not label):
+                end, label = stop, "city"
+            if not may_go_on or stop == size or tokens[stop].opens:
                 break
-        end, label = max(each for each in found if each[1] not in parts)
+            stop, name = stop + 1, f"{name} {tokens[stop].text}"
         if not label:
             return None
         parts[label], at = Part(label, tokens[at:end]), end
     labels = list(parts)
-    is_whole = parts.keys() >= {"number", "street", "city"}
+    is_whole = "number" in parts and "street" in parts and "city" in parts
     is_door = is_whole and abs(labels.index("number") - labels.index("street")) == 1
-    return list(parts.values()) if is_door and not country.rules.needs_whole_postcode else None
+    return list(parts.values()) if is_door else None
 
 
 def parse(gazetteer: "CountryGazetteer", tokens: list[Token]) -> tuple[list[Part], bool]:
@@ -98,11 +94,8 @@ def parse(gazetteer: "CountryGazetteer", tokens: list[Token]) -> tuple[list[Part
     if not tokens:
         return [], True
     country = gazetteer.country
-    if (
-        country.has_numbered_streets
-        and gazetteer.addresses
-        and (parts := _all_known(gazetteer, tokens))
-    ):
+    has_short_way = country.has_numbered_streets and not country.rules.needs_whole_postcode
+    if has_short_way and gazetteer.addresses and (parts := _all_known(gazetteer, tokens)):
         return parts, is_in_order(parts, country)
     spans = (LineSpans if gazetteer.country.has_numbered_streets else PhraseSpans)(
         gazetteer, tokens
