@@ -20,6 +20,7 @@ HOUR, DAY = 3600, 86_400
 # 21 September 2026, after the sample history, so that the bundle has seen none of this traffic.
 END = 1_790_000_000
 RECORDS_AN_ORDER = 2
+PART = 2000
 LABELS = ("lost", "damaged", "fake_return")
 UNREADABLE = (b"\xff\xfe", b"{", b"[]", b'{"order_id": "bad"}', b"[" * 99 + b"]" * 99)
 
@@ -192,10 +193,28 @@ def expected_totals(records, order_risk, settings=None):
     return recount(facts, settings or HotspotSettings())
 
 
+def _addresses_first(records):
+    """In each part of a long run, but for an address that is to follow its order.
+
+    Otherwise the sender would wait for the broker at every new customer.
+    """
+    records = iter(records)
+    while part := list(islice(records, PART)):
+        named, rest = set(), []
+        for record in part:
+            if record.role == "addresses" and record.key not in named:
+                yield record
+                continue
+            rest.append(record)
+            if record.text:
+                named.add(record.value.get("address_id"))
+        yield from rest
+
+
 def send(stream, records):
     """Kafka keeps no order across topics, so an order waits for its address to be confirmed."""
     unconfirmed = set()
-    for record in records:
+    for record in _addresses_first(records):
         if record.role == "addresses":
             unconfirmed.add(record.key)
         elif record.text and record.value.get("address_id") in unconfirmed:

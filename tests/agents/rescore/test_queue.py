@@ -21,6 +21,7 @@ def test_the_orders_nearest_to_a_claim_go_first_and_sweeps_last():
     queue.sweep_raised()
     for _ in range(2):
         queue.touch({DOOR, BLOCK, DISTRICT, 0})
+        queue.scan(1000)
     assert queue.take(2, swept_too=True) == [3, 5]
     assert queue.take(9, swept_too=False) == [2]
     assert queue.take(9, swept_too=True) == [1]
@@ -32,6 +33,7 @@ def test_an_overridden_order_goes_before_any_that_is_only_near_a_claim():
     add(queue, 1, BLOCK, DISTRICT, FAR)
     add(queue, 2, override)
     queue.touch({BLOCK, DISTRICT, FAR, override})
+    queue.scan(1000)
     assert queue.take(2, swept_too=False) == [2, 1]
 
 
@@ -41,6 +43,24 @@ def test_closed_and_expired_orders_leave_it():
         add(queue, row, DOOR, first_row=row - 10)
     queue.retire([998, 5000])
     queue.touch({DOOR})
+    queue.scan(1000)
     rows = queue.take(1000, swept_too=True)
     assert rows[-2:] == [997, 999]
     assert 10 <= len(rows) < 20
+
+
+def test_a_scan_in_parts_misses_no_order_though_others_come_and_expire_meanwhile():
+    queue = RescoreQueue()
+    for row in range(1, 101):
+        add(queue, row, DOOR if row % 2 else FAR)
+    queue.touch({FAR})
+    queue.scan(1000)
+    queue.take(1000, swept_too=True)
+    queue.touch({DOOR})
+    queue.scan(10)
+    assert queue.take(1000, swept_too=True) == [91, 93, 95, 97, 99]
+    for row in range(101, 400):
+        add(queue, row, DOOR, first_row=21)
+    while queue.is_scanning:
+        queue.scan(7)
+    assert queue.take(1000, swept_too=True) == list(range(21, 91, 2))

@@ -13,7 +13,7 @@ SWEPT, URGENT = 1, 16
 # The overrides' tags, and the keys of doors and customers, lie below those of the cells.
 _LAST_OWN_KEY = named_key("customer", "f" * 16)
 # Keys are hashed to this many bits. A collision only has an order scored again for nothing.
-_BITS = 22
+_BITS = 32
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -28,6 +28,12 @@ class RescoreQueue:
         # 0 for an order that is not queued.
         self._priority = np.empty(0, np.uint8)
         self._queue: Ints | None = None
+        # The scan that is under way. A table by a hash's last 16 bits fits the processor's cache,
+        # and rules out nearly all keys.
+        self._touched: Array = np.empty(0, np.uint32)
+        self._own = self._touched
+        self._may_be_touched = np.zeros(2**16, bool)
+        self._unscanned = 0
 
     def __len__(self) -> int:
         return len(self._queued())
@@ -45,17 +51,34 @@ class RescoreQueue:
         if priority.any():
             self._queue = None
 
+    @property
+    def is_scanning(self) -> bool:
+        return self._unscanned > 0
+
     def touch(self, keys: Collection[int]) -> None:
-        """An order at the very door shares the most keys with a claim, and so goes first."""
-        changed, weights = np.fromiter(keys, np.int64, len(keys)), np.zeros(2**_BITS, np.uint8)
-        weights[_hashed(changed)] = 1
-        weights[_hashed(changed[changed <= _LAST_OWN_KEY])] = URGENT
-        weights[0] = 0
-        shared = weights[self._keys[: self._size]].sum(axis=1, dtype=np.uint16)
-        self._raise_to(np.where(shared, np.minimum(shared + SWEPT, 255), 0))
+        """Starts a scan for the orders that have these keys. The last scan must be over."""
+        assert not self.is_scanning
+        changed = np.fromiter(keys, np.int64, len(keys))
+        changed = changed[changed != 0]
+        self._touched, self._own = _hashed(changed), _hashed(changed[changed <= _LAST_OWN_KEY])
+        self._may_be_touched[:] = False
+        self._may_be_touched[self._touched.astype(np.uint16)] = True
+        self._unscanned = self._size
+
+    def scan(self, count: int) -> None:
+        """Goes on through so many orders, the newest first. Those that share most keys lead."""
+        if not self.is_scanning:
+            return
+        span = slice(max(0, self._unscanned - count), self._unscanned)
+        keys, width = self._keys[span].ravel(), self._keys.shape[1]
+        at = np.flatnonzero(self._may_be_touched.take(keys.astype(np.uint16)))
+        weights = np.where(np.isin(keys[at], self._own), URGENT, np.isin(keys[at], self._touched))
+        shared = np.bincount(at // width, weights, span.stop - span.start)
+        self._raise_to(span, np.where(shared, np.minimum(shared + SWEPT, 255), 0))
+        self._unscanned = span.start
 
     def sweep_raised(self) -> None:
-        self._raise_to(self._is_raised[: self._size] * SWEPT)
+        self._raise_to(slice(self._size), self._is_raised[: self._size] * SWEPT)
 
     def take(self, count: int, *, swept_too: bool) -> list[int]:
         head = self._queued()[:count]
@@ -72,20 +95,22 @@ class RescoreQueue:
         at = at[self._rows[at] == rows]
         self._keys[at], self._is_raised[at] = 0, False
 
-    def _raise_to(self, priority: Array) -> None:
-        held = self._priority[: self._size]
-        np.maximum(held, priority.astype(np.uint8), out=held)
-        self._queue = None
+    def _raise_to(self, span: slice, priority: Array) -> None:
+        if priority.any():
+            held = self._priority[span]
+            np.maximum(held, priority.astype(np.uint8), out=held)
+            self._queue = None
 
     def _queued(self) -> Ints:
         if self._queue is None:
-            queued = np.flatnonzero(self._priority[: self._size])
+            queued = np.flatnonzero(self._priority[: self._size] > 0)
             self._queue = queued[np.argsort(255 - self._priority[queued], kind="stable")]
         return self._queue
 
     def _make_room(self, more: int, width: int, first_row: int) -> None:
         kept = slice(np.searchsorted(self._rows[: self._size], first_row), self._size)
         self._size = int(kept.stop - kept.start)
+        self._unscanned = max(0, self._unscanned - int(kept.start))
         capacity = 3 * (self._size + more) // 2
 
         def moved(column: Array, *shape: int) -> Array:

@@ -26,6 +26,9 @@ INDEX_EVERY_S = 0.25
 SWEEP_EVERY_S = 900
 ROWS_AT_ONCE = 4000
 LOOKS_A_BATCH = 8
+# A week of a large shop's orders takes too long to scan between two batches.
+SCANNED_A_SECOND = 4_000_000
+SCANNED_AT_LEAST = 50_000
 
 
 class Rescorer:
@@ -45,11 +48,12 @@ class Rescorer:
         self._next_row = self._inherited.start
         self._deferred: list[int] = []
         self._next_match = self._next_index = 0.0
+        self._taken_at = time.monotonic()
         self._note_sweep()
 
     @property
     def may_match(self) -> bool:
-        return time.monotonic() >= self._next_match
+        return time.monotonic() >= self._next_match and not self._queue.is_scanning
 
     def match(self, changed: set[int]) -> None:
         """Empties `changed` into the queue. The lookups must hold all that was published."""
@@ -63,7 +67,9 @@ class Rescorer:
         if time.monotonic() >= self._next_index and self._index_more():
             self._next_index = time.monotonic() + INDEX_EVERY_S
             self._sweep_if_due()
-        count = self._pacer.allowed(beside, time.monotonic())
+        before, self._taken_at = self._taken_at, time.monotonic()
+        self._queue.scan(max(SCANNED_AT_LEAST, int(SCANNED_A_SECOND * (self._taken_at - before))))
+        count = self._pacer.allowed(beside, self._taken_at)
         rows, self._deferred, items = self._deferred, [], []
         # Most of the queue may be orders that were delivered since, and those must not count.
         for _ in range(LOOKS_A_BATCH):
