@@ -93,6 +93,11 @@ def test_a_firm_an_area_or_an_office_is_never_filled_in_as_the_town(text):
     assert "city" not in enrich(text)["components"]
 
 
+def test_a_district_whose_branch_offices_are_misplaced_goes_by_its_larger_ones():
+    geocode = enrich("12, Station Road, Vadodara, Gujarat 390001")["geocode"]
+    assert (geocode["lat"], geocode["lon"]) == pytest.approx((22.3, 73.2), abs=0.1)
+
+
 def test_a_military_address_gets_no_point_abroad():
     assert enrich("Unit 2050 Box 4190, APO, AP 96278")["geocode"] is None
 

@@ -40,6 +40,7 @@ SAME_SPOT_M = 200
 # An office this far from the middle of its district, or of its postcode, has a wrong point.
 WILD_IN_DISTRICT_M, WILD_IN_POSTCODE_M = 120_000, 25_000
 LARGEST_ARCHIVE = 950_000  # bytes, so that a refresh adds no large file to the repository
+FEWEST_LARGER_OFFICES = 5
 GRID = 1024  # steps in a degree, about 100 m, since fewer digits pack better
 _GEONAMES = {
     0: "country",
@@ -51,6 +52,7 @@ _GEONAMES = {
     11: "accuracy",
 }
 _INDIA_POST = {"officename": "office", "statename": "state", "latitude": "lat", "longitude": "lon"}
+_LARGER_OFFICE = re.compile(r"\b[SH]\.? ?O\b", re.IGNORECASE)  # sub and head offices
 _OFFICE_KIND = re.compile(r"\(.*|\b(?:[BSH]\.? ?O|G\.?P\.?O|P\.?O)\b\.?", re.IGNORECASE)
 
 
@@ -135,10 +137,15 @@ def from_india_post(records: Sequence[dict[str, str]], country: Country) -> Iter
     points = np.array([(_degrees(each["lat"]), _degrees(each["lon"])) for each in records])
     xyz = to_xyz(*points.T)
     xyz[~(np.abs(points) <= (90, 180)).all(axis=1)] = np.nan
+    is_larger = np.array([bool(_LARGER_OFFICE.search(each["office"])) for each in records])
     for column, limit_m in (("district", WILD_IN_DISTRICT_M), ("pincode", WILD_IN_POSTCODE_M)):
         for rows in _groups((each[column], each["state"]) for each in records):
             if len(placed := np.array([row for row in rows if np.isfinite(xyz[row, 0])])):
-                xyz[placed[distance(xyz[placed], _most_central(xyz[placed])) > limit_m]] = np.nan
+                # In some districts most branch offices are misplaced, and the larger ones are not.
+                larger = placed[is_larger[placed]]
+                is_enough = column == "district" and len(larger) >= FEWEST_LARGER_OFFICES
+                middle = _most_central(xyz[larger if is_enough else placed])
+                xyz[placed[distance(xyz[placed], middle) > limit_m]] = np.nan
     for each, (lat, lon) in zip(records, to_degrees(xyz).tolist(), strict=True):
         state = _state(each["state"], country)
         office = " ".join(_OFFICE_KIND.sub("", each["office"]).split())

@@ -14,8 +14,8 @@ from doorstep.gazetteer.building.lexicon import Lexicon
 from doorstep.gazetteer.country import CountryGazetteer, Match
 from doorstep.gazetteer.files import open_index
 from doorstep.gazetteer.labels import Labels
-from doorstep.gazetteer.rows import Door, Layer, Place
-from doorstep.gazetteer.store import Columns, Key, Store, Texts
+from doorstep.gazetteer.rows import Door, Layer
+from doorstep.gazetteer.store import Columns, Store, Texts
 
 __all__ = ["ATLAS", "ATLAS_ID", "CountryGazetteer", "Door", "Gazetteer", "Layer", "Match"]
 
@@ -83,11 +83,6 @@ class Gazetteer(Labels):
         columns = self._searched
         keys = Texts(columns["searched.key"], columns["searched.key.starts"])
         return keys[row], (float(columns["searched.lat"][row]), float(columns["searched.lon"][row]))
-
-    def places_with_postcode(self, code: str, postcode: str) -> list[Place]:
-        """Without opening the rest of the country."""
-        stores = filter(None, (self.learned.get(code), self.atlas(code)))
-        return [place for store in stores for place in store.places(Key.POSTCODE + postcode)]
 
     def public(self) -> "Gazetteer":
         """What a stranger may learn: the atlas, the references, and streets by hundred-block."""
