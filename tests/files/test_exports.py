@@ -37,6 +37,14 @@ EXPORTS = {
         "Shipping Address,Shipping Address 2,Customer City,Customer State,Customer Pincode",
         PARTS,
     ),
+    "Wix": (
+        "Delivery address,Delivery city,Delivery state,Delivery zip/postal code",
+        '"16 Pine St, Apt 2",Manchester,US-CT,06042',
+    ),
+    "the town in one cell": (
+        'Address 1,Address 2,"City, State Zip"',
+        '16 Pine St,Apt 2,"Manchester, CT 06042"',
+    ),
     "Amazon": ("ship-address-1,ship-address-2,ship-city,ship-state,ship-postal-code", PARTS),
     "eBay": (
         "Buyer Address 1,Buyer City,Buyer State,Buyer Zip,"

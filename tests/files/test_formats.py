@@ -166,6 +166,11 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(batches, cause, co
         list(batches(content))
 
 
+def test_an_array_of_texts_is_a_list_of_addresses(batches):
+    [orders] = batches('["16 Pine St, Avon", "7 Elm Rd"]')
+    assert orders.addresses() == ["16 Pine St, Avon", "7 Elm Rd"]
+
+
 def test_an_item_that_is_no_object_spoils_no_other(batches):
     [orders] = batches('[{"address": "a"},\nnull,\n{"address": "b"}]')
     assert orders.addresses() == ["a", "", "b"]

@@ -91,7 +91,7 @@ NAD = {
         "Building,Unit,County,Inc_Muni,Post_City,State,Zip_Code,Longitude,Latitude,Lifecycle\n"
         "1,,16,,16,,Pine,St,Pine St,,2,Hartford,Buckland,Manchester,CT,06042,-72.52,41.78,Active\n"
         "2,,7,1/2,,North,Elm,Rd,,,,Hartford,Avon,Not stated,CT,6001,-72.8,41.8,\n"
-        "3,,9,,9,,Old,Rd,Old Rd,,,Hartford,Avon,Avon,CT,06001,-72.8,41.8,Retired\n"
+        "3,,9,,9,,Old,Street,Old Street,,,Hartford,Avon,Avon,CT,06001,-72.8,41.8,Retired\n"
         "4,,9,,9,,Far,Rd,Far Rd,,,Hartford,Avon,Avon,CT,06001,,,\n"
     ),
     "early": (

@@ -15,6 +15,7 @@ _BARE_UNIT = re.compile(r"[A-Za-z]?-?[0-9]*-?[A-Za-z]?")
 _HOUSE_NUMBER = re.compile(r"[0-9]{1,5} ?[A-Za-z]?(?:[-/][0-9]{1,4})?")
 _NUMBER_SUFFIX = re.compile(r"bis|ter|quater|[13]/[24]|½", re.IGNORECASE)
 _SHORT_ADDITION = re.compile(r"[A-Za-z0-9-]{1,4}")
+_COUNTRY_OF_A_STATE = re.compile(r"^[A-Z]{2}-(?=[A-Z]{2,3}$)")  # as in ISO 3166-2's US-MD
 _BETWEEN_STREET_AND_TOWN = ("line2", "line3", "line4", "landmark", "locality")
 
 
@@ -38,7 +39,8 @@ class AddressForm:
         lines[-1] = self._street_line(lines[-1], number, parts)
         floor = tidy_number(part("floor", ""))
         floor = f"Floor {floor}" if floor.isdigit() else floor
-        city, state = part("city") or part("district", ""), part("state", "")
+        city = part("city") or part("district", "")
+        state = _COUNTRY_OF_A_STATE.sub("", part("state", ""))
         postcode = self.postcode(part("postcode", ""))
         if self.postcode_before_town:
             town = f"{postcode} {city}".strip(), state

@@ -29,7 +29,7 @@ _DEEPEST_FLATTENED = 3
 _LASTING_KEYS = 512
 _CHUNK_LENGTH = 1_000_000
 _LISTS_TRIED = 20
-_ARRAY = re.compile(r"\ufeff?\s*\[\s*(?:[{\]]|$)")
+_ARRAY = re.compile(r"\ufeff?\s*\[\s*(?:[{\]\"]|$)")
 _NAMED_LIST = re.compile(r'("[^"\\]{1,100}")\s*:\s*\[\s*(?=\{)')
 _BETWEEN_ITEMS = re.compile(r"[\s,\ufeff]*")
 _LINES_OF_AN_ADDRESS = ("street", "address", "lines")
@@ -88,6 +88,8 @@ def _parse(text: str, settings: FileSettings) -> tuple[dict[str, str], Problem |
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
         return {}, Problem(code="bad_row", message=f"is not one JSON object ({error.msg})")
+    if isinstance(value, str):
+        return {"address": value}, None
     if not isinstance(value, dict):
         return {}, Problem(code="bad_row", message="is not one JSON object")
     cells = dict(flattened(value))

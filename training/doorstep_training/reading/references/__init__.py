@@ -1,5 +1,6 @@
 """Public address points and postcode centroids, read in Arrow batches in constant memory."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -93,7 +94,8 @@ def _batches(path: Path, notes: Notes) -> Iterator[pa.RecordBatch]:
 
 
 def _score(cells: list[str]) -> int:
-    return len(cells) * is_nad(cells) + address_header_score(cells, {})
+    """NAD's header outranks its rows, where a street's type can be the cell `Street`."""
+    return sys.maxsize if is_nad(cells) else address_header_score(cells, {})
 
 
 def _spacing(lat: Floats, lon: Floats) -> Floats:
