@@ -74,6 +74,18 @@ def test_the_field_outranks_the_text_and_an_unknown_one_is_kept(clean):
     assert (address.country, address.components["country"]) == ("US", "Atlantis")
 
 
+@pytest.mark.parametrize("town", ["Fresno, CA 93721", "Dover, DE 19901", "Gary, IN 46402"])
+def test_a_field_that_repeats_the_state_names_no_country(clean, town):
+    address = clean(f"12 Main St, {town}", town.split()[1])
+    assert (address.country, address.standardized) == ("US", f"12 Main St, {town}")
+
+
+def test_a_field_that_the_state_and_postcode_contradict_is_doubted(clean):
+    address = clean("100 Queen St W, Toronto, ON M5H 2N2", "US")
+    assert address.country == "US"
+    assert "country_mismatch" in address.findings
+
+
 def test_one_history_holds_several_countries(learn):
     lines = {
         "DE": "Goethestraße {}, 52064 Aachen",

@@ -19,7 +19,7 @@ CASES = [
         Path(__file__).with_name("cases").joinpath("hard.jsonl").read_text("utf-8").splitlines(),
     )
 ]
-# The streets that the cases name, with the first of their numbers and a point near their ZIP Code.
+# The streets that the cases name, with the first of their numbers and a point near their postcode.
 STREETS = {
     "Cowpens Ave, Towson, MD 21286": (1001, 39.41, -76.57),
     "Shore Rd, Middle River, MD 21220": (1400, 39.33, -76.42),
@@ -32,6 +32,7 @@ STREETS = {
     "Charmuth Rd, Lutherville Timonium, MD 21093": (1700, 39.43, -76.61),
     "Belfast Rd, Sparks Glencoe, MD 21152": (2001, 39.55, -76.68),
     "Light St, Baltimore, MD 21202": (100, 39.29, -76.61),
+    "Nash Road, Newport, NP19 4NJ": (1, 51.57, -2.96),
 }
 ROADS = {
     "Jayanagar": (("5th Cross", "9th Cross", "3rd Main"), 12.93, 77.585),

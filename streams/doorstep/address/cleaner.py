@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from doorstep.address.countries import country_code, numbers_follow_streets
+from doorstep.address.countries import country_code, country_rules, numbers_follow_streets
 from doorstep.address.detection import Detector
 from doorstep.address.parse.order import MOST_WORDS, orders
 from doorstep.address.reader import Reader
@@ -85,7 +85,11 @@ class Cleaner:
         `countries` has each text's country field, as a code or a name.
         """
         codes = [*map(country_code, countries)] or [None] * len(texts)
+        codes = [*map(self._unless_a_state, codes, texts)]
         cleaned = self._clean(texts, codes, order_model, trace, MOST_READINGS)
+        for address in cleaned:
+            if address.checks.get("postcode") != "confirmed" and self._is_abroad(address):
+                address.findings += ("country_mismatch",)
         for home in self._numbered if self._reads_abroad_as_home else ():
             rows = [
                 at for at, each in enumerate(cleaned) if each.country not in self.gazetteer.learned
@@ -105,6 +109,19 @@ class Cleaner:
             if field and field.strip():
                 address.components["country"] = code or field.strip()
         return cleaned
+
+    def _unless_a_state(self, code: str | None, text: str) -> str | None:
+        """Beside CA 93721, a country field of CA only repeats the state."""
+        if code and f" {code} " in text:
+            return self._detector.by_state_and_postcode(tokenize(text)) or code
+        return code
+
+    def _is_abroad(self, address: Address) -> bool:
+        """Its state and postcode are another country's than the one that it was said to be in."""
+        if address.known or country_rules(address.country).rules.keeps_text:
+            return False
+        shown = self._detector.by_state_and_postcode(tokenize(address.raw))
+        return shown not in (None, address.country)
 
     def _clean(
         self,

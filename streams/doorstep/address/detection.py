@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import regex
+from rapidfuzz.distance import OSA
 
 from doorstep.address.countries import (
     UNKNOWN,
@@ -15,9 +16,9 @@ from doorstep.address.countries import (
     country_rules,
     world,
 )
-from doorstep.address.countries.markers import Markers, items
+from doorstep.address.countries.markers import Markers, groups, items
 from doorstep.address.result import Candidate
-from doorstep.address.text.tokens import Memo, Token, is_number, is_ordinal, texts
+from doorstep.address.text.tokens import Memo, Token, folded_words, is_number, is_ordinal, texts
 
 if TYPE_CHECKING:
     from doorstep.gazetteer import Gazetteer
@@ -27,6 +28,7 @@ USUAL_COUNTRY = 2.5
 DEFAULT_COUNTRY = 1.0
 STATE_AND_POSTCODE = 6.0
 TOWN_AND_POSTCODE = 6.0
+NAME = 4.5  # of the country, or of one of its large cities
 FAMILIAR_WORD = 1.5  # for each word that only one country's history holds
 # A few strays are too little history to know what words a country lacks.
 RIVAL_SHARE = 0.01
@@ -66,6 +68,12 @@ def _doubtful_names() -> Markers:
     return Markers.listed(world()["also_places"])
 
 
+@cache
+def _large_cities() -> dict[str, str]:
+    listed = groups(world()["cities"])
+    return {" ".join(folded_words(name)): code.strip() for names, code in listed for name in names}
+
+
 class Detector:
     def __init__(self, gazetteer: "Gazetteer") -> None:
         self._gazetteer = gazetteer
@@ -85,9 +93,7 @@ class Detector:
     def country_of(self, tokens: Sequence[Token], weighed: list[Candidate] | None = None) -> str:
         named, is_sure = self._named(tokens)
         decided = (
-            named
-            if is_sure
-            else self._by_state_and_postcode(tokens) or self._at_home(tokens, named)
+            named if is_sure else self.by_state_and_postcode(tokens) or self._at_home(tokens, named)
         )
         if decided and weighed is None:
             return decided
@@ -125,7 +131,7 @@ class Detector:
         is_after_a_town = any(self._gazetteer[c].has_city[before] for c in self._learned)
         return (code, True) if is_set_apart or is_after_a_town else (None, False)
 
-    def _by_state_and_postcode(self, tokens: Sequence[Token]) -> str | None:
+    def by_state_and_postcode(self, tokens: Sequence[Token]) -> str | None:
         for at in range(len(tokens) - 2, -1, -1):
             for country in self._states.get(tokens[at].text, ()):
                 if self._as_state(tokens, at, country) == STATE_AND_POSTCODE:
@@ -170,14 +176,15 @@ class Detector:
     def _weigh(self, tokens: Sequence[Token], named: str | None) -> dict[str, dict[str, float]]:
         signs: dict[str, dict[str, float]] = {code: defaultdict(float) for code in self._rules}
         words, size = texts(tokens), len(tokens)
-        if named:
-            signs.setdefault(named, {})["name"] = 4.5
+        states: dict[str, str] = {}
         for at, word in enumerate(words):
             for code, weight in self._words[word].items():
                 signs[code]["words"] = min(4.5, signs[code]["words"] + weight)
             for country in self._states.get(word, ()):
                 as_state = self._as_state(tokens, at, country)
-                signs[country.code]["state"] = max(signs[country.code]["state"], as_state)
+                if as_state > signs[country.code]["state"]:
+                    signs[country.code]["state"] = as_state
+                    states[country.code] = country.state_forms.get(word, "")
             holders = [c for c in self._learned if self._gazetteer[c].vocabulary.count(word) > 1]
             if len(holders) == 1 and (
                 len(self._learned) > 1 or self._rules[holders[0]].rules.keeps_text
@@ -194,10 +201,18 @@ class Detector:
             signs[code]["postcode"], postcodes[code] = self._postcode(tokens, numbers, country)
             if numbers and size > 1:
                 signs[code]["layout"] = self._layout(tokens, numbers[0], country)
+        names = self._town_names(tokens)
+        city = next(
+            filter(None, (_large_cities().get(" ".join(words[a:b])) for a, b in names)), None
+        )
+        for sign, found in (("name", named), ("city", city)):
+            if found:  # A country with no rules here has the signs of the general grammar.
+                signs.setdefault(found, dict(signs[UNKNOWN]))[sign] = NAME
         best = max(sum(parts.values()) for parts in signs.values())
         rivals = [code for code in self._rules if sum(signs[code].values()) >= best - WITHIN_REACH]
         for code in rivals if len(rivals) > 1 else ():
-            signs[code]["town"] = self._town(tokens, self._rules[code], postcodes[code])
+            town = states.get(code, ""), postcodes[code]
+            signs[code]["town"] = self._town(words, names, self._rules[code], *town)
         return signs
 
     def _layout(self, tokens: Sequence[Token], at: int, country: Country) -> float:
@@ -212,11 +227,8 @@ class Detector:
             tokens[at - 1].text in c.announcing_words or tokens[at - 1].text in c.units
             for c in countries()
         )
-        return 1.5 * (
-            is_door
-            and not is_announced
-            and (not country.is_number_first or country.code == UNKNOWN)
-        )
+        fits = not country.is_number_first or country.code == UNKNOWN
+        return 0.0 if is_announced or not is_door else 1.5 if fits else -1.0
 
     def _postcode(
         self, tokens: Sequence[Token], numbers: list[int], country: Country
@@ -238,29 +250,50 @@ class Detector:
                     len(parts[0]) > 4 and at and (country.code != UNKNOWN or len(parts[0]) == 5)
                 )
                 weight = (3.0 if word.isdigit() else 7.5) if is_whole else 3.0 if is_long else 0.5
-                best = max(best, (weight, parts[0]))
+                best = max(best, (weight, parts[0])) if at or is_whole else best
+            elif at and len(word) + 1 == country.rules.postcode_length and word.isdigit():
+                best = max(best, (0.0, "0" + word))  # spreadsheets drop leading zeros
         return best
 
-    def _town(self, tokens: Sequence[Token], country: Country, postcode: str) -> float:
-        gazetteer, words, best = self._gazetteer, texts(tokens), 0.0
-        is_learned = country.code in gazetteer.learned
-        if not (is_learned or postcode or country.cities or country.rules.is_default):
-            return 0.0
-        places = gazetteer.places_with_postcode(country.code, postcode) if postcode else []
-        for start in range(len(words)):
-            for end in range(start + 1, min(len(words), start + LONGEST_TOWN) + 1):
-                if end < len(words) and not tokens[end].opens and words[end] in country.suffixes:
-                    continue  # Delhi St and Indiana Road are streets
-                key = country.city_key(words[start:end])
-                if any(place.town.city == key for place in places):
+    def _town_names(self, tokens: Sequence[Token]) -> list[tuple[int, int]]:
+        """The runs of words that could name a town, last first. Delhi St is a street."""
+        size, found = len(tokens), []
+        first = next((at for at in range(1, size) if tokens[at].opens), 0)
+        for end in range(size, first, -1):
+            following = "" if end == size or tokens[end].opens else tokens[end].text
+            if not any(following in c.suffixes for c in countries() if c.has_numbered_streets):
+                found += [(start, end) for start in range(max(first, end - LONGEST_TOWN), end)]
+        return found
+
+    def _town(
+        self,
+        words: list[str],
+        names: list[tuple[int, int]],
+        country: Country,
+        state: str,
+        postcode: str,
+    ) -> float:
+        if self._learned and not (postcode or state or country.code in self._learned):
+            # Too unlikely to be worth unpacking its atlas.
+            return 3.0 * any("".join(words[start:end]) in country.cities for start, end in names)
+        gazetteer, best = self._gazetteer[country.code], 0.0
+        coded = {place.town.city for place in gazetteer.towns.coded[postcode]}
+        for start, end in names:
+            key = country.city_key(words[start:end])
+            for city in coded:  # with a slip in it, or cut short as Frankfurt is
+                if OSA.distance(key, city[: max(len(key), 7)]) <= len(key) // 6:
                     return TOWN_AND_POSTCODE
-                is_known = is_learned and gazetteer[country.code].has_city[key]
-                if is_known or "".join(words[start:end]) in country.cities:
-                    best = 3.0
-        # A postcode that its country's atlas lacks is most likely another country's.
-        return best + (
-            0.5 if places else -2.0 if len(postcode) > 4 and gazetteer.atlas(country.code) else 0.0
-        )
+            is_last = end + 2 >= len(words) and start > 1
+            if gazetteer.has_city[key] or "".join(words[start:end]) in country.cities:
+                best = max(best, 3.0 + 2.0 * bool(state and country.is_in_state(key, state)))
+            elif is_last and gazetteer.towns.in_state(gazetteer.towns.named[key], state):
+                best = max(best, 3.0 if state else 1.0)
+        if not (postcode and gazetteer.atlas):
+            return best
+        if coded and not any(words[start].isalpha() for start, _ in names):
+            return 0.5
+        # Countries share postcodes' shapes, so it tells against an atlas to lack it or its town.
+        return best - 2.0 if not coded else best or (-0.25 if len(postcode) > 4 else -2.0)
 
     def _as_state(self, tokens: Sequence[Token], at: int, country: Country) -> float:
         if not (found := country.states.at(tokens, at)):

@@ -52,10 +52,8 @@ def words_in(chunks: Sequence[Chunk]) -> list[str]:
 
 
 def is_addition(chunk: Chunk, country: Country) -> bool:
-    """Whether it could finish a house number. A direction belongs to the street."""
-    is_letter = (
-        len(chunk.word) == 1 and chunk.word.isalpha() and chunk.word not in country.directions
-    )
+    """Whether it could finish a house number. N and R belong to the street."""
+    is_letter = len(chunk.word) == 1 and chunk.word.isalpha() and chunk.word not in country.same
     return (
         is_letter or chunk.word in country.number_additions or bool(_FRACTION.fullmatch(chunk.text))
     )

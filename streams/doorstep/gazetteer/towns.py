@@ -98,6 +98,8 @@ class Towns:
         centre: Centre | None,
     ) -> Check:
         city, state, postcode = town
+        if not postcode and not self._country.is_in_state(city, state):
+            return "suspicious"
         if not postcode or not centre:
             if in_state and self._country.fits_city(postcode, city):
                 return "confirmed"
@@ -105,6 +107,8 @@ class Towns:
             return "suspicious" if in_state or is_elsewhere else "unknown"
         if any(place.town.city == city for place in coded):
             return "confirmed"
+        if self._country.has_numbered_streets and not self._country.fits_city(postcode, city):
+            return "suspicious"
         # A postcode has several acceptable towns, and the atlas lists one.
         if any(_is_part(city, place.town.city) for place in coded):
             return "plausible"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from doorstep.address import Address
+from doorstep.address.countries import TOWN
 from doorstep.address.format.keys import house_number
 from doorstep.address.format.layout import printed
 from doorstep.gazetteer import CountryGazetteer, Layer, Match
@@ -29,6 +30,7 @@ _CORRECTED = {
     "town_inferred",
     "obfuscated",
 }
+_NO_DOOR = {"locality", "phone", "email", *TOWN}
 _AREAS = ("city", "postcode", "whole postcode")
 
 
@@ -64,6 +66,9 @@ def judge(
         _check_place(estimate, geocode, gazetteer.country.rules.accept_radius_m, reasons)
     elif gazetteer.store.is_public and not reasons:
         reasons.append("not_found")  # A stranger is told what is wrong, and never where it is.
+    is_only_a_locality = parts.keys() <= _NO_DOOR and "," not in parts.get("locality", "")
+    if is_only_a_locality and not reasons and not match.door:
+        reasons.append("vague_address")  # It is placed well enough, but has no door to go to.
     if geocode and geocode["radius_m"] > coarse_radius_m:
         reasons.append("coarse_location")
     if not reasons:
@@ -107,11 +112,8 @@ def _check_door(
         if door.postcode and checks.get("postcode") == "suspicious":
             suggested["postcode"] = door.postcode
     number = match.number
-    if (
-        number is None
-        or not gazetteer.country.has_numbered_streets
-        or (door and door.layer == Layer.LIVE)
-    ):
+    is_judged = gazetteer.country.has_numbered_streets or parts.get("number") == "0"
+    if number is None or not is_judged or (door and door.layer == Layer.LIVE):
         return
     streets = (
         [] if is_guessed or match.is_beside_its_town else [s for s in match.streets if s.has_doors]

@@ -34,8 +34,13 @@ REASONS: dict[str, Reason] = {
     ),
     "vague_address": Reason(
         "confirm",
-        "It names no door, street or locality.",
+        "It names too little to find a door by, such as a landmark or a locality alone.",
         "Please add the house number, street or locality, so that the courier can find you.",
+    ),
+    "country_mismatch": Reason(
+        "confirm",
+        "Its state and postcode belong to another country than the one given.",
+        "The address seems to be in another country. Please check the country.",
     ),
     "postcode_mismatch": Reason(
         "confirm",

@@ -39,8 +39,9 @@ _NUMBER_AT_A_HUMP = re.compile(r"(\D{2,}[a-zß-ÿ])(\d[\d/-]*[A-Za-z]?)([A-ZÀ-�
 _NUMBER_IN_A_WORD = re.compile(r"[A-Za-z]{5}\d\d$")
 _HOUSE_AT_THE_END = re.compile(r"\d[a-z]$")
 _CAMEL_HUMP = re.compile(r"(?:Mc|Mac|De|La|O')?[A-ZÀ-Ý][a-zß-ÿ']+|[A-Z]+(?![a-zß-ÿ])|[a-zß-ÿ']+")
-_UNIT_AND_NUMBER = r"([A-Z]?\d{{1,4}}[A-Z]?|[A-Z]){}(\d+[A-Z]?(?:-\d+[A-Z]?)?)"
+_UNIT_AND_NUMBER = r"([A-Z]?\d{{1,4}}[A-Z]?|[A-Z])(?:{}|/(?!2$))(\d+[A-Z]?(?:-\d+[A-Z]?)?)"
 SHORTEST_ROUTE_WORD = 5
+SHORTEST_STATE_TYPO = 6
 LONGEST_POSTCODE = 10
 _DIGIT = re.compile(r"\d")
 _ENDINGS = frozenset(("st", "nd", "rd", "th"))
@@ -70,7 +71,25 @@ class Repairer:
                 repaired.append(token)
             else:
                 repaired += self._repaired(token, not repaired)
-        return self._in_context(repaired)
+        return self._with_its_state(self._in_context(repaired))
+
+    def _with_its_state(self, tokens: list[Token]) -> list[Token]:
+        """Karnatka and Califronia, at the end or before one of that state's own postcodes."""
+        country = self._country
+        is_coded = len(tokens) > 3 and country.split_postcode(tokens[-1].text)
+        at = len(tokens) - 1 - bool(is_coded)
+        if at < 3 or len(word := tokens[at].text) < SHORTEST_STATE_TYPO or word in self._vocabulary:
+            return tokens
+        for name, state in country.state_forms.items():
+            if OSA.distance(name, word, score_cutoff=1) == 1 and country.state_prefixes[state]:
+                phrases = sum(token.opens for token in tokens[: at + 1])
+                follows_a_town = (
+                    phrases > 2 and len(tokens[at - 1].text) > 2 and tokens[at - 1].text.isalpha()
+                )
+                if country.fits_state(tokens[-1].text, state) if is_coded else follows_a_town:
+                    tokens[at : at + 1] = edited([tokens[at]], name.title().split(), "spelling")
+                    break
+        return tokens
 
     def _in_context(self, tokens: list[Token]) -> list[Token]:
         """The 3 rd of 3 rd Main, and the Ruote of 12 Ruote 9."""
@@ -166,7 +185,7 @@ class Repairer:
 
     def _number_then_word(self, raw: str, is_first: bool) -> Sequence[str]:
         match = _LEADING_NUMBER.fullmatch(raw)
-        if not match or is_ordinal(raw.lower()):
+        if not match or is_ordinal(fold(raw)):
             return ()
         number, rest = match.groups()
         ending, after = rest[:2], rest[2:]

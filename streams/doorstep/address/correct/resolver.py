@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from doorstep.address.correct.street_resolver import StreetResolver
 from doorstep.address.correct.towns import LABELS, TownReader
+from doorstep.address.countries import TOWN
 from doorstep.address.parse.phrase_labels import is_head
 from doorstep.address.reading import Part, Reading
 from doorstep.address.text.characters import Change
@@ -116,11 +117,17 @@ class Resolver:
         return any(self._country.city_key(words) in offices for words in localities)
 
     def _names_a_place(self, reading: Reading) -> bool:
-        """A door, a street or a locality, or else two phrases that describe where it is."""
+        """A street or a locality, or else two phrases that describe where it is."""
         country, phrases = self._country, 0
+        # In a village, a number or its Main Road is enough.
+        city = reading.part("city")
+        is_village = city and "".join(texts(city.tokens)) not in country.cities
         for part in reading.parts:
             words = texts(part.tokens)
-            if part.label in ("number", "unit", "street", "po_box"):
+            is_generic = all(word in country.words and word.isalpha() for word in words)
+            if part.label == "po_box" or (part.label == "street" and not is_generic):
+                return True
+            if is_village and part.label in ("number", "street"):
                 return True
             if part.label == "locality":
                 is_shaped = any(
@@ -128,8 +135,8 @@ class Resolver:
                 )
                 if is_shaped or self._gazetteer.is_listed_town[country.city_key(words)]:
                     return True
-            if part.label in ("locality", "building", "landmark", "other"):
-                phrases += not all(word in country.words for word in words)
+            if part.label not in (*TOWN, "care_of"):
+                phrases += part.label == "street" or not is_generic
         return phrases > 1 or reading.checks.get("locality") == "confirmed"
 
     def _check_town(self, reading: Reading, town: "Town", area: "Area") -> None:
@@ -143,12 +150,18 @@ class Resolver:
         if area.is_contradictory:
             findings.append("postcode_mismatch" if town.postcode else "state_mismatch")
         elif town.postcode and checks["postcode"] == "suspicious":
-            findings.append("unknown_postcode")
+            box = reading.part("po_box")
+            if box and self._country.unlisted_boxes.at(box.tokens, 0):
+                checks["postcode"] = "unknown"
+                reading.suggested.pop("postcode", None)
+            else:
+                findings.append("unknown_postcode")
         loose = (
             ("other",) if self._country.has_numbered_streets else ("other", "locality", "number")
         )
         for part in reading.parts[1:] if town.postcode else ():
-            second = part.label in loose and self._country.split_postcode(part.tokens[-1].text)
+            is_loose = part.label in loose and not self._country.openers["other"].at(part.tokens, 0)
+            second = is_loose and self._country.split_postcode(part.tokens[-1].text)
             if second and second[0] != town.postcode and self._gazetteer.towns.coded[second[0]]:
                 checks["postcode"] = "suspicious"
                 findings.append("two_postcodes")
@@ -161,6 +174,9 @@ class Resolver:
         ):
             findings[:] = ["no_address"]
             return
+        # Scripts without spaces put a whole address in one word.
+        if keeps_text and labels <= {*TOWN} and all(t.text.isascii() for t in reading.tokens()):
+            findings.append("vague_address")
         if not labels >= {"number", "street"} and labels.isdisjoint(("po_box", "building")):
             needs_number, needs_street = self._gazetteer.norms[area.places]
             is_hamlet = self._country.rules.has_house_names and "locality" in labels
@@ -169,7 +185,7 @@ class Resolver:
             elif needs_number and "number" not in labels and self._is_numbered(reading, streets):
                 if streets or not self._country.rules.has_house_names:
                     findings.append("missing_number")
-                elif "unit" not in labels:
+                elif "unit" not in labels and "street" in labels:
                     findings.append("unnumbered")
         if "unit" in labels:
             self._check_units(reading)
@@ -183,7 +199,10 @@ class Resolver:
     def _check_units(self, reading: Reading) -> None:
         units = [texts(part.tokens) for part in reading.parts if part.label == "unit"]
         designators, bare = self._country.units, self._country.bare_units
-        kinds = [designators[words[0]] for words in units if words[0] in designators]
+        # Apt 2, Unit 5 and #7 all name a home, which the file's first designator stands for.
+        home, plain = next(iter(designators.values()), ""), self._country.rules.plain_unit
+        named = {(designators.get(w[0], home), w[-1]) for w in units if w[0] not in bare}
+        kinds = [kind for kind, _ in {(home if k == plain else k, unit) for k, unit in named}]
         if any(
             len(words) == 1 and words[0] in designators and words[0] not in bare for words in units
         ):

@@ -56,6 +56,8 @@ class StreetResolver:
             area = self._under_another_postcode(reading, texts(street.tokens), number, town, area)
         elif area.is_contradictory and is_known:
             self._take_sides(reading, [each for each in here if each.spans(number)], town)
+        elif is_known and all(each.place.town.postcode != town.postcode for each in here):
+            area = self._under_another_postcode(reading, texts(street.tokens), number, town, area)
         reading.checks["street"] = (
             "confirmed" if is_known else "plausible" if streets else "unknown"
         )
@@ -122,7 +124,7 @@ class StreetResolver:
             if token.text in CONNECTORS and rest:
                 sign = [token] if token.text == "&" else edited([token], ["&"], "format")
                 return [tokens[:at], sign, rest]
-            if "/" in token.joint:
+            if "/" in token.joint and len(tokens[at - 1].text) > 1:  # C/ is a Calle
                 return [tokens[:at], [Token("&", "&")], [token._replace(joint=" "), *rest]]
         return [tokens]
 
@@ -192,6 +194,8 @@ class StreetResolver:
 
     def _take_sides(self, reading: Reading, streets: "list[Street]", town: "Town") -> None:
         """Where the parts of a town disagree, a known street shows which of them is wrong."""
+        if any(each.place.town.city == town.city for each in streets):
+            reading.suggested.pop("city", None)
         usual = unambiguous((str(at), each.addresses) for at, each in enumerate(streets))
         if usual is None:
             return

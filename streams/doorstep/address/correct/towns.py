@@ -130,6 +130,7 @@ class TownReader:
                 place.city
                 for place in towns.resembling(squashed, town.state, 1)
                 if self._fits(place.town.city, town) and not drops_a_word(words, place.town.city)
+                if town.state or place.town.city[0] == typed[0]  # Zürich is no Aurich
             }
         return (
             min(names)
@@ -178,6 +179,7 @@ class TownReader:
     ) -> None:
         """Infers what is missing: from the places of its street, of its town, or from the atlas."""
         written = reading.part("postcode")
+        written = None if written and written.is_inferred else written
         if not area.is_contradictory and not all(town) and not self._country.rules.keeps_text:
             for label, value in self._filled[town, area.places, tuple(streets)]:
                 if not reading.part(label):

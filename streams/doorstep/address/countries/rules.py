@@ -46,6 +46,7 @@ class Words(msgspec.Struct, kw_only=True):
     postcode_words: str = ""
     care_of: str = ""
     po_boxes: str = ""
+    unlisted_boxes: str = ""
     box_routes: str = ""
     delivery_lines: str = ""
     notes: str = ""
@@ -158,6 +159,7 @@ class Country:
         self.postcode_words = Markers.listed(rules.postcode_words)
         self.care_of = Markers.listed(rules.care_of)
         self.po_boxes = Markers(standards(rules.po_boxes))
+        self.unlisted_boxes = Markers.listed(rules.unlisted_boxes)
         self.box_routes = Markers.listed(rules.box_routes)
         self.landmarks = Markers.listed(rules.landmarks)
         # What begins a component that runs on to the end of its phrase.
@@ -277,6 +279,11 @@ class Country:
 
     def fits_city(self, postcode: str, city_key: str) -> bool:
         return not postcode or postcode.startswith(self._city_prefixes.get(city_key) or "")
+
+    def is_in_state(self, city_key: str, state: str) -> bool:
+        """As far as the postcodes of the file's cities tell."""
+        prefixes = self._city_prefixes.get(city_key)
+        return not prefixes or any(self.fits_state(prefix, state) for prefix in prefixes)
 
 
 def _squashed(name: str) -> str:

@@ -12,6 +12,7 @@ _AFTER_A_PREFIX = re.compile(r"(?<=^Mc)[a-z](?=[a-z]{2})|(?<=^[OD]['’])[a-z]")
 _ELIDED = re.compile(r"(\w)(['’])(\w+)")  # l'Assise
 _INITIALS = re.compile(r"[b-df-hj-np-tv-xz]{2,3}")
 _MEASURE = re.compile(r"\d+[A-Za-z][a-z]+")  # 80ft
+_NTH = re.compile(r"\d+e")  # 5e Avenue, 2e Jan Steenstraat
 _TWO_CAPITALS = re.compile(r"[A-Z][a-z']+[A-Z][a-z]*")  # DeKalb, GmbH
 _LETTER_IN_A_NUMBER = re.compile(r"(?<![A-Z])[A-HJ-Z](?![A-Z\d])")
 
@@ -36,7 +37,12 @@ class Standardizer:
             if label == "number" and len(part.tokens) == 1 and part.tokens[0].raw.isdigit():
                 continue
             acronyms = keeps_acronyms and label != "city"
-            part.tokens = [self._cased[t, acronyms, at > 0] for at, t in enumerate(part.tokens)]
+            part.tokens = [
+                t
+                if label in ("street", "city") and _NTH.fullmatch(t.raw)
+                else self._cased[t, acronyms, at > 0]
+                for at, t in enumerate(part.tokens)
+            ]
             if label == "po_box":
                 self._name_the_box(part)
             elif label == "floor":
@@ -93,7 +99,7 @@ class Standardizer:
         country = self._country
         if token.text in country.number_additions:
             return country.words.get(token.text, token.raw)
-        if country.rules.lower_case_numbers:
+        if country.rules.lower_case_numbers and token.text not in country.number_words:
             return _LETTER_IN_A_NUMBER.sub(lambda letter: letter[0].lower(), token.raw)
         return token.raw
 
@@ -189,5 +195,6 @@ def _as_written(reading: Reading) -> str:
         text = re.sub(r"[^\S\n]+", " ", reading.raw if is_raw else reading.text)
         return re.sub(r" ?[,\n][\s,]*(?<=\s)", ", ", text).strip(" ,")
     return "".join(
-        (", " if part.tokens[0].opens else " ") + str(part) for part in reading.parts
+        (", " if any(token.opens for token in part.tokens[:2]) else " ") + str(part)
+        for part in reading.parts
     ).lstrip(", ")

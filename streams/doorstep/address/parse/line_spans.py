@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from doorstep.address.countries import UNKNOWN
 from doorstep.address.parse.line_order import is_in_order, line_costs
 from doorstep.address.parse.spans import LONGEST_CITY, Span
 from doorstep.address.parse.street_names import without_type
@@ -48,8 +49,13 @@ class LineSpans(StreetSpans):
         if at in self._middle:
             return
         yield "other", at + 1, 4.2 if self.is_number[at] else 3.2
-        if self.country.rules.keeps_text and self.tokens[at].opens:
-            yield "other", self.stops[at], 2.6  # There are no rules for most of what it may hold.
+        if self.country.rules.keeps_text and (
+            self.tokens[at].opens or self.tokens[at].joint == " - "
+        ):
+            # There are no rules for most of what a phrase may hold, but there is for a postcode.
+            ends = range(at, self.stops[at]) if self.country.code != UNKNOWN else ()
+            if (end := next(filter(self.postcode_ends, ends), self.stops[at])) > at:
+                yield "other", end, 2.6
         if not self.is_number[at]:
             if self._is_plainly_the_city(at):
                 return
@@ -60,7 +66,7 @@ class LineSpans(StreetSpans):
 
     def repeats(self, path: Sequence[tuple[str, int]], label: str, start: int, end: int) -> bool:
         """Whether this part of a town is the one that the reading has already."""
-        if label not in ("city", "state", "postcode"):
+        if label not in ("city", "state", "postcode") or self.country.rules.keeps_text:
             return False
         first, last = next(
             (a, b) for (_, a), (name, b) in pairwise([("", 0), *path]) if name == label
@@ -83,6 +89,14 @@ class LineSpans(StreetSpans):
             and self._is_a_place(street)
         ):
             street.label = "building"
+        if (state := labelled.get("state")) and labelled.keys().isdisjoint(("city", "postcode")):
+            is_a_city = "".join(texts(state.tokens)) in self.country.cities  # New York
+            state.label = "city" if is_a_city else "state"
+        if in_order and "street" in labelled:  # Flat 3, Rose Court, 14 Elm Grove
+            for part in joined[: joined.index(labelled["street"])]:
+                is_announced = self.country.openers["locality"].at(part.tokens, 0)
+                if part.label == "locality" and not is_announced:
+                    part.label = "building"
         return joined, in_order
 
     def _is_a_place(self, street: Part) -> bool:
@@ -90,6 +104,7 @@ class LineSpans(StreetSpans):
         words, country = texts(street.tokens), self.country
         if (
             len(words) == 1
+            or country.po_boxes.at(street.tokens, 0)
             or self.gazetteer.is_named(words)
             or self.gazetteer.is_stem[country.name_key(words)]
         ):
@@ -120,6 +135,9 @@ class LineSpans(StreetSpans):
             cost += 0.0 if country.fits_state(area, state) else 2.0
             if country.rules.needs_whole_postcode and not rest:
                 cost += 1.0 if self.gazetteer.towns.coded[area] else 3.0
+                is_mistyped = len(self.words[end]) <= 4 and self.stops[at] == end + 1
+                if is_mistyped and not word.isdigit() and len(ends) == 1:  # LS6 2AO
+                    yield "postcode", end + 1, cost + 1.5
             yield "postcode", end, cost
         if ends:
             return
@@ -168,7 +186,11 @@ class LineSpans(StreetSpans):
             return 2.0 if self.country.fits_state(word, state) else 0.0
         stands_alone = self.tokens[at].opens and self.stops[at] == at + 1
         is_a_postcode = self.gazetteer.has_postcode(word) or self._leads_city(at)
-        return 1.0 * is_a_postcode + 1.0 * stands_alone
+        # After a comma and before a town, it is no house number of the street before it.
+        opens_the_town = (
+            self.tokens[at].opens and self._leads_city(at) and not self.country.is_number_first
+        )
+        return 1.0 * is_a_postcode + 1.0 * stands_alone + 3.0 * opens_the_town
 
     def _numbers(self, at: int) -> Iterator[Span]:
         country, (word, following) = self.country, self.words[at : at + 2]
@@ -187,7 +209,7 @@ class LineSpans(StreetSpans):
             is_grid = _GRID_NUMBER.fullmatch(word) and _GRID_NUMBER.fullmatch(following)
             if is_grid or _FRACTION.fullmatch(following):
                 yield "number", at + 2, cost
-            elif "-" in self.tokens[at + 1].joint:
+            elif "-" in self.tokens[at + 1].joint and country.rules.unit_joint != "-":
                 yield "number", at + 2, cost + 0.5
         elif following in CONNECTORS and self.is_number[at + 2]:
             yield "number", at + 3, cost + 0.5
@@ -244,7 +266,20 @@ class LineSpans(StreetSpans):
                     if is_listed and word not in country.all_suffixes
                     else inside + 3.0 * is_note
                 )
+                doubt += 0.0 if is_listed or is_led else 2.5 * self._words_before_the_town(at, end)
                 yield "city", last, (1.2 if closes else 2.4) + doubt + 3.0 * is_bare
+
+    def _words_before_the_town(self, start: int, end: int) -> int:
+        """Side Door Towson is a note and its postcode's town, but Old Towson may be a name."""
+        if (state := self.country.states.ending(self.tokens, end)) and state[0] > start:
+            end = state[0]
+        keys = (self.country.city_key(self.words[at:end]) for at in range(start, end))
+        count = next((n for n, key in enumerate(keys) if key in self.towns_of_postcodes), 0)
+        first = self.words[start]
+        is_a_name = self.tokens[start].opens or (
+            first in self.country.directions and len(first) > 2
+        )
+        return 0 if count == 1 and is_a_name else count
 
     def _identifier_end(self, at: int) -> int | None:
         """Past the 4B of Apt 4B, which may also be written No 4B or 4 B, or be 4 1/2 or 4 & 5."""
@@ -278,6 +313,10 @@ class LineSpans(StreetSpans):
             yield "unit", at + 1, 2.6
         if word in country.floors and len(following) <= 4 and (end := self._identifier_end(at + 1)):
             yield "floor", end, 0.4
+        if word in country.floor_names:  # Garden Flat and Ground Floor Flat need no number.
+            end = at + 2 + (following in country.floors)
+            if end == self.stops[at] and self.words[end - 1] in country.units:
+                yield "unit", end, 0.2
         if following in country.floors and not is_last:
             if is_ordinal(country.same.get(word, word)) or word in country.floor_names:
                 yield "floor", at + 2, 0.2
@@ -288,11 +327,15 @@ class LineSpans(StreetSpans):
             ):
                 yield "floor", at + 2, 0.6
         if self.is_number[at] or (len(word) == 1 and word.isalpha()):
-            if self.tokens[at].joint == "#":
+            joint = country.rules.unit_joint  # 301 - 1455 Robson St
+            leads_the_number = (
+                joint and self.is_number[at + 1] and joint in self.tokens[at + 1].joint
+            )
+            if self.tokens[at].joint == "#" or leads_the_number:
                 yield "unit", at + 1, 0.5
             elif len(word) <= 5 and (self.is_number[at] or is_last):
                 is_a_postcode = (is_last or self._leads_city(at)) and self.postcode_ends(at)
-                yield "loose_unit", at + 1, 4.0 if is_a_postcode else 2.4
+                yield "loose_unit", at + 1, 4.4 if is_a_postcode else 2.4
         elif word in country.bare_units:
             yield "unit" if self.words[at - 1] in country.floors else "loose_unit", at + 1, 1.5
 
@@ -323,7 +366,7 @@ class LineSpans(StreetSpans):
             return  # the Box of PO Box
         if (found := country.po_boxes.at(tokens, at)) and (last := self._identifier_end(found[0])):
             yield "po_box", (end := last), 0.0
-            while end < stop and len(self.words[end]) <= 3 and self.words[end].isdigit():
+            while end < stop and self.words[end].isdigit() and not self.postcode_ends(end):
                 end += 1  # Postfach 10 20 30
                 yield "po_box", end, 0.5 if end == stop or self.postcode_ends(end) else 3.0
 
@@ -343,8 +386,9 @@ class LineSpans(StreetSpans):
             yield "other", end, 3.4
         is_before_the_town = stop < self.size and at > 0
         if opens and end == stop and "locality" in country.order and is_before_the_town:
-            yield "locality", stop, 2.0
+            yield "locality", stop, 3.0 if self.words[stop - 1] in country.suffixes else 2.0
         # A note may also run on from the street, or into a known city.
-        for cut in range(at + SHORTEST_NOTE, end + 1):
-            if cut == self.stops[at] or self._is_known_city(cut, self.stops[at]):
+        for cut in range(at + 2, end + 1):
+            is_whole = cut == self.stops[at] and cut >= at + SHORTEST_NOTE
+            if is_whole or (cut < self.stops[at] and any(self._known_cities(cut))):
                 yield "other", cut, 3.4

@@ -88,6 +88,8 @@ class Cutter:
         if country.landmarks.at(tokens, 0) or country.care_of.at(tokens, 0):
             starts = range(3, size) if self.lacks_commas else ()
             return next((start for start in starts if self._is_name(tokens[start:])), size)
+        if tokens[0].text in country.suffixes and tokens[1].text in country.number_words:
+            return max(2, number_end(tokens, 1, country))  # Gali No 3
         end = number_end(tokens, int(tokens[0].text in country.units), country)
         if end == size or (end and self._number_stands_alone(tokens, end)):
             return end
@@ -110,7 +112,8 @@ class Cutter:
         following = country.same.get(tokens[end].text, tokens[end].text)
         if following in ("&", *country.measures, *country.floors):
             return False
-        if is_head(following, country):  # but the 21 of 21 Street No 4 is a door
+        is_a_name = following in country.buildings and end + 1 < len(tokens)  # Mall Road
+        if is_head(following, country) and not is_a_name:  # but the 21 of 21 Street No 4 is a door
             return following in country.suffixes and number_end(tokens, end + 1, country) > end + 2
         is_wanted = self.lacks_commas or tokens[0].text in country.units or not self.has_number
         return is_wanted and is_number(tokens[end - 1].text)

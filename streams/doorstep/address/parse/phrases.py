@@ -107,7 +107,7 @@ class PhraseSpans(Spans):
         ):
             yield "country", self.stops[at], 0.0
         if (found := country.states.at(tokens, at)) and self._is_state(at, *found):
-            yield "state", found[0], 0.0
+            yield "state", found[0], -0.001 * (found[0] - at)  # the longest of its names
         for end in self._city_ends.get(at, ()):
             for last in self.with_ending(end):
                 is_last = last == self.size or last in self._town
@@ -115,12 +115,13 @@ class PhraseSpans(Spans):
                     continue  # A taluk among the other phrases is one more locality.
                 if (cost := self._city_cost(at, last)) is not None and not self.is_number[last - 1]:
                     yield "city", last, cost + (1.6 if last > end else 0.0) - 0.001 * (last - at)
-        # Whatever stands alone before the state is the city, known or not.
+        # Whatever stands alone before the state is the city, unless it is a known locality.
         end = next(
             (end for end in range(at + 1, self.stops[at]) if self._begins(end, "state")),
             self.stops[at],
         )
         is_alone = tokens[at].opens and self._begins(end, "state") and at not in self._city_ends
+        is_alone = is_alone and not self.gazetteer.is_named(self.words[at:end])
         if is_alone and could_be_city(tokens[at:end], country):
             yield "city", end, 0.3
 

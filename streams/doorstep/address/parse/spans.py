@@ -91,10 +91,10 @@ class Spans(ABC):
     def with_ending(self, end: int) -> Iterator[int]:
         """Where a town's name ends, and where it does with its CEDEX 08 or its Urban."""
         yield end
-        if self.words[end] in self.country.town_endings:
-            yield end + 1
-            if len(self.words[end + 1]) <= 2 and self.words[end + 1].isdigit():
-                yield end + 2
+        while self.words[end] in self.country.town_endings:
+            yield (end := end + 1)
+            if len(self.words[end]) <= 2 and self.words[end].isdigit():
+                yield end + 1
 
     def country_end(self, at: int) -> int | None:
         """A bare code is also a common word, so it must end the text or stand alone."""

@@ -65,7 +65,7 @@ def stem_spellings(words: Sequence[str], country: Country) -> set[str]:
 def standard_street(tokens: Sequence[Token], country: Country) -> list[Token]:
     """The type and the directions in their standard forms, unless one is the name itself."""
     words, standard = texts(tokens), list(tokens)
-    if country.rules.keeps_text:
+    if country.rules.keeps_text or (len(words) == 2 and words[0] == "the"):  # The Esplanade
         return standard
     end = len(words)
     if end > 2 and words[-1] in country.directions:

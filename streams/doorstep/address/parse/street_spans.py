@@ -1,5 +1,6 @@
 """The runs of tokens that could be a street: a known one, or one shaped like a street."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from doorstep.address.parse.spans import Span, Spans
 CONNECTORS = frozenset(("&", "and", "at"))
 LONGEST_STREET = 8  # words
 LONGEST_ROUTE_NUMBER = 3  # digits, after a state's code
+_ROUTE = re.compile(r"(?:i|[a-z]{2})-\d{1,3}")  # I-35 and MD-146
 
 
 class StreetSpans(Spans):
@@ -26,6 +28,8 @@ class StreetSpans(Spans):
         is_second = words[at].isdigit() and self.is_number[at - 1] and self.stops[at - 1] > at + 1
         if is_second and (words[at + 1] in country.directions or words[at + 1] in country.suffixes):
             yield "street", at + 2, 1.3
+            if words[at + 2] in country.directions and len(words[at + 2]) <= 2:
+                yield "street", at + 3, 1.2
         key, inside = "", 0.0
         for end in range(at + 1, min(at + LONGEST_STREET, self.stops[at]) + 1):
             key += country.canonical[words[end - 1]]
@@ -88,7 +92,7 @@ class StreetSpans(Spans):
             lean = 0.0 if end == self.stops[start] else 0.4 if len(word) > 2 else -0.2
             return self._ending(start, end - 1) + lean
         if self.is_number[end - 1] or len(word) == 1:
-            if self._names_a_route(start, end - 1):
+            if self._names_a_route(start, end - 1) or (is_alone and _ROUTE.fullmatch(word)):
                 return 1.0
             if is_led and country.is_number_first and len(word) == 4:  # Rue du 8 Mai 1945
                 return 1.5
@@ -113,7 +117,7 @@ class StreetSpans(Spans):
         if token.joint == "#" and at > start:
             return 2.0
         if self.is_number[at]:
-            if at == start:
+            if at == start and not _ROUTE.fullmatch(word):
                 return 3.0 if following in country.directions else 2.4
             is_a_date = before in country.small_words and bool(country.prefixes)
             return (

@@ -27,7 +27,7 @@ _FOREIGN_TWINS = str.maketrans(
     "АВЕКМНОРСТХІЅЈаеорсухіѕјԁΑΒΕΖΗΙΚΜΝΟΡΤΥΧοαν",
     "ABEKMHOPCTXISJaeopcyxisjdABEZHIKMNOPTYXoav",
 )
-_MAY_BE_MARKED_UP = re.compile(r"[&<\\:]|\d[,.]\d")
+_MAY_BE_MARKED_UP = re.compile(r"[&<\\:%_]|\d[,.]\d")
 
 
 class Change(NamedTuple):
@@ -61,10 +61,10 @@ def _markup() -> re.Pattern[str]:
     labels = "|".join(sorted(items(world()["field_labels"]), key=len, reverse=True))
     return re.compile(
         r"(?P<entity>&(?:amp;)*(?:#\d{1,6}|#x[\da-f]{1,5}|[a-z]{2,8});)"
-        r"|(?P<line>(?:</?(?:br|p|div) ?/?>|(?-i:\\[rnt]))+)"
-        rf"|(?P<label>(?<![^\s,;|])(?:{labels}) ?:)"
-        r"|(?P<thousands>^[1-9]\d?,\d{3}(?= [a-z]))"
-        r"|(?P<decimal>(?<![\d.])\d{4,6}\.0(?![\d.]))",
+        r"|(?P<line>(?:</?(?:br|p|div) {0,9}/?>|(?-i:\\[rnt])|%0[ad]|_x000[ad]_)+)"
+        rf"|(?P<label>(?<![^\s,;|])(?:{labels})(?: ?/ ?(?:{labels}))?(?: ?[123])? ?:)"
+        r"|(?P<thousands>(?:^|(?<=[a-z], )|(?<=\n))[1-9]\d?,\d{3}(?= [a-z]))"
+        r"|(?P<decimal>(?<![\d.])\d{4,6}\.00?(?![\d.]))",
         re.IGNORECASE,
     )
 
@@ -78,7 +78,7 @@ def normalize(text: str) -> tuple[str, list[Change]]:
         after = {
             "entity": html.unescape(re.sub("&(?:amp;)+(?=.+;)", "&", before)),
             "thousands": before.replace(",", ""),
-            "decimal": before.removesuffix(".0"),
+            "decimal": before.partition(".")[0],
         }.get(match.lastgroup or "", ",")
         if after != before:
             # With the letters that were glued to it, so that the correction accounts for them.

@@ -7,7 +7,11 @@ from doorstep.address.countries import UNKNOWN, world
 from doorstep.address.countries.markers import items
 from doorstep.address.text.characters import Change
 
-_EMAIL = re.compile(r"(?<![\w@$!])[\w.+-]{1,64}@(?:[a-z\d-]{2,63}\.){1,4}[a-z]{2,6}(?![\w@])")
+# In capitals it needs an everyday ending, since M@IN.ST is a street.
+_EMAIL = re.compile(
+    r"(?<![\w@$!])(?:(?i:e-?mail) )?"
+    r"([\w.+-]{1,64}@(?:[A-Za-z\d-]{2,63}\.){1,4}(?:[a-z]{2,6}|(?i:com|net|org|edu)))(?![\w@])"
+)
 _DIGITS = re.compile(r"(?<![\d/])\+?\(?\d(?:[ ().\-/]{0,2}\d){6,24}(?![\d/])", re.ASCII)
 _GROUP = re.compile(r"\+?\(?\d+")
 _EXTENSION = re.compile(r" ?(?:ext\.? ?|x)\d{1,5}\b", re.IGNORECASE)
@@ -28,7 +32,7 @@ def _label() -> re.Pattern[str]:
 def take_emails(text: str) -> tuple[str, list[Change]]:
     if "@" not in text or "." not in text:
         return text, []
-    return _EMAIL.sub(", ", text), [Change("email", each, each) for each in _EMAIL.findall(text)]
+    return _EMAIL.sub(", ", text), [Change("email", m[0], m[1]) for m in _EMAIL.finditer(text)]
 
 
 def _phone_in(run: str, country: str, is_labelled: bool) -> tuple[int, int] | None:
