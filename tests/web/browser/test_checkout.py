@@ -180,6 +180,24 @@ def test_a_doubt_stops_the_form_once_and_offers_the_fix(page, site, visit):
     assert order["unit"].replace(" ", "") == "Apt4B"
 
 
+@pytest.mark.parametrize("fields", [ONE_FIELD, SEVERAL_FIELDS], ids=["one", "several"])
+def test_taking_the_fix_keeps_a_phone_number_and_a_country(page, site, visit, fields):
+    field, phone = visit(fields), "860-555-0123"
+    if fields == ONE_FIELD:
+        field.fill(f"{STREET}, Manchester, CT 90210, USA, {phone}")
+        wanted = {"address": f"{STREET}, {TOWN}, {phone}, US"}
+    else:
+        typed = {"Street": f"{STREET}, {phone}", "City": "Manchester", "ZIP": "90210"}
+        for label, text in typed.items():
+            page.get_by_label(label).fill(text)
+        page.get_by_label("State").select_option("CT")
+        wanted = {"street": STREET, "unit": phone, "city": "Manchester"}
+        wanted |= {"state": "CT", "zip": "06040"}
+    field.press("Enter")
+    page.get_by_role("button", name="Use this address").click()
+    assert pay(page, site) == wanted
+
+
 def test_the_shopper_can_add_an_apartment_or_keep_the_address(page, site, visit):
     field = visit()
     message = f"This building has apartments. {MARKUP}"

@@ -29,8 +29,17 @@ class Asked(NamedTuple):
         extras: Fields = {"ignored": self.ignored} if self.ignored else {}
         if record.get("suggestion") and self.is_in_parts:
             address = by_rules_alone(record["suggestion"], record["country"])
-            extras["suggestion_fields"] = form_fields(address.components, address.country)
+            parts = form_fields(address.components, address.country)
+            extras["suggestion_fields"] = parts | {"rest": self._unprinted(record)}
         return extras
+
+    def _unprinted(self, record: Fields) -> str:
+        """What was typed into the address, and would be lost by taking the suggestion."""
+        typed = record["components"]
+        found = [typed.get("phone"), typed.get("email")]
+        if self.request.country is None and typed.get("country") == record["country"]:
+            found.append(record["country"])
+        return ", ".join(filter(None, found))
 
 
 def validated(fields: Fields) -> OrderBody:

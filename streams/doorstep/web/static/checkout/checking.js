@@ -129,16 +129,25 @@ export class Checking {
 
   /** @param {Advice} advice */
   #apply({ suggestion, suggestion_fields: parts }) {
-    const { controls, isOneLine } = this.#fields;
-    if (isOneLine && !controls.line2) return this.#fields.write({ line1: suggestion ?? undefined });
+    const { first, controls, isOneLine } = this.#fields;
+    if (isOneLine && !controls.line2) {
+      if (suggestion) this.#fields.write({ line1: joined(suggestion, parts?.rest) });
+      return;
+    }
     if (!parts) return;
-    const { line2, city, state, postcode } = parts;
-    const town = isOneLine ? [city, `${state} ${postcode}`.trim()] : [];
-    const line1 = [parts.line1, controls.line2 ? "" : line2, ...town].filter(Boolean);
-    const filled = Object.entries({ line2, city, state, postcode }).filter(([, part]) => part);
+    const { city, state, postcode } = parts;
+    const line2 = joined(parts.line2, parts.rest);
+    // A part with no field of its own stays in the first one, if that is where it was typed.
+    const town = Object.entries({ city, state, postcode }).filter(([, part]) => part);
+    const typed = ` ${first.value.toLowerCase().replaceAll(",", " ")} `;
+    const inFirst = town
+      .filter(([name]) => !(name in controls))
+      .map(([, part]) => part)
+      .filter((part) => isOneLine || typed.includes(` ${part.toLowerCase()} `));
     this.#fields.write({
-      line1: line1.join(", "),
-      ...Object.fromEntries(filled),
+      line1: joined(parts.line1, controls.line2 ? "" : line2, ...inFirst),
+      line2,
+      ...Object.fromEntries(town),
     });
   }
 
@@ -148,6 +157,9 @@ export class Checking {
     this.#panel.clear();
   }
 }
+
+/** @param {(string | undefined)[]} parts */
+const joined = (...parts) => parts.filter(Boolean).join(", ");
 
 /**
  * The last part of the page that holds address fields, so that the advice lands inside no row.

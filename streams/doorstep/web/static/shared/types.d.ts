@@ -11,7 +11,7 @@ export interface Suggestion {
 export interface Advice {
   message?: string | null;
   suggestion?: string | null;
-  suggestion_fields?: Record<"line1" | "line2" | "city" | "state" | "postcode", string>;
+  suggestion_fields?: Record<"line1" | "line2" | "city" | "state" | "postcode" | "rest", string>;
   reasons?: string[];
 }
 
