@@ -14,7 +14,7 @@ from doorstep.local.process import free_port
 from doorstep.web import WebSettings, running
 from doorstep.web.live import heartbeat
 from tests.web.browser.checks import MARKUP, assert_usable
-from tests.web.feed import CELL, FAR_CELL, NEXT_CELL, STAFF_TOKEN, TOKEN, Feed, bearer
+from tests.web.feed import CELL, FAR_CELL, NEXT_CELL, STAFF_TOKEN, TOKEN, Feed, bearer, eventually
 
 pytestmark = pytest.mark.slow
 NO_WEBGL = "HTMLCanvasElement.prototype.getContext = () => null"
@@ -61,14 +61,9 @@ def heading(page):
     return page.locator("#panel h2")
 
 
-def until_the_map_answers(page, act):
-    """Cells take clicks once the map's worker has drawn them, and nothing says when that is."""
-    for _ in range(240):
-        act()
-        page.wait_for_timeout(250)
-        if "cell=" in page.url:
-            return
-    pytest.fail("no cell was chosen")
+def drawn_map(page):
+    expect(page.locator("#legend")).to_be_visible()
+    return page.locator("#map canvas[aria-busy=false]")
 
 
 def test_an_alert_leads_to_its_figures_claims_and_open_orders(page, shop):
@@ -105,6 +100,8 @@ def test_staff_review_an_order_and_correct_its_text_and_its_pin(page, shop):
 
     order_id = f"#{uuid.uuid4().hex[:6]}/1"
     shop.feed.order(order_id, cell=FAR_CELL)
+    asked = {"params": {"id": order_id}, "headers": bearer(STAFF_TOKEN)}
+    eventually(lambda: page.request.get(f"{shop.url}/v1/staff/order", **asked).status, 200)
     page.get_by_label("Order id").fill(order_id)
     page.keyboard.press("Enter")
     for fact in ("12 elm stret", "stret → St", "number: confirmed", "within 15 m", "4 of the last"):
@@ -147,8 +144,8 @@ def test_a_cell_is_chosen_by_touch_or_key_and_stays_in_sight(page, shop, screen)
     assert not re.search("89[0-9a-f]{13}", page.locator("main").inner_text())
     assert_usable(page)
 
-    until_the_map_answers(page, canvas.tap if screen == "phone" else canvas.click)
-    assert f"cell={CELL}" in page.url
+    drawn_map(page).tap() if screen == "phone" else drawn_map(page).click()
+    expect(page).to_have_url(re.compile(f"cell={CELL}"))
     expect(heading(page)).to_contain_text("Manchester")
     expect(heading(page)).to_be_in_viewport()
     expect(page.locator("#explanation")).to_contain_text("11 lost in 17 deliveries is 65%")
@@ -160,11 +157,15 @@ def test_a_cell_is_chosen_by_touch_or_key_and_stays_in_sight(page, shop, screen)
     assert_usable(page)
 
     page.go_back()
-    until_the_map_answers(page, lambda: canvas.press("Enter"))
+    expect(heading(page)).to_have_text("Areas in view")
+    drawn_map(page).press("Enter")
+    expect(page).to_have_url(re.compile(f"cell={CELL}"))
     page.go_back()
     page.locator("#areas a").first.focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
+    # The heading is replaced when the cell's figures arrive, and must keep the focus.
+    expect(page.locator("#explanation")).to_contain_text(re.compile("[35] lost in 40"))
     expect(heading(page)).to_be_focused()
     assert re.search(f"cell=({NEXT_CELL}|{FAR_CELL})", page.url)
 

@@ -58,9 +58,15 @@ const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.
 function draw() {
   const now = context();
   document.body.dataset.state = now.freshness.state;
+  const focused = document.activeElement?.closest("#panel *");
   for (const [id, template] of Object.entries(TEMPLATES)) render(template(now), byId(id));
   if (map) drawScene(map, now);
-  if (wantsFocus) byId("panel").querySelector("h2")?.focus({ preventScroll: true });
+  // A reply may move or replace the element that has the focus, and the browser then drops it.
+  if (wantsFocus || (focused && focused !== document.activeElement)) {
+    const target =
+      !wantsFocus && focused?.isConnected ? focused : byId("panel").querySelector("h2");
+    if (target instanceof HTMLElement) target.focus({ preventScroll: true });
+  }
   wantsFocus = false;
 }
 

@@ -125,6 +125,7 @@ export interface Alert extends Point {
 export interface OrderRow {
   order_id: string;
   address: string;
+  typed: string;
   verdict: string;
   tier: string | null;
   expected_loss: number | null;

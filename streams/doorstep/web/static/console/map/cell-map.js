@@ -63,15 +63,16 @@ export class CellMap {
     map.addControl(new maplibregl.ScaleControl(), "bottom-right");
     map.addControl(new maplibregl.NavigationControl({ showCompass: false }), "bottom-right");
     map.on("click", ({ point, originalEvent }) => {
-      if (originalEvent.target === map.getCanvas()) this.#choose(point, events);
+      if (originalEvent.target === map.getCanvas()) this.#choose(point, events, true);
     });
     map.getCanvas().addEventListener("keydown", ({ key }) => {
-      if (key === "Enter") this.#choose(map.project(map.getCenter()), events);
+      if (key === "Enter") this.#choose(map.project(map.getCenter()), events, false);
     });
     const clickable = ["orders", "cells", "dots"];
     map.on("mousemove", clickable, () => map.getCanvas().classList.add("pointing"));
     map.on("mouseleave", clickable, () => map.getCanvas().classList.remove("pointing"));
     map.on("moveend", events.move);
+    map.on("idle", () => this.#setBusy(false));
 
     const element = Object.assign(document.createElement("div"), { className: "pin" });
     this.#pin = new maplibregl.Marker({ element });
@@ -184,13 +185,20 @@ export class CellMap {
     this.#drawnFrom.set(source, from);
     const target = /** @type {GeoJSONSource} */ (this.#map.getSource(source));
     target.setData({ type: "FeatureCollection", features: make() });
+    this.#setBusy(true);
+  }
+
+  /** @param {boolean} isBusy shapes can be chosen only once the map's worker has drawn them */
+  #setBusy(isBusy) {
+    this.#map.getCanvas().setAttribute("aria-busy", String(isBusy));
   }
 
   /**
    * @param {{x: number, y: number}} point
    * @param {MapEvents} events
+   * @param {boolean} withOrders whether an order's dot wins over the cell under it
    */
-  #choose({ x, y }, events) {
+  #choose({ x, y }, events, withOrders) {
     /** @type {(layers: string[], reach: number) => GeoJSON.Feature | undefined} */
     const within = (layers, reach) =>
       this.#map.queryRenderedFeatures(
@@ -200,8 +208,8 @@ export class CellMap {
         ],
         { layers },
       )[0];
-    const hit =
-      within(["orders"], 3) ?? within(["cells", "dots"], 0) ?? within(["cells", "dots"], REACH_PX);
+    const order = withOrders ? within(["orders"], 3) : undefined;
+    const hit = order ?? within(["cells", "dots"], 0) ?? within(["cells", "dots"], REACH_PX);
     if (hit?.properties) events.choose({ cell: hit.properties.cell, order: hit.properties.order });
   }
 }

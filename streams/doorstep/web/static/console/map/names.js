@@ -1,12 +1,13 @@
 // Names on the map. They are page elements, so the map needs no font server.
 
 /** @import { Map as MapLibre, Marker } from "maplibre-gl" */
-/** @import { MapName } from "../../shared/types.js" */
+/** @import { MapName, Point } from "../../shared/types.js" */
 
 const MOST_NAMES = 90;
 const LINE_PX = 22;
 /** So that a name doesn't hide an order's dot at the same point. */
 const RAISED_PX = 13;
+const ABOVE_PIN_PX = 36;
 const LETTER_PX = 7.5;
 
 export class Names {
@@ -19,8 +20,12 @@ export class Names {
     this.#map = map;
   }
 
-  /** @param {MapName[]} names the most important first. One that would cover another is skipped. */
-  show(names) {
+  /**
+   * @param {MapName[]} names the most important first. One that would cover another is skipped.
+   * @param {Point | null} pin
+   */
+  show(names, pin) {
+    const pinned = pin && this.#map.project([pin.lon, pin.lat]);
     const bounds = this.#map.getBounds();
     /** @type {{x: number, y: number, width: number}[]} */
     const taken = [];
@@ -37,7 +42,9 @@ export class Names {
       if (covers) continue;
       taken.push({ x, y, width });
       const key = [each.kind, each.name, each.lat, each.lon].join();
-      this.#markers.set(key, before.get(key) ?? this.#add(each));
+      const isAtPin = pinned && Math.hypot(pinned.x - x, pinned.y - y) < RAISED_PX;
+      const marker = before.get(key) ?? this.#add(each);
+      this.#markers.set(key, marker.setOffset([0, isAtPin ? -ABOVE_PIN_PX : -RAISED_PX]));
       before.delete(key);
     }
     for (const marker of before.values()) marker.remove();
@@ -49,9 +56,7 @@ export class Names {
     element.className = "map-name";
     element.dataset.kind = kind;
     element.textContent = name;
-    const marker = new maplibregl.Marker({ element, offset: [0, -RAISED_PX] })
-      .setLngLat([lon, lat])
-      .addTo(this.#map);
+    const marker = new maplibregl.Marker({ element }).setLngLat([lon, lat]).addTo(this.#map);
     // MapLibre announces every marker as a button, but these only repeat the lists.
     for (const attribute of ["role", "aria-label", "tabindex"]) element.removeAttribute(attribute);
     element.setAttribute("aria-hidden", "true");

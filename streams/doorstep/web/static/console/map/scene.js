@@ -49,7 +49,7 @@ export function drawScene(map, context) {
   map.drawShapes("chosen", outline ? [outline] : []);
   map.drawOrders((store.get("orders") ?? store.get("review"))?.orders ?? []);
   map.drawPin(pin, Boolean(view.order));
-  map.names.show([
+  const names = [
     ...alerts.map(({ observed, label, window, geometry, lon }) => ({
       name: `${count(observed)} ${spaced(label)} in ${span(window)}`,
       kind: "alert",
@@ -57,7 +57,8 @@ export function drawScene(map, context) {
       lon,
     })),
     ...(store.last("names")?.data.names ?? []),
-  ]);
+  ];
+  map.names.show(names, pin);
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { repeat } from "../../vendor/lit-html/directives/repeat.js";
 import { html, nothing } from "../../vendor/lit-html/lit-html.js";
-import { alertFigures, count, moment, secondsIn, spaced, span } from "../format.js";
+import { alertFigures, count, moment, plural, secondsIn, spaced, span } from "../format.js";
 import { linkTo, linkToSelect, linkToTab } from "../view.js";
 import { chart } from "./chart.js";
 import { back, badge, empty, heading, missing, more, openOrders, staffOnly } from "./parts.js";
@@ -69,7 +69,7 @@ const alertRows = (alerts, windows) =>
 function timing({ state, time, opened_at, opened_with }) {
   if (state === "cleared") return `Opened ${moment(opened_at)}, and cleared ${moment(time)}.`;
   const note = opened_with
-    ? `, with ${count(opened_with.observed)}`
+    ? `, at ${plural(opened_with.observed, "claim")}`
     : ". These are its figures then";
   return `Opened ${moment(opened_at)}${note}.`;
 }
@@ -111,8 +111,7 @@ function claims(context) {
   if (!found) return missing(context, "claims");
   if (!found.length) return html`<p class="empty">The worker lists no claims for this alert.</p>`;
   return html`
-    <p class="quiet">The newest is first. A household’s repeated claims may count as one in the
-      figures above.</p>
+    <p class="quiet">The newest is first.</p>
     <ul class="rows">
       ${found.map(({ order_id, time, address, place }) => {
         const lines = html`<span>${address ?? place}</span><span></span>

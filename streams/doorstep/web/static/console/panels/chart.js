@@ -31,6 +31,7 @@ export function chart(days, label) {
       <text x=${LEFT} y=${HEIGHT - 4}>${first}</text>
       <text x=${WIDTH} y=${HEIGHT - 4} text-anchor="end">${last}</text>
     </svg>
-    <figcaption class="quiet">Claims of “${label}” each day. The dashed line is normal.</figcaption>
+    <figcaption class="quiet">All claims of “${label}” each day, against the normal
+      number. The figures above leave out a household’s repeats.</figcaption>
   </figure>`;
 }

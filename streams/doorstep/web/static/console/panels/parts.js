@@ -144,8 +144,9 @@ export function orderList(context, { total, orders }, whenEmpty) {
 
 /** @param {OrderRow} order */
 function orderRow(order) {
-  const { order_id, address, verdict, tier, expected_loss, action, reason } = order;
+  const { order_id, address, typed, verdict, tier, expected_loss, action, reason } = order;
   const acts = action && action !== "none" && action !== "ship";
+  const isDoubted = verdict === "confirm" || verdict === "fix";
   return html`<li><a href=${linkTo({ order: order_id, at: "" })}>
     <strong>${address}</strong>
     <strong class="figure">${expected_loss === null ? "" : money(expected_loss)}</strong>
@@ -156,6 +157,7 @@ function orderRow(order) {
       ${order.rescored_because ? badge("rescored", "re-scored") : nothing}
       ${acts ? badge("action", capitalized(spaced(action))) : nothing}
     </span>
+    ${isDoubted && typed !== address ? html`<span class="quiet">Typed as “${typed}”.</span>` : nothing}
     ${reason ? html`<span class="quiet">${reason}</span>` : nothing}
   </a></li>`;
 }

@@ -37,7 +37,7 @@ export function recordDetail(record) {
     <dl class="facts">
       ${fact("Typed", input)}
       ${fact("Cleaned", html`<strong>${standardized}</strong>`)}
-      ${fact("Likely fix", suggestion)}
+      ${fact("Likely fix", suggestion !== standardized && suggestion)}
       ${fact("Changes", corrections.length ? corrections.map(change) : "None")}
       ${fact("Checks", checks.length && html`<p class="chips">${checks.map(([part, check]) => badge(check, `${spaced(part)}: ${check}`))}</p>`)}
       ${fact("Reasons", capitalized(reasons.map(spaced).join(", ")))}
@@ -60,10 +60,10 @@ const point = ({ lat, lon, radius_m, precision }) =>
 
 /** @param {Risk} risk */
 const risk = ({ tier, scores, reasons }) => html`
-  <p>${badge(tier)}
-    ${Object.entries(scores)
-      .map(([label, score]) => `${spaced(label)} ${percent(score)}`)
-      .join(" · ")}</p>
+  <p class="chips">${badge(tier)}
+    ${Object.entries(scores).map(
+      ([label, score]) => html`<span>${spaced(label)} <strong>${percent(score)}</strong></span>`,
+    )}</p>
   ${reasons.map((reason) => html`<p class="quiet">${reason.text}</p>`)}`;
 
 /**
