@@ -3,6 +3,9 @@ VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/doorstep/venv
 PYTHON ?= python3
 BIN := $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python
+# uv installs no bytecode. Many containers set this, and every test's process would then compile
+# torch and scipy again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test quick lint wheel install install-demo
 
