@@ -66,8 +66,8 @@ def judge(
         _check_place(estimate, geocode, gazetteer.country.rules.accept_radius_m, reasons)
     elif gazetteer.store.is_public and not reasons:
         reasons.append("not_found")  # A stranger is told what is wrong, and never where it is.
-    is_only_a_locality = parts.keys() <= _NO_DOOR and "," not in parts.get("locality", "")
-    if is_only_a_locality and not reasons and not match.door:
+    is_doorless = not (reasons or match.door) and parts.keys() <= _NO_DOOR
+    if is_doorless and "," not in parts.get("locality", ""):
         reasons.append("vague_address")  # It is placed well enough, but has no door to go to.
     if geocode and geocode["radius_m"] > coarse_radius_m:
         reasons.append("coarse_location")
