@@ -23,6 +23,8 @@ TYPOS_EACH = 3
 # How many held-out words may be respelled, for each street and locality. Most of them are other
 # transliterations of a known name, so this overstates the harm.
 BENT_NAMES = 0.006
+# In a messy history most of those words are real typos, so this share of typos is corrected anyway.
+FEWEST_CORRECTED = 0.85
 NAMES = ("street", "locality")
 
 
@@ -82,7 +84,9 @@ def learn_typo_model(sightings: Sequence[Sighting], country: Country, seed: int)
     chances = sorted(
         (network.predict_proba([*each.values()])[:, 1].max() for each in bent), reverse=True
     )
-    least = np.clip([*chances[int(BENT_NAMES * names) :], 0][0], 0.8, 0.9999)
+    typos = [each.options[each.meant] for each in examples if each.meant in each.options]
+    enough = np.quantile(network.predict_proba(typos)[:, 1], 1 - FEWEST_CORRECTED)
+    least = np.clip(min([*chances[int(BENT_NAMES * names) :], 0][0], enough), 0.7, 0.9999)
     (weights, output_weights), (biases, output_bias) = network.coefs_, network.intercepts_
     layers = weights, biases, output_weights, output_bias - np.log(least / (1 - least))
     return [layer.round(4).tolist() for layer in layers]

@@ -388,7 +388,7 @@ class LineSpans(StreetSpans):
         if opens and end == stop and "locality" in country.order and is_before_the_town:
             yield "locality", stop, 3.0 if self.words[stop - 1] in country.suffixes else 2.0
         # A note may also run on from the street, or into a known city.
-        for cut in range(at + 2, end + 1):
+        for cut in range(at + (SHORTEST_NOTE if opens else 2), end + 1):
             is_whole = cut == self.stops[at] and cut >= at + SHORTEST_NOTE
             if is_whole or (cut < self.stops[at] and any(self._known_cities(cut))):
                 yield "other", cut, 3.4
