@@ -29,6 +29,7 @@ DEFAULT_COUNTRY = 1.0
 STATE_AND_POSTCODE = 6.0
 TOWN_AND_POSTCODE = 6.0
 NAME = 4.5  # of the country, or of one of its large cities
+POSTCODE_ALONE = {5: -0.25, 6: 1.0}  # by its length, where the atlas has it but not the town
 FAMILIAR_WORD = 1.5  # for each word that only one country's history holds
 # A few strays are too little history to know what words a country lacks.
 RIVAL_SHARE = 0.01
@@ -293,7 +294,7 @@ class Detector:
         if coded and not any(words[start].isalpha() for start, _ in names):
             return 0.5
         # Countries share postcodes' shapes, so it tells against an atlas to lack it or its town.
-        return best - 2.0 if not coded else best or (-0.25 if len(postcode) > 4 else -2.0)
+        return best - 2.0 if not coded else best or POSTCODE_ALONE.get(len(postcode), -2.0)
 
     def _as_state(self, tokens: Sequence[Token], at: int, country: Country) -> float:
         if not (found := country.states.at(tokens, at)):

@@ -61,7 +61,8 @@ def _markup() -> re.Pattern[str]:
     labels = "|".join(sorted(items(world()["field_labels"]), key=len, reverse=True))
     return re.compile(
         r"(?P<entity>&(?:amp;)*(?:#\d{1,6}|#x[\da-f]{1,5}|[a-z]{2,8});)"
-        r"|(?P<line>(?:</?(?:br|p|div|b|i|em|strong|span) {0,9}/?>|(?-i:\\[rnt])|%0[ad]|_x000[ad]_)+)"
+        r"|(?P<line>(?:</?(?:br|p|div|b|i|em|strong|span) {0,9}/?>"
+        r"|(?-i:\\[rnt])|%0[ad]|_x000[ad]_)+)"
         rf"|(?P<label>(?<![^\s,;|])(?:{labels})(?: ?/ ?(?:{labels}))?(?: ?[123])? ?:)"
         r"|(?P<thousands>(?:^|(?<=[a-z], )|(?<=\n))[1-9]\d?,\d{3}(?= [a-z]))"
         r"|(?P<decimal>(?<![\d.])\d{4,6}\.00?(?![\d.]))",
