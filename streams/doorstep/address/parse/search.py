@@ -24,6 +24,7 @@ Path = tuple[tuple[str, int], ...]  # each span's label and end
 BEAM = 24
 LONG_BEAM = 4
 REPEAT_COST = 0.2
+SURE = 1.0  # The short way takes no span that costs more.
 
 
 def _cheapest(spans: Spans) -> Path:
@@ -58,33 +59,50 @@ def _cheapest(spans: Spans) -> Path:
             heapq.heappush(queue, (total, end, now_used, label, (*path, (label, end)), False))
 
 
-def _all_known(gazetteer: "CountryGazetteer", tokens: list[Token]) -> list[Part] | None:
-    """The short way, where the history holds every part: each is the longest that starts there."""
-    country, size = gazetteer.country, len(tokens)
+def _longest_known(
+    gazetteer: "CountryGazetteer", tokens: list[Token], at: int, found: dict[str, Part]
+) -> tuple[str, int]:
+    """The label and the end of the longest part here that the history holds, and `found` lacks."""
+    name, end, label = tokens[at].text, at + 1, ""
+    if name.isdigit():
+        if "postcode" not in found and gazetteer.has_postcode(name):
+            return "postcode", end
+        if "number" not in found:
+            return "number", end
+    elif "state" not in found and (state := gazetteer.country.states.at(tokens, at)):
+        end, label = state[0], "state"
+    for stop in range(at + 1, len(tokens) + 1):
+        is_street, is_city, may_go_on = gazetteer.names[name]
+        if is_street and "street" not in found and stop >= end:
+            end, label = stop, "street"
+        elif is_city and "city" not in found and (stop > end or not label):
+            end, label = stop, "city"
+        if not may_go_on or stop == len(tokens) or tokens[stop].opens:
+            break
+        name = f"{name} {tokens[stop].text}"
+    return label, end
+
+
+def _all_sure(gazetteer: "CountryGazetteer", tokens: list[Token]) -> list[Part] | None:
+    """The short way, for a known street and town: each part is the longest that starts there.
+
+    Once the door is found, the rest of a phrase may be a part that its own words announce.
+    """
     parts: dict[str, Part] = {}
-    at = 0
-    while at < size:
-        word, end, label = tokens[at].text, at + 1, ""
-        if word.isdigit():
-            is_postcode = "postcode" not in parts and gazetteer.has_postcode(word)
-            label = "postcode" if is_postcode else "" if "number" in parts else "number"
-        elif "state" not in parts and (state := country.states.at(tokens, at)):
-            end, label = state[0], "state"
-        stop, name = at + 1, word
-        while label not in ("postcode", "number"):
-            is_street, is_city, may_go_on = gazetteer.names[name]
-            if is_street and "street" not in parts and stop >= end:
-                end, label = stop, "street"
-            elif is_city and "city" not in parts and (stop > end or not label):
-                end, label = stop, "city"
-            if not may_go_on or stop == size or tokens[stop].opens:
-                break
-            stop, name = stop + 1, f"{name} {tokens[stop].text}"
+    at, spans = 0, None
+    while at < len(tokens):
+        label, end = _longest_known(gazetteer, tokens, at, parts)
+        if not label and "number" in parts and "street" in parts:
+            spans = spans or LineSpans(gazetteer, tokens)
+            end = spans.stops[at]
+            sure = [name for name, last, cost in spans.sure(at) if last == end and cost <= SURE]
+            label = sure[0] if len(sure) == 1 and sure[0] not in parts else ""
         if not label:
             return None
         parts[label], at = Part(label, tokens[at:end]), end
     labels = list(parts)
-    is_whole = "number" in parts and "street" in parts and "city" in parts
+    has_town = "city" in parts or labels[2:] == ["state", "postcode"]
+    is_whole = has_town and "number" in parts and "street" in parts
     is_door = is_whole and abs(labels.index("number") - labels.index("street")) == 1
     return list(parts.values()) if is_door else None
 
@@ -95,7 +113,7 @@ def parse(gazetteer: "CountryGazetteer", tokens: list[Token]) -> tuple[list[Part
         return [], True
     country = gazetteer.country
     has_short_way = country.has_numbered_streets and not country.rules.needs_whole_postcode
-    if has_short_way and gazetteer.addresses and (parts := _all_known(gazetteer, tokens)):
+    if has_short_way and gazetteer.addresses and (parts := _all_sure(gazetteer, tokens)):
         return parts, is_in_order(parts, country)
     spans = (LineSpans if gazetteer.country.has_numbered_streets else PhraseSpans)(
         gazetteer, tokens
