@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.address.text.tokens import Memo
 from doorstep.arrays import Floats
 from doorstep.earth import distance, metres_apart, to_degrees, to_xyz
 from doorstep.gazetteer.rows import Street
@@ -22,7 +21,6 @@ SAME_STREET_M = 600
 METRES_PER_NUMBER = 8
 CORNER_M = 300
 MOST_COMPARED = 500  # doors of each street at a corner
-Side = tuple[list[int], list[int]]  # the numbers and the rows of its doors that have a point
 
 
 class Doors(NamedTuple):
@@ -38,24 +36,15 @@ class Neighbours:
         self._numbers, self._lat, self._lon = (
             store.values[f"doors.{n}"] for n in ("number", "lat", "lon")
         )
-        self._sides = Memo(self._placed_sides)
-
-    def _placed_sides(self, street: Street) -> tuple[Side, Side]:
-        sides: tuple[Side, Side] = ([], []), ([], [])
-        for row, number in enumerate(street.numbers if street.has_doors else (), street.first_door):
-            if self._lat[row] == self._lat[row]:
-                sides[number % 2][0].append(number)
-                sides[number % 2][1].append(row)
-        return sides
 
     def xyz(self, rows: Sequence[int] | Sequence[Sequence[int]]) -> Floats:
         columns, wanted = self.store.columns, np.asarray(rows, int)
         return to_xyz(columns["doors.lat"][wanted], columns["doors.lon"][wanted])
 
     def _points(self, streets: Sequence[Street]) -> Floats:
-        return self.xyz(
-            [row for street in streets for _, rows in self._sides[street] for row in rows]
-        )
+        doors = (range(s.first_door, s.first_door + len(s.numbers)) for s in streets if s.has_doors)
+        points = self.xyz([*chain(*doors)])
+        return points[~np.isnan(points[:, 0])]
 
     def middle_of(self, streets: Sequence[Street], places: frozenset[int]) -> Estimate | None:
         points = self._points([each for each in streets if each.place.row in places] or streets)
@@ -85,19 +74,28 @@ class Neighbours:
         found = [self._around(street, number, hidden) for street in streets]
         if sum(map(bool, found)) > 1:
             found = self._on_one_street(streets, found, number, places)
-        sides: list[list[int]] = [[], [], [], []]
-        for row in sorted(chain(*found), key=lambda row: abs(self._numbers[row] - number)):
+        rows = [NO_DOOR] * 8
+        for _, row in sorted([(abs(self._numbers[row] - number), row) for row in chain(*found)]):
             gap = self._numbers[row] - number
-            sides[2 * (gap % 2) + (gap > 0)].append(row)
-        rows = [row for side in sides for row in [*side, NO_DOOR, NO_DOOR][:2]]
-        return Doors(number, rows) if any(sides) else None
+            slot = 4 * (gap % 2) + 2 * (gap > 0)
+            slot += rows[slot] != NO_DOOR
+            rows[slot] = row if rows[slot] == NO_DOOR else rows[slot]
+        return Doors(number, rows) if max(rows) != NO_DOOR else None
 
     def _around(self, street: Street, number: int, hidden: int) -> list[int]:
+        """Going down and then up, the first two doors with a point on each side of the street."""
         found: list[int] = []
-        for numbers, rows in self._sides[street]:
-            below = bisect_right(numbers, number - hidden)
-            above = bisect_left(numbers, number + max(hidden, 1))
-            found += rows[max(0, below - 2) : below] + rows[above : above + 2]
+        numbers, first, lat = street.numbers, street.first_door, self._lat
+        below = range(bisect_right(numbers, number - hidden) - 1, -1, -1)
+        above = range(bisect_left(numbers, number + max(hidden, 1)), len(numbers))
+        for doors in (below, above) if street.has_doors else ():
+            wanted = [2, 2]
+            for at in doors:
+                if wanted[side := numbers[at] % 2] and lat[first + at] == lat[first + at]:
+                    found.append(first + at)
+                    wanted[side] -= 1
+                    if wanted == [0, 0]:
+                        break
         return found
 
     def _on_one_street(

@@ -8,7 +8,7 @@ slips of them, in six towns at several depths of history.
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from operator import sub
 from typing import NamedTuple
 
 from doorstep.records import Check
@@ -21,6 +21,7 @@ COMPLETE_STREET = 1.0
 STRAY = 7.0
 NEARBY = 8  # known numbers on each side, whose gaps are the street's spacing there
 FEWEST_KNOWN = 2
+CLOSE = 8  # A number this near to the next is no stray.
 
 
 class Judged(NamedTuple):
@@ -43,10 +44,13 @@ def _unslipped(digits: str) -> Iterator[tuple[str, float]]:
 def _log_odds_of_a_slip(number: int, known: Sequence[int]) -> float:
     at = bisect_left(known, number)
     near = known[max(0, at - NEARBY) : at + NEARBY]
-    gaps = sorted([after - before for before, after in pairwise(near)])
+    gaps = sorted(map(sub, near[1:], near))
     spacing = max(2, gaps[len(gaps) // 2])
-    nearest, second = sorted(near, key=lambda each: abs(each - number))[:2]
-    own_side = sum([(each - number) % 2 == 0 for each in near])
+    nearest, second = sorted(known[max(0, at - 2) : at + 2], key=lambda each: abs(each - number))[
+        :2
+    ]
+    odd = sum(map((1).__and__, near))
+    own_side = odd if number % 2 else len(near) - odd
     return (
         -4.18
         + 1.06 * math.log1p(abs(nearest - number) / spacing)
@@ -60,7 +64,8 @@ def _log_odds_of_a_slip(number: int, known: Sequence[int]) -> float:
 
 def _without_strays(known: Sequence[int]) -> Sequence[int]:
     """One stray number doesn't stretch a street."""
-    if len(known) > 2 * FEWEST_KNOWN and _log_odds_of_a_slip(known[-1], known[:-1]) > STRAY / 2:
+    is_apart = len(known) > 2 * FEWEST_KNOWN and known[-1] - known[-2] > CLOSE
+    if is_apart and _log_odds_of_a_slip(known[-1], known[:-1]) > STRAY / 2:
         return known[:-1]
     return known
 

@@ -1,6 +1,7 @@
 """Writes components out in the form that their country prints."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from doorstep.address.countries import TOWN, UNKNOWN, Country, country_code, country_rules
 
@@ -19,12 +20,18 @@ def printed(components: Mapping[str, str], country: Country, phrases: Sequence[s
     if not country.has_numbered_streets:
         own = phrases or [components[name] for name in PHRASES if name in components]
         components = {**components, "*": ", ".join(own)}
+    labels = tuple(filter(components.get, country.line_of))
+    return _template(labels, country).format_map(components)
+
+
+@cache
+def _template(labels: tuple[str, ...], country: Country) -> str:
     line, last, follows_town = "", -1, False
-    for label, number in country.line_of.items():
-        if text := components.get(label):
-            is_close = number == last or (follows_town and label in country.clinging)
-            line += (" " if is_close else ", ") + text
-            last, follows_town = number, label in TOWN
+    for label in labels:
+        number = country.line_of[label]
+        is_close = number == last or (follows_town and label in country.clinging)
+        line += (" " if is_close else ", ") + "{" + label + "}"
+        last, follows_town = number, label in TOWN
     return line[2:]
 
 

@@ -95,8 +95,8 @@ def _all_sure(gazetteer: "CountryGazetteer", tokens: list[Token]) -> list[Part] 
         if not label and "number" in parts and "street" in parts:
             spans = spans or LineSpans(gazetteer, tokens)
             end = spans.stops[at]
-            sure = [name for name, last, cost in spans.sure(at) if last == end and cost <= SURE]
-            label = sure[0] if len(sure) == 1 and sure[0] not in parts else ""
+            sure = {name for name, last, cost in spans.sure(at) if last == end and cost <= SURE}
+            label = sure.pop() if len(sure := sure - parts.keys()) == 1 else ""
         if not label:
             return None
         parts[label], at = Part(label, tokens[at:end]), end

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 import regex
@@ -42,6 +43,7 @@ _NUMBER = regex.compile(r"(?=.*\d)(?!.*[a-z]{3})[a-z\d/.-]+", regex.ASCII)
 _ORDINAL = regex.compile(r"\d+(?:st|nd|rd|th|er|ere|eme)", regex.ASCII)
 _RUN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
 _LIGATURES = str.maketrans({"ß": "ss", "œ": "oe", "æ": "ae", "ø": "o", "ł": "l", "’": ""})
+_text_of = itemgetter(0)
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -140,7 +142,7 @@ def unread_middle(size: int) -> range:
 
 
 def texts(tokens: Iterable[Token]) -> list[str]:
-    return [token.text for token in tokens]
+    return [*map(_text_of, tokens)]
 
 
 def folded_words(text: str) -> list[str]:
