@@ -83,9 +83,11 @@ def test_the_longest_text_is_cleaned(us, india, piece):
 
 
 def test_the_shortcut_gives_what_the_full_steps_do(us, us_history):
+    rng = random.Random(0)
     for text in us_history[::7]:
         spelled_out = text.replace(" Rd,", " Road.,").replace(" E ", " East ")
-        for written in (text, text.upper(), text.replace(",", "").lower(), spelled_out):
+        noisy = [add_noise(text, rng, kind) for kind in KINDS]
+        for written in (text, text.upper(), text.replace(",", "").lower(), spelled_out, *noisy):
             traced = us(written, trace=True)
             traced.steps = ()
             assert us(written) == traced

@@ -131,11 +131,9 @@ class Cleaner:
         trace: bool,
         readings_left: int,
     ) -> list[Address]:
-        given = list(zip(texts, codes, strict=True))
-        usual = [None if trace else self._at_a_glance(*each) for each in given]
-        readings = [
-            self.read(*each, trace) for each, done in zip(given, usual, strict=True) if not done
-        ]
+        given = zip(texts, codes, strict=True)
+        usual = [self._first_half(text, code, trace) for text, code in given]
+        readings = [each for each in usual if isinstance(each, Reading)]
         if order_model:
             self._reorder(readings, order_model)
         cleaned = list(map(self._finish, readings))
@@ -148,10 +146,19 @@ class Cleaner:
             for at, address in zip(messy, again, strict=True):
                 cleaned[at] = _after(cleaned[at], address)
         rest = iter(cleaned)
-        return [address or next(rest) for address in usual]
+        return [next(rest) if isinstance(each, Reading) else each for each in usual]
+
+    def _first_half(self, text: str, code: str | None, trace: bool) -> Address | Reading:
+        """From text to parts or, by a short path, all the way."""
+        for each in self._numbered if not trace else ():
+            if code in (None, each) and (address := self.readers[each].at_a_glance(text)):
+                return address
+        reading = self.read(text, code, trace)
+        if trace or reading.country not in self._numbered:
+            return reading
+        return self.readers[reading.country].at_a_second_glance(reading) or reading
 
     def read(self, text: str, code: str | None = None, trace: bool = False) -> Reading:
-        """The first half of cleaning: from text to parts."""
         plain, changes = normalize(text)
         plain, emails = take_emails(plain)
         tokens = tokenize(plain)
@@ -180,12 +187,6 @@ class Cleaner:
             reading.typed, reading.contacts = tokenize(reading.text), phones + reading.contacts
         self.readers[reading.country].read(reading)
         return reading
-
-    def _at_a_glance(self, text: str, code: str | None) -> Address | None:
-        for each in self._numbered:
-            if code in (None, each) and (address := self.readers[each].at_a_glance(text)):
-                return address
-        return None
 
     def _reorder(self, readings: Sequence[Reading], model: "RunModel") -> None:
         wanting = [

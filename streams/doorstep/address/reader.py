@@ -7,23 +7,28 @@ from typing import TYPE_CHECKING
 from doorstep.address.correct.repair import Repairer
 from doorstep.address.correct.resolver import Resolver
 from doorstep.address.correct.spelling import Speller
+from doorstep.address.correct.towns import LABELS
 from doorstep.address.correct.typos import TypoModel
 from doorstep.address.countries import TOWN
 from doorstep.address.format.corrections import correction, corrections, edits_behind
 from doorstep.address.format.layout import printed
 from doorstep.address.format.standard import Standardizer, put_in_order, written
 from doorstep.address.parse.search import parse
+from doorstep.address.parse.street_names import rewritten
 from doorstep.address.reading import Part, Reading
 from doorstep.address.result import Address
 from doorstep.address.text.characters import Change
 from doorstep.address.text.repeats import without_repeats
-from doorstep.address.text.tokens import Token, texts
+from doorstep.address.text.tokens import Token, texts, undone
+from doorstep.records import Correction
 
 if TYPE_CHECKING:
     from doorstep.gazetteer import CountryGazetteer
+    from doorstep.gazetteer.rows import Street
 
 _LETTER_AS_DIGIT = re.compile(r"\dO\b|\d[OI]\d")
 _CLUTTER = re.compile(r"[!?*~^%=_#]{2,}|[,.]{3,}")
+_HOUSE = re.compile(r"[1-9][0-9]{0,5}")
 _NUMBER_FIRST = re.compile(r"()([1-9][0-9]{0,5}) (.+)")
 _NUMBER_LAST = re.compile(r"(\D+) ([1-9][0-9]{0,3})(,.+)")
 
@@ -39,6 +44,13 @@ def _has_moved(before: list[Part], after: list[Part]) -> bool:
     return [p for p in before if not p.is_inferred] != [p for p in after if not p.is_inferred]
 
 
+def _findings_in(changes: list[Correction], raw: str, house: str) -> list[str]:
+    kinds = {change["kind"] for change in changes}
+    is_cluttered = len(_CLUTTER.findall(raw)) > 1
+    is_obfuscated = "lookalike" in kinds or is_cluttered or bool(_LETTER_AS_DIGIT.search(house))
+    return ["spelling_corrected"] * ("spelling" in kinds) + ["obfuscated"] * is_obfuscated
+
+
 class Reader:
     def __init__(self, gazetteer: "CountryGazetteer") -> None:
         self.gazetteer, self.country = gazetteer, gazetteer.country
@@ -48,6 +60,8 @@ class Reader:
         self.resolver = Resolver(gazetteer)
         self._repairer = Repairer(self.country, gazetteer.vocabulary)
         self._standardizer = Standardizer(self.country, gazetteer.vocabulary.forms)
+        door = (label for label in self.country.order if label in ("number", "street", *LABELS))
+        self._door_labels = dict.fromkeys(door).keys()
 
     def at_a_glance(self, text: str) -> Address | None:
         """The short path: a number, and a line that the gazetteer has as it is printed.
@@ -59,16 +73,47 @@ class Reader:
         street = found and gazetteer.printed_as(found[1] + found[3])
         if not found or not street or not street.spans(int(found[2])):
             return None
-        town = street.place.town
-        parts = {"number": found[2], "street": street.name, "city": street.place.city}
+        return self._on_its_street(text, found[2], street, street.name, [])
+
+    def at_a_second_glance(self, reading: Reading) -> Address | None:
+        """The same for a parsed address whose parts, however written, name one stretch."""
+        gazetteer, parts = self.gazetteer, {part.label: part for part in reading.parts}
+        if len(parts) < len(reading.parts) or parts.keys() != self._door_labels or reading.contacts:
+            return None
+        number, street = parts["number"], parts["street"]
+        house, is_respelled = str(number), undone(street.tokens) != street.tokens
+        if is_respelled or self.country.rules.keeps_text or not _HOUSE.fullmatch(house):
+            return None
+        town, standard = self.resolver.towns.standard(parts)
+        streets = gazetteer.named(texts(street.tokens), gazetteer.towns.area[town].places)
+        here = [each for each in streets if each.place.town == town and each.spans(int(house))]
+        if not here or (standard[0].name, str(standard[2])) != (here[0].place.city, town.postcode):
+            return None
+        named = Part("street", rewritten(street.tokens, streets[0].name, self.country))
+        changed = {"number": number, "street": named} | dict(zip(LABELS, standard, strict=True))
+        changes = corrections(reading, [changed[label] for label in parts])
+        address = self._on_its_street(reading.raw, house, here[0], streets[0].name, changes)
+        if address and not reading.in_order:
+            changes.append(
+                correction("order", "address", _line(reading.typed), address.standardized)
+            )
+        if address:
+            address.findings = (*_findings_in(changes, reading.raw, house), *address.findings)
+        return address
+
+    def _on_its_street(
+        self, text: str, house: str, street: "Street", name: str, changes: list[Correction]
+    ) -> Address | None:
+        country, gazetteer, town = self.country, self.gazetteer, street.place.town
+        parts = {"number": house, "street": name, "city": street.place.city}
         parts |= {"state": town.state, "postcode": town.postcode}
-        components = {label: parts[label] for label in country.order if label in parts}
+        components = {label: parts[label] for label in self._door_labels}
         checks = gazetteer.towns.area[town].checks
         if not all(components.values()) or "suspicious" in checks.values():
             return None
         key = gazetteer.keys.door(components)
         return Address(
-            text, country.code, components, printed(components, country), [],
+            text, country.code, components, printed(components, country), changes,
             ("missing_unit",) if gazetteer.units(key)[1] else (), key, True, (),
             checks | {"street": "confirmed"},
         )  # fmt: skip
@@ -96,21 +141,16 @@ class Reader:
 
     def knows_its_street(self, reading: Reading) -> bool:
         """And its town, with nothing after them that could name another country."""
-        labelled = {part.label: texts(part.tokens) for part in reading.parts}
-        if not labelled.keys() >= {"street", "city"} or reading.parts[-1].label == "other":
+        parts = {part.label: part.tokens for part in reading.parts}
+        if "street" not in parts or "city" not in parts or reading.parts[-1].label == "other":
             return False
-        gazetteer = self.gazetteer
-        postcode = self.country.split_postcode(" ".join(labelled.get("postcode", ())))
-        is_foreign = "postcode" in labelled and postcode and not gazetteer.has_postcode(postcode[0])
-        is_named = (
-            gazetteer.is_named(labelled["street"])
-            or gazetteer.is_stem[self.country.name_key(labelled["street"])]
-        )
-        return (
-            is_named
-            and gazetteer.has_city[self.country.city_key(labelled["city"])]
-            and not is_foreign
-        )
+        gazetteer, country = self.gazetteer, self.country
+        postcode = country.split_postcode(" ".join(texts(parts.get("postcode", ()))))
+        if "postcode" in parts and postcode and not gazetteer.has_postcode(postcode[0]):
+            return False
+        street = country.name_key(texts(parts["street"]))
+        is_named = bool(gazetteer.street_rows[street]) or gazetteer.is_stem[street]
+        return is_named and gazetteer.has_city[country.city_key(texts(parts["city"]))]
 
     def wants_order(self, reading: Reading) -> bool:
         """Out of order, in a way that the rules and the history leave open."""
@@ -171,7 +211,7 @@ class Reader:
 
     def write(self, reading: Reading) -> Address:
         """The standard form, with its corrections and findings."""
-        changes = corrections(reading)
+        changes = corrections(reading, reading.parts)
         given, keeps_text = list(reading.parts), self.country.rules.keeps_text
         if not keeps_text:
             put_in_order(reading, self.country)
@@ -181,17 +221,9 @@ class Reader:
         if is_moved and not keeps_text:
             changes.append(correction("order", "address", _line(reading.typed), standardized))
         key = self.gazetteer.keys.door(components)
-        kinds = {change["kind"] for change in changes}
-        findings = reading.findings
-        if "spelling" in kinds:
-            findings.append("spelling_corrected")
-        is_cluttered = len(_CLUTTER.findall(reading.raw)) > 1
-        if (
-            "lookalike" in kinds
-            or is_cluttered
-            or _LETTER_AS_DIGIT.search(components.get("number", ""))
-        ):
-            findings.append("obfuscated")
+        findings = reading.findings + _findings_in(
+            changes, reading.raw, components.get("number", "")
+        )
         if "unit" not in components and "floor" not in components and self.gazetteer.units(key)[1]:
             findings.append("missing_unit")
         reading.note("standard", result=standardized or "nothing")

@@ -1,7 +1,8 @@
 """An address while it is being cleaned: its tokens, grouped into labelled parts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from doorstep.address.result import Candidate, Step
 from doorstep.address.text.characters import Change
@@ -9,8 +10,7 @@ from doorstep.address.text.tokens import Token
 from doorstep.records import Check
 
 
-@dataclass(slots=True)
-class Part:
+class Part(Struct):
     label: str  # the name of a component
     tokens: list[Token]
     name: str = ""  # as the gazetteer writes it, where that holds it
@@ -31,19 +31,18 @@ class Part:
         return text
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(Struct):
     raw: str
     text: str  # normalized, and without its contacts
     country: str
     typed: list[Token]  # after the safe repairs, and before any respelling
-    proposed: list[Token] = field(default_factory=list)  # with the speller's tentative edits
-    parts: list[Part] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)  # those that no token records
-    contacts: list[Change] = field(default_factory=list)  # phones and e-mail addresses
-    findings: list[str] = field(default_factory=list)
-    checks: dict[str, Check] = field(default_factory=dict)
-    suggested: dict[str, str] = field(default_factory=dict)
+    proposed: list[Token] = []  # with the speller's tentative edits
+    parts: list[Part] = []
+    changes: list[Change] = []  # those that no token records
+    contacts: list[Change] = []  # phones and e-mail addresses
+    findings: list[str] = []
+    checks: dict[str, Check] = {}
+    suggested: dict[str, str] = {}
     in_order: bool = True
     known: bool = False
     steps: list[Step] | None = None  # None unless the steps are wanted

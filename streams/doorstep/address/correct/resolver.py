@@ -24,14 +24,14 @@ _AS_TYPED = frozenset(("care_of", "building", "landmark", "locality", "other"))
 class Resolver:
     def __init__(self, gazetteer: "CountryGazetteer") -> None:
         self._gazetteer, self._country = gazetteer, gazetteer.country
-        self._towns = TownReader(gazetteer)
+        self.towns = TownReader(gazetteer)
         self.streets = StreetResolver(gazetteer)
 
     def resolve(self, reading: Reading, threshold: float) -> None:
         for part in [part for part in reading.parts if part.label == "repeat"]:
             reading.parts.remove(part)
             reading.changes.append(Change("duplicate", str(part), ""))
-        town = self._towns.read(reading)
+        town = self.towns.read(reading)
         area = self._gazetteer.towns.area[town]
         reading.checks, reading.suggested = dict(area.checks), dict(area.suggested)
         if self._country.has_numbered_streets:
@@ -39,7 +39,7 @@ class Resolver:
         else:
             area, streets = self._resolve_phrases(reading, town, area)
         reading.known = bool(area.places)
-        self._towns.complete(reading, town, area, streets)
+        self.towns.complete(reading, town, area, streets)
         self._check_town(reading, town, area)
         self._find_gaps(reading, area, streets)
 

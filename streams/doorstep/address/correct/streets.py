@@ -6,6 +6,7 @@ without its suffix. Each street of the area competes with the chance that the na
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -103,6 +104,10 @@ class StreetIndex:
         self._log_sibling = -math.log(len(sizes) + 1) - 1
 
     @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self._stems)
+
+    @cached_property
     def _skeletons(self) -> dict[str, str]:
         return {stem.translate(SKELETON): stem for stem in self._stems}
 
@@ -121,10 +126,9 @@ class StreetIndex:
                     yield street, shape
 
     def _shortened(self, stem: str) -> Iterator[tuple[Named, Shape]]:
-        for longer in self._stems:
-            if longer[0] == stem[0] and (
-                longer.startswith(stem) or (len(stem) < 5 and stem[-1] in longer)
-            ):
+        first = bisect_left(self._sorted, stem[0])
+        for longer in self._sorted[first : bisect_left(self._sorted, chr(ord(stem[0]) + 1))]:
+            if longer.startswith(stem) or (len(stem) < 5 and stem[-1] in longer):
                 for street, shape in self._spelled(longer):
                     if stem in _short_forms(shape.stem):
                         yield street, shape

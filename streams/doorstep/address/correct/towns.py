@@ -1,7 +1,7 @@
 """Standardizes and respells an address's city, state and postcode, and fills their gaps."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rapidfuzz.distance import OSA, LCSseq
@@ -41,15 +41,21 @@ class TownReader:
         self._filled = Memo(self._fill)
 
     def read(self, reading: Reading) -> "Town":
-        parts = [reading.part(label) for label in LABELS]
-        town, read = self._read[tuple([tuple(part.tokens) if part else () for part in parts])]
-        for part, standard in zip(parts, read, strict=True):
-            if part:
+        parts = {part.label: part for part in reversed(reading.parts)}
+        town, read = self.standard(parts)
+        for standard in read:
+            if part := parts.get(standard.label):
                 part.tokens, part.name = list(standard.tokens), standard.name
         return town
 
+    def standard(self, parts: Mapping[str, Part]) -> tuple["Town", list[Part]]:
+        """Its city, state and postcode in standard form. They are shared, and never changed."""
+        return self._read[
+            tuple([(*parts[name].tokens,) if name in parts else () for name in LABELS])
+        ]
+
     def _read_parts(self, written: tuple[tuple[Token, ...], ...]) -> tuple["Town", list[Part]]:
-        city, state, postcode = parts = [Part("", list(tokens)) for tokens in written]
+        city, state, postcode = parts = [*map(Part, LABELS, map(list, written))]
         if found := self._country.states.at(state.tokens, 0):
             state.name = str(state) if self._country.rules.keeps_text else found[1]
             state.tokens = (

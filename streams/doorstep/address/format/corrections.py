@@ -1,8 +1,8 @@
 """Lists every change that was made to a reading. Case and punctuation are not changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from doorstep.address.reading import Reading
+from doorstep.address.reading import Part, Reading
 from doorstep.address.text.tokens import Edit, Token, words_of
 from doorstep.records import Correction
 
@@ -33,16 +33,16 @@ def _new_edits(token: Token, met: dict[Edit, int]) -> Iterator[Edit]:
             yield edit
 
 
-def corrections(reading: Reading) -> list[Correction]:
+def corrections(reading: Reading, parts: Sequence[Part]) -> list[Correction]:
     found: list[Correction] = []
     if reading.changes:
-        parts = [(part.label, set(words_of(str(part)))) for part in reading.parts]
+        labelled = [(part.label, set(words_of(str(part)))) for part in parts]
         for change in reading.changes:
             word = set(words_of(change.after or change.before)[:1])
-            home = next((label for label, words in parts if word <= words), "other")
+            home = next((label for label, words in labelled if word <= words), "other")
             found.append(correction(change.kind, home, change.before, change.after))
     met: dict[Edit, int] = {}
-    for part in reading.parts:
+    for part in parts:
         for token in part.tokens:
             if token.edit:
                 for edit in _new_edits(token, met):
