@@ -57,5 +57,6 @@ class OrderNetwork:
 
     def _norm(self, name: str, values: Floats) -> Floats:
         centred = values - values.mean(-1, keepdims=True)
-        scaled: Floats = centred / np.sqrt(values.var(-1, keepdims=True) + 1e-5)
-        return scaled * self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
+        scaled = centred / np.sqrt(values.var(-1, keepdims=True) + 1e-5)
+        result: Floats = scaled * self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
+        return result

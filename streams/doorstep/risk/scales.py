@@ -124,7 +124,7 @@ class Lattice(NamedTuple):
         # A postcode's centre says nothing about the few houses that happen to stand there.
         shares *= located / (1 + (np.fmax(radius_m, 0) / (2 * metres)) ** 2)
         nodes = rows.astype(np.int64), columns.astype(np.int64), shares
-        return cls(*(each.transpose(2, 0, 1) for each in nodes))  # type: ignore[arg-type]
+        return cls(*(each.transpose(2, 0, 1) for each in nodes))
 
     def take(self, spacings: slice) -> "Lattice":
         return Lattice(self.rows[:, spacings], self.columns[:, spacings], self.shares[:, spacings])

@@ -70,7 +70,8 @@ class Rescorer:
         before, self._taken_at = self._taken_at, time.monotonic()
         self._queue.scan(max(SCANNED_AT_LEAST, int(SCANNED_A_SECOND * (self._taken_at - before))))
         count = self._pacer.allowed(beside, self._taken_at)
-        rows, self._deferred, items = self._deferred, [], []
+        rows, self._deferred = self._deferred, []
+        items: list[Item] = []
         # Most of the queue may be orders that were delivered since, and those must not count.
         for _ in range(LOOKS_A_BATCH):
             rows += self._queue.take(count - len(items), swept_too=not is_full)

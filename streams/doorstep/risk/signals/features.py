@@ -175,7 +175,7 @@ class Features:
         shape = len(SCOPES), len(self._half_lives), 1 + 2 * labels, sites
         sums = np.ascontiguousarray(recent.by_scope().transpose(1, 2, 0)).reshape(shape)
         claims, parcels = sums[:, :, 1 : 1 + labels], sums[:, :, 1 + labels :]
-        expected = parcels * self._usual[:, None]
+        expected: Floats = parcels * self._usual[:, None]
         # Places are compared with the shop as a whole. A feed that is slower or quicker than the
         # history's, or that leaves out clean deliveries, then moves no place against another.
         seen, due = claims[_SHOP], expected[_SHOP]

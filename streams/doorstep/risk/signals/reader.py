@@ -40,7 +40,8 @@ class Recent(NamedTuple):
 
     def by_scope(self) -> Floats:
         """The weighted sums as (sites, scopes, sums), with each site's cells added up."""
-        return (self.shares[:, None] * _IN_SCOPE) @ self.weighted
+        sums: Floats = (self.shares[:, None] * _IN_SCOPE) @ self.weighted
+        return sums
 
     def tallies(self, site: int) -> Tallies:
         counts = ((self.shares[site] > 0) * _IN_SCOPE) @ self.plain[site]
