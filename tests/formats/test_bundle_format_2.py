@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from doorstep import Enricher
-from doorstep.gazetteer import Gazetteer, files
+from doorstep.gazetteer import Gazetteer
 from tests.towns import indian_door, miss_m, us_door
 
 pytestmark = pytest.mark.slow
@@ -17,7 +17,7 @@ GERMAN = "Lindenstraße 14, 52062 Aachen", 50.776 + 14 * 4e-5, 6.084
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setenv("DOORSTEP_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache" / "indexes"
 
 

@@ -24,6 +24,7 @@ from safetensors.numpy import load_file, save_file
 
 from doorstep.address.countries import UNKNOWN, country_rules
 from doorstep.arrays import Array
+from doorstep.cache import cache_folder
 from doorstep.errors import DoorstepError
 from doorstep.gazetteer.building.columns import AreaRow, Builder, build, stamp
 from doorstep.gazetteer.building.lexicon import Lexicon, Tables
@@ -152,9 +153,7 @@ def _current_index(folder: Path) -> Index | None:
 
 
 def cached_index(bundle_id: str) -> Path:
-    from platformdirs import user_cache_path  # Most starts need no cache.
-
-    return user_cache_path("doorstep") / "indexes" / bundle_id
+    return cache_folder() / "indexes" / bundle_id
 
 
 def drop_cached_index(bundle_id: str) -> None:

@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +15,8 @@ from tests import shop
 from tests.recount import totals
 from tests.streaming import Stream, eventually
 
-WHOLE = ("--from", shop.END - 99 * shop.DAY, "--to", shop.END + 99 * shop.DAY)
+# An order with no time of its own is dated when it is sent, so the range must reach past today.
+WHOLE = ("--from", shop.END - 99 * shop.DAY, "--to", int(time.time()) + 2 * shop.DAY)
 
 
 @pytest.fixture(scope="module")
