@@ -1,5 +1,6 @@
 """Finds an address's country in its text: by a name, by signs, and by what the gazetteer holds."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -209,11 +210,15 @@ class Detector:
         for sign, found in (("name", named), ("city", city)):
             if found:  # A country with no rules here has the signs of the general grammar.
                 signs.setdefault(found, dict(signs[UNKNOWN]))[sign] = NAME
-        best = max(sum(parts.values()) for parts in signs.values())
-        rivals = [code for code in self._rules if sum(signs[code].values()) >= best - WITHIN_REACH]
-        for code in rivals if len(rivals) > 1 else ():
+        so_far = {code: sum(parts.values()) for code, parts in signs.items()}
+        best, leading = max(so_far.values()), -math.inf
+        rivals = [code for code in self._rules if so_far[code] >= best - WITHIN_REACH]
+        for code in sorted(rivals, key=so_far.__getitem__, reverse=True) if rivals[1:] else ():
+            if so_far[code] + TOWN_AND_POSTCODE < leading:
+                break  # No town could make it win, and its atlas is slow to unpack.
             town = states.get(code, ""), postcodes[code]
             signs[code]["town"] = self._town(words, names, self._rules[code], *town)
+            leading = max(leading, so_far[code] + signs[code]["town"])
         return signs
 
     def _layout(self, tokens: Sequence[Token], at: int, country: Country) -> float:

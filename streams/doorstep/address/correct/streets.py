@@ -6,7 +6,8 @@ without its suffix. Each street of the area competes with the chance that the na
 
 import math
 import re
-from bisect import bisect_left
+import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,7 +19,7 @@ from doorstep.address.correct.spelling import SPACE_COST, allowed_edits, channel
 from doorstep.address.countries import Country
 from doorstep.address.parse.street_names import Shape, shapes, spellings
 from doorstep.address.result import Candidate
-from doorstep.address.text.tokens import CACHED_WORDS, SKELETON, is_ordinal, ordinal
+from doorstep.address.text.tokens import CACHED_WORDS, SKELETON, Memo, is_ordinal, ordinal
 
 if TYPE_CHECKING:
     from doorstep.gazetteer import CountryGazetteer
@@ -37,6 +38,7 @@ PAST_THE_COURTS = 40
 LEAD = 1.5
 SIMILAR = 85  # of 100
 SHORTEST_PART = 5  # letters
+CACHED_NAMES = 512  # for each area
 _DIGITS = re.compile(r"\d+")
 
 
@@ -77,6 +79,11 @@ def _short_forms(stem: Sequence[str]) -> Iterator[str]:
         yield "".join(word[0] for word in stem)
 
 
+def _starting(ascending: list[str], start: str) -> list[str]:
+    past = start + chr(sys.maxunicode)
+    return ascending[bisect_left(ascending, start) : bisect_left(ascending, past)]
+
+
 class StreetIndex:
     """The streets of one area, by each way to write their stems."""
 
@@ -88,7 +95,8 @@ class StreetIndex:
         self._by_stem: dict[str, list[int]] = {}
         for stem, row in zip((stem for stems, _ in found for stem in stems), rows, strict=True):
             self._by_stem.setdefault(stem, []).append(row)
-        self._stems = list(self._by_stem)
+        self._stems = sorted(self._by_stem, key=len)
+        self._candidates = Memo(lambda typed: list(self._find_candidates(typed)), CACHED_NAMES)
         names, weights = (
             gazetteer.store.texts["streets.name"],
             gazetteer.store.values["streets.addresses"],
@@ -106,6 +114,14 @@ class StreetIndex:
     @cached_property
     def _sorted(self) -> list[str]:
         return sorted(self._stems)
+
+    @cached_property
+    def _backwards(self) -> list[str]:
+        return sorted([stem[::-1] for stem in self._stems])
+
+    def _as_long_as(self, stem: str, slack: int) -> list[str]:
+        first = bisect_left(self._stems, len(stem) - slack, key=len)
+        return self._stems[first : bisect_right(self._stems, len(stem) + slack, key=len)]
 
     @cached_property
     def _skeletons(self) -> dict[str, str]:
@@ -126,8 +142,7 @@ class StreetIndex:
                     yield street, shape
 
     def _shortened(self, stem: str) -> Iterator[tuple[Named, Shape]]:
-        first = bisect_left(self._sorted, stem[0])
-        for longer in self._sorted[first : bisect_left(self._sorted, chr(ord(stem[0]) + 1))]:
+        for longer in _starting(self._sorted, stem if len(stem) > 4 else stem[0]):
             if longer.startswith(stem) or (len(stem) < 5 and stem[-1] in longer):
                 for street, shape in self._spelled(longer):
                     if stem in _short_forms(shape.stem):
@@ -143,7 +158,8 @@ class StreetIndex:
             near = process.extract(stem, self._stems, scorer=fuzz.ratio, score_cutoff=SIMILAR)
             found += [(score, other) for other, score, _ in near]
             if len(stem) >= SHORTEST_PART:  # a word too few, or a word too many
-                longer = [s for s in self._stems if s.startswith(stem) or s.endswith(stem)]
+                longer = _starting(self._sorted, stem)
+                longer += [each[::-1] for each in _starting(self._backwards, stem[::-1])]
                 cuts = range(1, len(shape.stem))
                 runs = (run for at in cuts for run in (shape.stem[:at], shape.stem[at:]))
                 shorter = [s for s in map(country.name_key, runs) if len(s) >= SHORTEST_PART]
@@ -213,7 +229,7 @@ class StreetIndex:
     def matches(self, words: Sequence[str], number: int | None) -> list[Match]:
         best: dict[str, Match] = {}
         for typed in shapes(words, self._country):
-            for street, shape, parts in self._candidates(typed):
+            for street, shape, parts in self._candidates[typed]:
                 differences = self._differences(typed, shape, street, number, parts)
                 if differences is None:
                     continue
@@ -223,7 +239,7 @@ class StreetIndex:
                     best[street.text] = match
         return sorted(best.values(), key=lambda match: (-match.score, match.street.text))
 
-    def _candidates(self, typed: Shape) -> Iterator[tuple[Named, Shape, dict[str, float]]]:
+    def _find_candidates(self, typed: Shape) -> Iterator[tuple[Named, Shape, dict[str, float]]]:
         country = self._country
         stem = unmasked = country.plain("".join(typed.stem))
         is_disguised = not all(
@@ -249,8 +265,9 @@ class StreetIndex:
         if holds_a_marker or is_disguised or not any(map(str.isalpha, typed.stem)):
             return
         marks, digits = _marks(typed.stem, country), _DIGITS.findall(country.name_key(typed.stem))
+        edits = allowed_edits(stem)
         near = process.extract(
-            stem, self._stems, scorer=OSA.distance, score_cutoff=allowed_edits(stem), limit=12
+            stem, self._as_long_as(stem, edits), scorer=OSA.distance, score_cutoff=edits, limit=12
         )
         for spelling, distance, _ in near:
             # A stem much further off than the nearest cannot win, nor make the nearest doubtful.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 # Cleaning makes many short-lived tuples and few cycles, so the default of 700 only wastes time.
-OBJECTS_BETWEEN_COLLECTIONS = 20_000
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def option(flag: str, *names: str, **attributes: Any) -> Callable[[Command], Command]:
