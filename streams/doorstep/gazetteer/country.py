@@ -17,6 +17,8 @@ from doorstep.gazetteer.vocabulary import Vocabulary
 NORMALLY = 0.9
 # A street may run on into another postcode or town this far from where the address says it is.
 NEXT_DOOR_M = 6000
+# A state has hundreds of Main Streets. Past this many, they are looked up by place.
+MANY_NAMESAKES = 32
 
 
 class Match(NamedTuple):
@@ -44,9 +46,10 @@ class CountryGazetteer:
             self.townless if len(self.townless) == learned.count("places") else frozenset()
         )
         weights = learned.values["streets.addresses"]
-        self.street_rows: Memo[str, list[int]] = Memo(
-            lambda key: [r for r in learned.find(Key.STREET + key) if weights[r]]
+        self.street_rows: Memo[str, Sequence[int]] = Memo(
+            lambda key: tuple(filter(weights.__getitem__, learned.rows[Key.STREET + key]))
         )
+        self._by_place = Memo(self._group_by_place)
         self.has_city: Memo[str, bool] = Memo(lambda key: bool(self.city_size(key)))
         self.starts_a_street: Memo[str, bool] = Memo(
             lambda key: learned.has_prefix(Key.STREET + key)
@@ -81,13 +84,27 @@ class CountryGazetteer:
 
     def named(self, words: Sequence[str], places: frozenset[int] | None = None) -> list[Street]:
         """The streets or localities of that name, in those places or anywhere."""
-        return self._in(self.street_rows[self.country.name_key(words)], places)
+        key = self.country.name_key(words)
+        if places is None or not self.street_rows[key]:
+            return self._at(self.street_rows[key])
+        return [street for street in self._in(key, places) if street.addresses]
 
-    def _in(self, rows: Iterable[int], places: frozenset[int] | None) -> list[Street]:
-        street, place = self.store.street, self.store.values["streets.place"]
-        if places is None:
-            return [street[row] for row in rows]
-        return [street[row] for row in rows if place[row] in places or place[row] in self.townless]
+    def _at(self, rows: Iterable[int]) -> list[Street]:
+        return [*map(self.store.street.__getitem__, rows)]
+
+    def _in(self, key: str, places: frozenset[int]) -> list[Street]:
+        rows, place = self.store.rows[Key.STREET + key], self.store.values["streets.place"]
+        if len(rows) > MANY_NAMESAKES:
+            by_place = self._by_place[key]
+            rows = sorted([row for each in places | self.townless for row in by_place.get(each, ())])
+        return self._at([r for r in rows if place[r] in places or place[r] in self.townless])
+
+    def _group_by_place(self, key: str) -> Mapping[int, tuple[int, ...]]:
+        place = self.store.values["streets.place"]
+        grouped: dict[int, tuple[int, ...]] = {}
+        for row in self.store.rows[Key.STREET + key]:
+            grouped[place[row]] = (*grouped.get(place[row], ()), row)
+        return grouped
 
     def printed_as(self, line: str) -> Street | None:
         """The one stretch whose street and town are printed so, but for case and punctuation."""
@@ -178,12 +195,13 @@ class CountryGazetteer:
     def _find_stretches(self, wanted: tuple[str, Town]) -> tuple[list[Street], bool]:
         name, town = wanted
         area = self.towns.area[town]
-        rows = self.store.rows[Key.STREET + self.country.name_key(self.words[name])]
-        if here := self._in(rows, area.places | area.in_city):
+        key = self.country.name_key(self.words[name])
+        if here := self._in(key, area.places | area.in_city):
             return here, False
+        rows = self.store.rows[Key.STREET + key]
         place_of, places = self.store.values["streets.place"], self.store.place
         # A door that the history holds under this very town, which was too rare to be learned.
-        if here := self._in((r for r in rows if places[place_of[r]].town == town), None):
+        if here := self._at(r for r in rows if places[place_of[r]].town == town):
             return here, False
         if not area.centre or area.is_contradictory:
             return [], False
@@ -194,7 +212,7 @@ class CountryGazetteer:
             for row, point in points
             if point and metres_apart(point, area.centre.point) <= reach
         )
-        return self._in(near, None), True
+        return self._at(near), True
 
     def door_on(
         self, streets: Sequence[Street], number: int, house: str, area: Area

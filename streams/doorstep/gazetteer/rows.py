@@ -71,14 +71,14 @@ class Street:
     place: Place
     addresses: float  # 0 for a spelling that has doors, but was too rare to be learned
     first_door: int
-    numbers: list[int]  # ascending, one for each door
+    numbers: tuple[int, ...]  # ascending, one for each door
     has_doors: bool  # False where the numbers stand only for their hundred-blocks
 
     def has(self, number: int | None) -> bool:
         if number is None or not self.has_doors:
             return False
         at = bisect_left(self.numbers, number)
-        return self.numbers[at : at + 1] == [number]
+        return self.numbers[at : at + 1] == (number,)
 
     def spans(self, number: int | None) -> bool:
         if number is None or not self.numbers:

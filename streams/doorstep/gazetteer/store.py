@@ -102,7 +102,7 @@ class Store:
         if (number := self._trie.get(key)) is None:
             return ()
         starts = self.values["postings.starts"]
-        rows: list[int] = self.values["postings"][starts[number] : starts[number + 1]].tolist()
+        rows = tuple(self.values["postings"][starts[number] : starts[number + 1]].tolist())
         if self.is_public:
             table = _SHOWN_BY.get(Key(key[0]))
             return [row for row in rows if table and self.values[f"{table}.is_public"][row]]
@@ -147,7 +147,7 @@ class Store:
         return Street(
             row, _LAYERS[values["streets.layer"][row]], self.texts["streets.name"][row],
             self.place[values["streets.place"][row]], values["streets.addresses"][row],
-            start, numbers, has_doors,
+            start, tuple(numbers), has_doors,
         )  # fmt: skip
 
     def door(self, row: int) -> Door:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from doorstep.address import Address
@@ -121,7 +122,7 @@ def _check_door(
     if door and (door.fixes > 1 or door.layer == Layer.REFERENCE):
         return
     if door and streets:
-        known = streets[0].numbers
+        known: Sequence[int] = streets[0].numbers
         if len(known) < 3 or known[0] < number < known[-1]:
             return
     known = gazetteer.numbers_on[tuple(streets)]

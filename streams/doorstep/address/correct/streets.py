@@ -19,7 +19,7 @@ from doorstep.address.correct.spelling import SPACE_COST, allowed_edits, channel
 from doorstep.address.countries import Country
 from doorstep.address.parse.street_names import Shape, shapes, spellings
 from doorstep.address.result import Candidate
-from doorstep.address.text.tokens import CACHED_WORDS, SKELETON, Memo, is_ordinal, ordinal
+from doorstep.address.text.tokens import CACHED_WORDS, SKELETON, is_ordinal, ordinal
 
 if TYPE_CHECKING:
     from doorstep.gazetteer import CountryGazetteer
@@ -38,7 +38,6 @@ PAST_THE_COURTS = 40
 LEAD = 1.5
 SIMILAR = 85  # of 100
 SHORTEST_PART = 5  # letters
-CACHED_NAMES = 512  # for each area
 _DIGITS = re.compile(r"\d+")
 
 
@@ -79,9 +78,9 @@ def _short_forms(stem: Sequence[str]) -> Iterator[str]:
         yield "".join(word[0] for word in stem)
 
 
-def _starting(ascending: list[str], start: str) -> list[str]:
+def _starting(ascending: Sequence[str], start: str) -> list[str]:
     past = start + chr(sys.maxunicode)
-    return ascending[bisect_left(ascending, start) : bisect_left(ascending, past)]
+    return [*dict.fromkeys(ascending[bisect_left(ascending, start) : bisect_left(ascending, past)])]
 
 
 class StreetIndex:
@@ -91,12 +90,13 @@ class StreetIndex:
         self._gazetteer, self._country, self._places = gazetteer, gazetteer.country, places
         self._vocabulary = gazetteer.vocabulary
         found = [gazetteer.store.stems(place) for place in sorted(places | gazetteer.townless)]
+        stems = [stem for spelled, _ in found for stem in spelled]
         rows = [row for _, streets in found for row in streets]
-        self._by_stem: dict[str, list[int]] = {}
-        for stem, row in zip((stem for stems, _ in found for stem in stems), rows, strict=True):
-            self._by_stem.setdefault(stem, []).append(row)
-        self._stems = sorted(self._by_stem, key=len)
-        self._candidates = Memo(lambda typed: list(self._find_candidates(typed)), CACHED_NAMES)
+        # A state has a thousand areas of as many stems, and the collector skips flat tuples.
+        order = sorted(range(len(stems)), key=stems.__getitem__)
+        self._sorted = tuple(map(stems.__getitem__, order))
+        self._rows = tuple(map(rows.__getitem__, order))
+        self._stems = tuple(sorted(dict.fromkeys(stems), key=len))
         names, weights = (
             gazetteer.store.texts["streets.name"],
             gazetteer.store.values["streets.addresses"],
@@ -111,15 +111,14 @@ class StreetIndex:
         )
         self._log_sibling = -math.log(len(sizes) + 1) - 1
 
-    @cached_property
-    def _sorted(self) -> list[str]:
-        return sorted(self._stems)
+    def _rows_of(self, stem: str) -> Sequence[int]:
+        return self._rows[bisect_left(self._sorted, stem) : bisect_right(self._sorted, stem)]
 
     @cached_property
-    def _backwards(self) -> list[str]:
-        return sorted([stem[::-1] for stem in self._stems])
+    def _backwards(self) -> Sequence[str]:
+        return tuple(sorted([stem[::-1] for stem in self._stems]))
 
-    def _as_long_as(self, stem: str, slack: int) -> list[str]:
+    def _as_long_as(self, stem: str, slack: int) -> Sequence[str]:
         first = bisect_left(self._stems, len(stem) - slack, key=len)
         return self._stems[first : bisect_right(self._stems, len(stem) + slack, key=len)]
 
@@ -129,9 +128,7 @@ class StreetIndex:
 
     def _streets(self, stem: str) -> Iterator[Named]:
         gazetteer = self._gazetteer
-        for name in dict.fromkeys(
-            gazetteer.store.street[row].name for row in self._by_stem.get(stem, ())
-        ):
+        for name in dict.fromkeys(gazetteer.store.street[row].name for row in self._rows_of(stem)):
             stretches = gazetteer.named(words := gazetteer.words[name], self._places)
             yield Named(name, tuple(words), stretches, sum([each.addresses for each in stretches]))
 
@@ -222,14 +219,14 @@ class StreetIndex:
             )
             for word in shape.stem
         )
-        if "".join(shape.stem) in self._by_stem:  # courts are often named after the road beside
+        if self._rows_of("".join(shape.stem)):  # courts are often named after the road beside
             name = max(name, self._log_sibling)
         return {"new street": self._log_novelty, "letters": name, "suffix": -NEW_SUFFIX_COST}
 
     def matches(self, words: Sequence[str], number: int | None) -> list[Match]:
         best: dict[str, Match] = {}
         for typed in shapes(words, self._country):
-            for street, shape, parts in self._candidates[typed]:
+            for street, shape, parts in self._candidates(typed):
                 differences = self._differences(typed, shape, street, number, parts)
                 if differences is None:
                     continue
@@ -239,7 +236,7 @@ class StreetIndex:
                     best[street.text] = match
         return sorted(best.values(), key=lambda match: (-match.score, match.street.text))
 
-    def _find_candidates(self, typed: Shape) -> Iterator[tuple[Named, Shape, dict[str, float]]]:
+    def _candidates(self, typed: Shape) -> Iterator[tuple[Named, Shape, dict[str, float]]]:
         country = self._country
         stem = unmasked = country.plain("".join(typed.stem))
         is_disguised = not all(
