@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from doorstep.address import MAX_LENGTH, Address, Cleaner
 from doorstep.address.format.in_place import tidied
@@ -198,7 +199,7 @@ class Pipeline:
             if self.live_doors
             else None
         )
-        return match._replace(door=door) if door else match
+        return replace(match, door=door) if door else match
 
     def _locate(
         self,

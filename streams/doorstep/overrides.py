@@ -1,7 +1,7 @@
 """Corrections by staff, which pin an address's point or its text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -142,7 +142,7 @@ def as_pinned(address: Address, pin: Pin | None) -> Address:
     # Staff have settled the doubts about the door, but not about which unit behind it.
     findings = tuple(code for code in address.findings if code == "missing_unit")
     if pin.text is None:
-        return replace(address, findings=findings, checks={}, suggested={})
+        return msgspec.structs.replace(address, findings=findings, checks={}, suggested={})
     has_town = not pin.text.components.keys().isdisjoint(TOWN_PARTS)
     kept = RECIPIENT_PARTS if has_town else (*RECIPIENT_PARTS, *TOWN_PARTS)
     components = {name: part for name, part in address.components.items() if name in kept}

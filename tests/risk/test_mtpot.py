@@ -1,9 +1,9 @@
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from torch import nn
 
 from doorstep.risk.words import LENGTH, Vocabulary, tokens_of

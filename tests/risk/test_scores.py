@@ -1,7 +1,8 @@
-from dataclasses import replace
+import dataclasses
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from sklearn.metrics import roc_auc_score
 
 from doorstep.errors import DoorstepError
@@ -71,7 +72,7 @@ def test_nothing_stored_names_a_street_or_town(shop):
 
 
 def test_a_newer_format_is_refused(shop, tmp_path):
-    replace(shop.scorer.model, format=99).save(tmp_path)
+    dataclasses.replace(shop.scorer.model, format=99).save(tmp_path)
     with pytest.raises(DoorstepError, match="newer release"):
         RiskScorer.load(tmp_path)
 

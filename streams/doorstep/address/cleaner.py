@@ -1,8 +1,9 @@
 """Cleans a batch of addresses."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from doorstep.address.countries import country_code, country_rules, numbers_follow_streets
 from doorstep.address.detection import Detector

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from doorstep.address.correct.repair import Repairer
 from doorstep.address.correct.resolver import Resolver
 from doorstep.address.correct.spelling import Speller
@@ -176,7 +178,7 @@ class Reader:
         tokens = list(reading.tokens())
         ordered = [tokens[at] for at in order]
         if self.country.has_numbered_streets:
-            parts, in_order = parse(self.gazetteer, [t._replace(opens=False) for t in ordered])
+            parts, in_order = parse(self.gazetteer, [replace(t, opens=False) for t in ordered])
             labelled = {part.label: texts(part.tokens) for part in parts}
             is_known = self.gazetteer.is_named(labelled.get("street", ()))
             if is_taken := in_order and is_known and "other" not in labelled:

@@ -10,7 +10,7 @@ from doorstep.address.text.tokens import Token
 from doorstep.records import Check
 
 
-class Part(Struct):
+class Part(Struct, gc=False):
     label: str  # the name of a component
     tokens: list[Token]
     name: str = ""  # as the gazetteer writes it, where that holds it

@@ -1,7 +1,8 @@
 """A cleaned address, and the account of how it was reached."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from doorstep.records import Check, Correction
 
@@ -34,8 +35,7 @@ class Step(NamedTuple):
         return "\n".join(lines)
 
 
-@dataclass(slots=True)
-class Address:
+class Address(Struct):
     """An address in standard form, with everything that was changed on the way."""
 
     raw: str
@@ -47,5 +47,5 @@ class Address:
     key: str  # the same for two spellings of one door: no unit, floor, care-of or phone
     known: bool  # the history has addresses in its town or postcode
     steps: tuple[Step, ...] = ()
-    checks: dict[str, Check] = field(default_factory=dict)  # of its street and its town
-    suggested: dict[str, str] = field(default_factory=dict)  # likely values for doubted components
+    checks: dict[str, Check] = {}  # of its street and its town
+    suggested: dict[str, str] = {}  # likely values for doubted components

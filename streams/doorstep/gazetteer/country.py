@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from doorstep.address.format.keys import Keys, house_key, house_number, loosely
 from doorstep.address.text.tokens import Memo, fold, folded_words
@@ -21,7 +22,7 @@ NEXT_DOOR_M = 6000
 MANY_NAMESAKES = 32
 
 
-class Match(NamedTuple):
+class Match(Struct, frozen=True):
     """What the gazetteer holds of one address."""
 
     town: Town
@@ -96,7 +97,9 @@ class CountryGazetteer:
         rows, place = self.store.rows[Key.STREET + key], self.store.values["streets.place"]
         if len(rows) > MANY_NAMESAKES:
             by_place = self._by_place[key]
-            rows = sorted([row for each in places | self.townless for row in by_place.get(each, ())])
+            rows = sorted(
+                [row for each in places | self.townless for row in by_place.get(each, ())]
+            )
         return self._at([r for r in rows if place[r] in places or place[r] in self.townless])
 
     def _group_by_place(self, key: str) -> Mapping[int, tuple[int, ...]]:

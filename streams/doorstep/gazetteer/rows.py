@@ -2,9 +2,10 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
+
+from msgspec import Struct
 
 # With fewer addresses than this, the history can't say what is normal in a town.
 WELL_KNOWN = 20
@@ -40,7 +41,7 @@ class Centre(NamedTuple):
     layer: Layer
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True, gc=False):
     """A city, state and postcode that go together. Any of them may be empty."""
 
     row: int
@@ -53,7 +54,7 @@ class Place(NamedTuple):
     spread_m: float
 
 
-class Door(NamedTuple):
+class Door(Struct, frozen=True, gc=False):
     layer: Layer
     point: tuple[float, float] | None
     spread_m: float
@@ -61,8 +62,7 @@ class Door(NamedTuple):
     postcode: str = ""  # whole, where a postcode narrows to a few houses
 
 
-@dataclass(slots=True, eq=False)
-class Street:
+class Street(Struct, eq=False, gc=False):
     """A street's stretch within one place or, where addresses are phrases, a locality."""
 
     row: int

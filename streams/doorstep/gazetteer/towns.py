@@ -1,9 +1,9 @@
 """What a city, a state and a postcode mean together: where they are, and whether they agree."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from statistics import median
 
+from msgspec import Struct
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
@@ -19,14 +19,13 @@ SHORTEST_PART = 4  # letters
 MOST_COMPARED = 400
 
 
-@dataclass(slots=True)
-class Area:
+class Area(Struct):
     """The verdict on a town. It is shared between addresses, and never changed."""
 
     places: frozenset[int] = frozenset()  # the history's places that it may mean
     in_city: frozenset[int] = frozenset()  # those under any postcode of its city
-    checks: dict[str, Check] = field(default_factory=dict)
-    suggested: dict[str, str] = field(default_factory=dict)
+    checks: dict[str, Check] = {}
+    suggested: dict[str, str] = {}
     centre: Centre | None = None
     is_contradictory: bool = False
     has_new_postcode: bool = False  # the city is known, but not this part of it

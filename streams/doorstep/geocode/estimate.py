@@ -1,8 +1,9 @@
 """What each way of locating an address hands back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from doorstep.gazetteer import Layer
 from doorstep.records import Precision
@@ -19,8 +20,7 @@ class Weighed(NamedTuple):
     parts: dict[str, float]
 
 
-@dataclass(slots=True)
-class Estimate:
+class Estimate(Struct):
     point: tuple[float, float]
     precision: Precision
     method: str

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import h3
 import orjson
+from msgspec.structs import replace
 from safetensors.numpy import save_file
 
 from doorstep.address import Address

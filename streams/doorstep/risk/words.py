@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import regex
+from msgspec import Struct
 from safetensors.numpy import load_file, save_file
 
 from doorstep.address import Address, country_rules
@@ -24,7 +24,7 @@ _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]\p{L}+)?")
 _LINKS = ("the", "of", "and")
 
 
-class Token(NamedTuple):
+class Token(Struct, frozen=True, gc=False):
     key: int
     component: str
     word: str = ""  # only if it could name a place in an alert

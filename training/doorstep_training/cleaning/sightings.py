@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from doorstep.address import Cleaner
 from doorstep.address.countries import Country
 from doorstep.address.format.keys import house_number
@@ -95,7 +97,7 @@ def _street_as_written(part: Part, country: Country) -> str:
         word.lower() in country.suffixes and len(word) > len(token.raw)
         for word, token in zip(typed, part.tokens, strict=True)
     )
-    tokens = [token._replace(raw=word) for word, token in zip(typed, part.tokens, strict=True)]
+    tokens = [replace(token, raw=word) for word, token in zip(typed, part.tokens, strict=True)]
     return str(part if spells_out_suffix else Part(part.label, tokens))
 
 

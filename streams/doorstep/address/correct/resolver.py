@@ -1,8 +1,9 @@
 """Holds a parsed address against the gazetteer: what it confirms, corrects, completes or lacks."""
 
-from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from doorstep.address.correct.street_resolver import StreetResolver
 from doorstep.address.correct.towns import LABELS, TownReader

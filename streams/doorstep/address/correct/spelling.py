@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from rapidfuzz.distance import OSA, Levenshtein
 
 from doorstep.address.countries import Country
@@ -63,7 +64,7 @@ def allowed_edits(word: str) -> int:
     return min(3, (len(word) + 1) // 3)
 
 
-class Option(NamedTuple):
+class Option(Struct, frozen=True, gc=False):
     """Words that may have been meant, and the channel's part of their score."""
 
     words: tuple[str, ...]

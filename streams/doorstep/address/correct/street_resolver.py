@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from doorstep.address.correct.streets import StreetIndex
 from doorstep.address.correct.towns import infer, unambiguous
@@ -125,7 +126,7 @@ class StreetResolver:
                 sign = [token] if token.text == "&" else edited([token], ["&"], "format")
                 return [tokens[:at], sign, rest]
             if "/" in token.joint and len(tokens[at - 1].text) > 1:  # C/ is a Calle
-                return [tokens[:at], [Token("&", "&")], [token._replace(joint=" "), *rest]]
+                return [tokens[:at], [Token("&", "&")], [replace(token, joint=" "), *rest]]
         return [tokens]
 
     def _street(

@@ -10,8 +10,9 @@ import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
@@ -41,7 +42,7 @@ SHORTEST_PART = 5  # letters
 _DIGITS = re.compile(r"\d+")
 
 
-class Named(NamedTuple):
+class Named(Struct, frozen=True):
     """All that an area has under one name."""
 
     text: str
@@ -50,7 +51,7 @@ class Named(NamedTuple):
     addresses: float
 
 
-class Match(NamedTuple):
+class Match(Struct, frozen=True):
     street: Named
     parts: dict[str, float]
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from rapidfuzz.distance import OSA, LCSseq
 
 from doorstep.address.correct.spelling import drops_a_word
@@ -262,5 +263,5 @@ def _formatted(part: Part, standard: str) -> list[Token]:
     words = standard.split()
     if len(words) == len(part.tokens):
         made = [recased(token, word) for token, word in zip(part.tokens, words, strict=True)]
-        return [token._replace(joint=" ") for token in made]
+        return [replace(token, joint=" ") for token in made]
     return edited(part.tokens, words, "format")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from doorstep.address.countries import TOWN, Country
 from doorstep.address.format.layout import printed
 from doorstep.address.reading import Part, Reading
@@ -145,7 +147,7 @@ class Standardizer:
             for at, token in enumerate(part.tokens)
         ]
         if last:  # Apt #4 is Apt 4
-            part.tokens[1] = part.tokens[1]._replace(joint=" ")
+            part.tokens[1] = replace(part.tokens[1], joint=" ")
 
 
 def put_in_order(reading: Reading, country: Country) -> None:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import dropwhile
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from doorstep.address.countries import Country
 from doorstep.address.text.tokens import CACHED_WORDS, Token, edited, recased, texts, tokenize
 
 
-class Shape(NamedTuple):
+class Shape(Struct, frozen=True, gc=False):
     """One way to see a name: North Point Rd is Point with a direction, or Northpoint without."""
 
     direction: str
@@ -114,7 +116,7 @@ def _rewritten(tokens: tuple[Token, ...], name: str, country: Country) -> list[T
         else:
             made = edited(source, raws, _kind(texts(source), texts(target), country))
         result += [
-            token if token.joint == model.joint else token._replace(joint=model.joint)
+            token if token.joint == model.joint else replace(token, joint=model.joint)
             for token, model in zip(made, target, strict=True)
         ]
     return result

@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from operator import itemgetter
-from typing import NamedTuple, TypeVar
+from operator import attrgetter
+from typing import TypeVar
 
 import regex
+from msgspec import Struct
 
 CACHED_WORDS = 1 << 16
 READ_AT_EACH_END = 32  # tokens
@@ -43,7 +44,7 @@ _NUMBER = regex.compile(r"(?=.*\d)(?!.*[a-z]{3})[a-z\d/.-]+", regex.ASCII)
 _ORDINAL = regex.compile(r"\d+(?:st|nd|rd|th|er|ere|eme)", regex.ASCII)
 _RUN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
 _LIGATURES = str.maketrans({"ß": "ss", "œ": "oe", "æ": "ae", "ø": "o", "ł": "l", "’": ""})
-_text_of = itemgetter(0)
+_text_of = attrgetter("text")
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -62,7 +63,8 @@ class Memo(dict[Key, Value]):
         return value
 
 
-class Edit(NamedTuple):
+# The caches hold many of these, and they form no cycles, so the collector is spared them.
+class Edit(Struct, frozen=True, gc=False, cache_hash=True):
     """The change that made a token. Tokens that one change made share it."""
 
     kind: str
@@ -71,7 +73,7 @@ class Edit(NamedTuple):
     tentative: bool = False  # to be undone unless the history bears it out
 
 
-class Token(NamedTuple):
+class Token(Struct, frozen=True, gc=False, cache_hash=True):
     text: str  # folded, for comparing
     raw: str  # as written, for showing
     opens: bool = False  # first on its line, or after a comma
