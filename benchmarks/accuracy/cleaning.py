@@ -1,5 +1,6 @@
 """How well addresses are cleaned: python -m benchmarks.accuracy.cleaning DATA_FOLDER [PART...]"""
 
+import html
 import json
 import random
 import time
@@ -144,7 +145,7 @@ class Bench:
             kinds = [{change["kind"] for change in address.corrections} for address in cleaned]
             yield name, "a word respelled", percent([k & {"spelling", "lookalike"} for k in kinds])
             yield name, "a word split or joined", percent(["spacing" in k for k in kinds])
-            changed = [_digits(address.raw) - _digits(_kept(address)) for address in cleaned]
+            changed = [_digits(html.unescape(each.raw)) - _digits(_kept(each)) for each in cleaned]
             yield name, "a number changed", percent(changed)
             rng = random.Random(0)
             typos = [add_noise(address.raw, rng, "phonetic_typo") for address in cleaned]
