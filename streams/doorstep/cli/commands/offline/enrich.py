@@ -58,11 +58,6 @@ def command(
 
     FILE is CSV, Excel, JSON, JSON Lines or Parquet, or - for standard input.
     """
-    # Set before the numeric libraries load. Processes fill the cores better than their threads
-    # would, and one thread each gives the same digits whatever --jobs is.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
-
     from doorstep.bulk import enrich_file
     from doorstep.files import FileSettings
 

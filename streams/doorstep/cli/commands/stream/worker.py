@@ -1,6 +1,5 @@
 """`doorstep worker`"""
 
-import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -83,10 +82,6 @@ def command(
 
     Start several to share the load. Topics that are missing are created.
     """
-    # Before the numeric libraries load. Their idle threads spin, and more workers scale better.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
-
     from doorstep.agents.logs import log_as_json
     from doorstep.agents.settings import StreamSettings
     from doorstep.agents.worker import run_worker
