@@ -85,7 +85,8 @@ def compare(peer: str, python: str, data: Path, work: Path, bundle: Path, many: 
     table = []
     for rows in [test, more_queries(history, test, many)] if many else [test]:
         queries = write_rows(folder / "queries.csv", rows, "address", "country")
-        for mode in ("Doorstep", *modes):
+        # A peer's later modes are too slow for the larger run.
+        for mode in ("Doorstep", *(modes if rows is test else modes[:1])):
             if mode == "Doorstep":
                 name, answers = mode, folder / "answers.jsonl"
                 options = ["--bundle", bundle, "--output", answers]
