@@ -74,7 +74,9 @@ def accuracy(records: list[dict], rows: Rows) -> list[str]:
     return [percent(hit for hit, row in hits if row["seen"] == seen) for seen in "10"]
 
 
-def compare(peer: str, python: str, data: Path, work: Path, bundle: Path, many: int) -> list[list]:
+def compare(
+    peer: str, python: str, data: Path, work: Path, bundle: Path, many: int, all_modes: bool
+) -> list[list]:
     town, modes = PEERS[peer]
     history, test = (read_rows(data_file(data, town, part)) for part in ("history", "test"))
     (folder := work.resolve() / peer).mkdir(parents=True, exist_ok=True)
@@ -85,8 +87,7 @@ def compare(peer: str, python: str, data: Path, work: Path, bundle: Path, many: 
     table = []
     for rows in [test, more_queries(history, test, many)] if many else [test]:
         queries = write_rows(folder / "queries.csv", rows, "address", "country")
-        # A peer's later modes are too slow for the larger run.
-        for mode in ("Doorstep", *(modes if rows is test else modes[:1])):
+        for mode in ("Doorstep", *(modes if all_modes else modes[:1])):
             if mode == "Doorstep":
                 name, answers = mode, folder / "answers.jsonl"
                 options = ["--bundle", bundle, "--output", answers]
@@ -107,10 +108,17 @@ def compare(peer: str, python: str, data: Path, work: Path, bundle: Path, many: 
 @click.option("--uk-python", help="A Python that has uk_address_matcher.")
 @click.option("--whereabouts-python", help="A Python that has whereabouts.")
 @click.option("--queries", default=100_000, show_default=True, help="The larger run. 0 for none.")
+@click.option("--all-modes", is_flag=True, help="Also whereabouts' trigram, which is very slow.")
 @click.option("--effort", default=0.03, show_default=True)
 @work_option
 def main(
-    data: Path, uk_python: str, whereabouts_python: str, queries: int, effort: float, work: Path
+    data: Path,
+    uk_python: str,
+    whereabouts_python: str,
+    queries: int,
+    all_modes: bool,
+    effort: float,
+    work: Path,
 ) -> None:
     if not (uk_python or whereabouts_python):
         raise click.UsageError("give --uk-python, --whereabouts-python or both")
@@ -118,7 +126,7 @@ def main(
     for peer, python in zip(PEERS, (uk_python, whereabouts_python), strict=True):
         if python:
             bundle = bundle_for(data, PEERS[peer][0], work, settings, f"effort-{effort}")
-            table += compare(peer, python, data, work, bundle, queries)
+            table += compare(peer, python, data, work, bundle, queries, all_modes)
     print_table(HEADER, table)
 
 
