@@ -1,7 +1,5 @@
 """The `doorstep` command. Each subcommand is the `command` of its module in `commands`."""
 
-import atexit
-import gc
 import importlib
 import os
 import sys
@@ -126,8 +124,6 @@ def _fail(message: str, status: int = 1) -> None:
 
 
 def main() -> None:
-    # Python's last collections would walk every cache, which is a fifth of a small file's time.
-    atexit.register(gc.freeze)
     try:
         sys.exit(doorstep(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,5 +1,7 @@
 """`doorstep enrich`: one enriched record for each row of a file."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -60,6 +62,10 @@ def command(
     """
     from doorstep.bulk import enrich_file
     from doorstep.files import FileSettings
+
+    # Python's last collections would walk every cache, which is a fifth of a small file's time.
+    # Commands that train must keep them, or torch's compiler reports leaks as it exits.
+    atexit.register(gc.freeze)
 
     output = None if output == Path("-") else output
     output_format = output_format or _format_of(output)
