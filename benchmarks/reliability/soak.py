@@ -25,7 +25,8 @@ READINGS = 10
 FILES = ("counts", "lookups", "lookups.orders")
 # Few enough that each has moved house as often as is remembered by the middle of the run.
 CUSTOMERS = 400
-# From the reading at 60% of the run to the largest after it.
+# From the largest reading in the first 60% of the run to the largest after it. One reading is no
+# baseline, as resident memory moves up and down by a tenth.
 ALLOWED_GROWTH = 1.1
 
 
@@ -84,9 +85,9 @@ def main(events: int, days: int, bundle: Path | None, work: Path) -> None:
         for n, each in enumerate(readings, 1)
     ]
     print_table(["events", "day", *(f"{name}, MB" for name in readings[0])], rows)
-    settled, *later = readings[READINGS * 6 // 10 - 1 :]
-    for name, size in settled.items():
-        if max(each[name] for each in later) > ALLOWED_GROWTH * size:
+    earlier, later = readings[: READINGS * 6 // 10], readings[READINGS * 6 // 10 :]
+    for name in readings[0]:
+        if max(each[name] for each in later) > ALLOWED_GROWTH * max(each[name] for each in earlier):
             raise click.ClickException(f"{name} has not levelled off")
 
 
