@@ -4,8 +4,6 @@ import sys
 
 import pytest
 
-from doorstep.cli import SINGLE_THREADED
-
 PROBE = """
 import sys
 from doorstep.cli import doorstep
@@ -15,7 +13,7 @@ print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})
 """
 
 
-@pytest.mark.parametrize("command", sorted(SINGLE_THREADED))
+@pytest.mark.parametrize("command", ["backtest", "enrich", "replay", "worker"])
 def test_numeric_libraries_get_one_thread_though_a_settings_file_loads_every_command(
     command, tmp_path
 ):
