@@ -1,8 +1,10 @@
 import asyncio
 import socket
+import ssl
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -92,6 +94,25 @@ def test_a_closed_or_silent_port_is_an_outage_and_one_live_broker_is_enough(kafk
         assert "no answer in 0.2 s" in str(failure(KafkaConnection(silent), 0.2))
         assert isinstance(failure(KafkaConnection(closed)), BrokerUnreachableError)
         asyncio.run(KafkaConnection(f"{silent}, {closed},{kafka.address}").verify())
+
+
+def test_a_failed_greeting_hangs_up_without_waiting_for_the_brokers_tls_farewell(certificates):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificates.cert, certificates.key)
+
+    def answer_out_of_turn_and_wait(server):
+        with context.wrap_socket(server.accept()[0], server_side=True) as client:
+            client.recv(4096)
+            client.sendall((4).to_bytes(4) + (999).to_bytes(4))
+            # Below TLS, since only there does a closed socket differ from a farewell.
+            with socket.fromfd(client.fileno(), client.family, client.type) as raw:
+                raw.settimeout(10)
+                return raw.recv(4096)
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        last_heard = pool.submit(answer_out_of_turn_and_wait, server)
+        failure(KafkaConnection(f"127.0.0.1:{server.getsockname()[1]}", ca=certificates.ca))
+        assert last_heard.result() == b""
 
 
 @pytest.mark.parametrize(

@@ -59,10 +59,13 @@ class BrokerConnection(AIOKafkaConnection):  # type: ignore[misc]
         reply = super().send(request, expect_response)
         return self._logged_in(reply) if isinstance(request, SaslAuthenticateRequest) else reply
 
-    def abort(self) -> None:
-        """Without TLS's farewell, for which asyncio would wait 30 s."""
+    def close(self, reason: CloseReason | None = None, exc: Exception | None = None) -> Any:
+        """Without TLS's farewell, for which asyncio would keep the socket open up to 30 s."""
         if self._writer is not None:
             self._writer.transport.abort()
+        return super().close(reason, exc)
+
+    def abort(self) -> None:
         self.close(CloseReason.SHUTDOWN)
 
     async def _logged_in(self, reply: Awaitable[Any]) -> Any:
