@@ -1,6 +1,5 @@
 """Work is held at a gate, so that no test depends on how fast the machine is."""
 
-import resource
 import socket
 import subprocess
 import sys
@@ -92,9 +91,10 @@ def test_a_slow_request_outlives_the_limit_on_idle_connections(serve, gate, monk
 
 @pytest.mark.slow
 def test_at_the_file_limit_it_still_answers_and_logs_nothing():
+    # Not `preexec_fn`: that forks the tests' own process, whose gRPC then writes to this stderr.
+    limited = ["sh", "-c", 'ulimit -n 200 && exec "$@"', "sh"]
     with subprocess.Popen(
-        [sys.executable, "-m", "doorstep", "serve", "--port", "0"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200)),
+        [*limited, sys.executable, "-m", "doorstep", "serve", "--port", "0"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
