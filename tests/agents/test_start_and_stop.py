@@ -67,7 +67,11 @@ def test_sigterm_commits_exactly_what_was_published(stream, bundle_dir, triton):
     def published(count):
         assert len(stream.records(topics.order_risk)) >= count
 
-    eventually(lambda: published(1), every=0.01)
+    def has_begun():
+        # Reading the records would go on for as long as they come, which may be to the last.
+        assert stream.length(topics.order_risk) >= 1
+
+    eventually(has_begun, every=0.01)
     assert worker.terminate() == 0
     left = stream.lag(topics.orders)
     assert 0 < left < 3000
