@@ -16,7 +16,7 @@ from typing import Any
 from doorstep.agents import metrics
 from doorstep.agents.app import DRAIN_S, Agents
 from doorstep.agents.checkpoint.folder import claim_folder
-from doorstep.agents.count.hosts import ALLOCATIONS_A_COLLECTION, FoldProcess
+from doorstep.agents.count.hosts import FoldProcess
 from doorstep.agents.count.owner import LedgerOwner
 from doorstep.agents.enrich.batches import Enrichment
 from doorstep.agents.enrich.follower import open_follower
@@ -28,6 +28,7 @@ from doorstep.agents.settings import StreamSettings
 from doorstep.agents.status import serve_status
 from doorstep.enrich import Pipeline
 from doorstep.errors import DoorstepError
+from doorstep.garbage import collect_less_often
 from doorstep.inference import ModelsUnavailableError
 from doorstep.kafka.admin import prepare_topics
 from doorstep.kafka.plan import plan_worker
@@ -162,7 +163,7 @@ def _runs_on(pipeline: Pipeline, device: str) -> bool:
 def run_worker(settings: StreamSettings, open_pipeline: Callable[[], Pipeline]) -> None:
     """Runs until SIGTERM or Ctrl-C."""
     sys.setswitchinterval(THREAD_SWITCH_S)
-    gc.set_threshold(ALLOCATIONS_A_COLLECTION)
+    collect_less_often()
 
     async def main() -> None:
         stop = asyncio.Event()

@@ -5,7 +5,6 @@ the interpreter's lock while orders wait for it.
 """
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -21,13 +20,10 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from doorstep.agents.count.fold import LedgerFold
 from doorstep.agents.logs import describe
 from doorstep.errors import DoorstepError
+from doorstep.garbage import collect_less_often
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-# A batch makes tens of thousands of objects and frees them all. At the default of 700, the
-# collector would walk them again and again meanwhile.
-ALLOCATIONS_A_COLLECTION = 100_000
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +104,7 @@ def serve() -> None:
         # A supervisor may signal the whole group, and the parent needs its child to drain.
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    gc.set_threshold(ALLOCATIONS_A_COLLECTION)
+    collect_less_often()
     fold, pipe = LedgerFold(), Connection(int(sys.argv[1]))
     while True:
         try:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from doorstep.garbage import collect_less_often
+
 if TYPE_CHECKING:
     from doorstep.enrich import Pipeline
     from doorstep.inference.triton import TritonAddress
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-# Cleaning makes many short-lived tuples and few cycles, so the default of 700 only wastes time.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def option(flag: str, *names: str, **attributes: Any) -> Callable[[Command], Command]:
@@ -104,7 +104,7 @@ class PipelineOpener:
         pipeline = Pipeline.open(bundle, self.triton, self.coarse_radius, self.overrides, policy)
         # The bundle's objects live as long as the process, and scanning them would stall batches.
         gc.freeze()
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        collect_less_often()
         return pipeline
 
 
