@@ -34,6 +34,7 @@ C_TYPES = {
     "Uint8s": "const unsigned char[::1]", "Int32s": "const int[::1]",
     "Int64s": "const long long[::1]", "Float32s": "const float[::1]",
     "Float64s": "const double[::1]", "IntBuffer": "long long[::1]", "FloatBuffer": "double[::1]",
+    "Uint32s": "const unsigned int[::1]",
 }  # fmt: skip
 DIRECTIVES = {
     "language_level": 3, "infer_types": True, "annotation_typing": False, "auto_pickle": False,

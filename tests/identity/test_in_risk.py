@@ -14,8 +14,10 @@ from doorstep.orders.facts import order_fact
 from doorstep.risk import door_of
 from doorstep.risk.signals import SignalCounter, Signals, Sites, site_at
 from doorstep.risk.signals.counter import site_of
-from doorstep.risk.signals.features import Features, Term
+from doorstep.risk.signals.features import Features
+from doorstep.risk.signals.keys import DOOR
 from doorstep.risk.signals.reader import FIRST_CLAIM
+from doorstep.risk.signals.terms import Term
 from tests.agents.test_state_formats import FORMATS, PLACED, records
 
 STORED = Path(__file__).parents[1] / "formats"
@@ -30,7 +32,7 @@ def pipeline():
 def claims_at(pipeline, signals, text):
     features = Features([Term("door", "own", 10, 1)], np.array([0.02]), np.ones((1, 60)))
     sites = Sites.of([site_at(pipeline.clean([text])[0], (np.nan, np.nan), 0, None)])
-    return features.reader(signals, ["lost"]).read(*sites.keys()).tallies(0)["door"][1][FIRST_CLAIM]
+    return features.reader(signals, ["lost"]).read(*sites.keys()).plain[0, DOOR, 1, FIRST_CLAIM]
 
 
 def lose_a_parcel(pipeline, signals, text):

@@ -9,7 +9,8 @@ import pytest
 
 from doorstep.risk import Places
 from doorstep.risk.signals import SignalCounter, Signals, Sites, site_at
-from doorstep.risk.signals.features import Features, Term
+from doorstep.risk.signals.features import Features
+from doorstep.risk.signals.terms import Term
 from doorstep_training.history import History, OutcomeDelays
 from doorstep_training.risk import mature
 from doorstep_training.risk.periods import last_event
@@ -131,7 +132,7 @@ def test_a_feed_of_claims_alone_does_not_put_the_whole_town_at_risk(shop):
 def test_the_record_names_the_state_that_it_used(shop):
     stored = shop.risks([HAZEL])[0]
     counter = SignalCounter(shop.scorer.signals.since, state=shop.scorer.signals.live)
-    counter.count_order(site_at(HAZEL, point(HAZEL), 20, None), END + DAY)
+    counter.count_order(site_at(HAZEL, point(HAZEL), 20, None).door_id, "", END + DAY)
     counter.flush()
     deliver(shop, [HAZEL] * 5, lost=5, day=-1)
     assert shop.risks([HAZEL]) == [stored], "orders alone, and what the bundle holds, add nothing"

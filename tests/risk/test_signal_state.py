@@ -21,7 +21,7 @@ from doorstep.orders import (
     place_at,
 )
 from doorstep.risk.signals import SignalCounter, Signals, SignalSnapshot, Site, Sites
-from doorstep.risk.signals.keys import CELL_METRES, SCOPES, counted_keys
+from doorstep.risk.signals.keys import CELL_METRES, DOOR, counted_keys
 from doorstep.risk.signals.reader import SignalReader
 from doorstep.risk.signals.state import DELIVERIES
 
@@ -137,11 +137,11 @@ def test_a_bundle_and_a_stream_together_read_as_one_count(tmp_path):
     split = Signals(SignalSnapshot.load(tmp_path / "s"), since)
     split.live = count(facts, since=since)
     together, apart = (
-        SignalReader(each, ["lost"], np.ones((3, 60, 1))).read(*sites.keys()).tallies(0)
+        SignalReader(each, ["lost"], np.ones((3, 60, 1))).read(*sites.keys()).plain[0]
         for each in (whole, split)
     )
-    assert apart == together
-    assert all(together[scope][-1][DELIVERIES] > 0 for scope in SCOPES)
+    assert np.array_equal(apart, together)
+    assert together[:, -1, DELIVERIES].all()
 
 
 def test_a_reader_that_has_read_before_answers_as_a_new_one_does():
@@ -155,4 +155,4 @@ def test_a_reader_that_has_read_before_answers_as_a_new_one_does():
         counter.flush()
         now = used.read(*keys).weighted
         assert np.array_equal(now, SignalReader(signals, ["lost"], decay).read(*keys).weighted)
-        assert not np.array_equal(now[0, 2], before[0, 2])
+        assert not np.array_equal(now[0, DOOR], before[0, DOOR])

@@ -17,6 +17,7 @@ RunModel = Callable[..., tuple[Array, ...]]
 # Columns as the compiled modules read them, one plain number at a time. Each name is a C type.
 Uint8s: TypeAlias = "memoryview[int]"
 Int32s: TypeAlias = "memoryview[int]"
+Uint32s: TypeAlias = "memoryview[int]"
 Int64s: TypeAlias = "memoryview[int]"
 Float32s: TypeAlias = "memoryview[float]"
 Float64s: TypeAlias = "memoryview[float]"

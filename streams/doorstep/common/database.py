@@ -2,7 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import chain
 from pathlib import Path
 
 import orjson
@@ -19,6 +20,7 @@ PRAGMA wal_autocheckpoint = 8000;
 """
 # Follows a column's name in a query, and takes one parameter from `as_json`.
 AMONG = "IN (SELECT value FROM json_each(?))"
+_ROWS_A_STATEMENT = 256
 
 
 def open_database(path: Path | None, schema: str) -> sqlite3.Connection:
@@ -37,6 +39,18 @@ def open_database(path: Path | None, schema: str) -> sqlite3.Connection:
 
 def as_json(values: Collection[str] | Collection[int]) -> str:
     return orjson.dumps(list(values)).decode()
+
+
+def insert(database: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    """`statement` has `{}` for its values. `executemany` would pass the GIL around at each row."""
+    start = 0
+    while start < len(rows):
+        # A power of two, so that there are few statements for SQLite to prepare.
+        count = min(1 << (len(rows) - start).bit_length() - 1, _ROWS_A_STATEMENT)
+        values = ",".join([f"({','.join('?' * len(rows[0]))})"] * count)
+        parameters = [*chain.from_iterable(rows[start : start + count])]
+        database.execute(statement.format(values), parameters)
+        start += count
 
 
 def empty_log(database: sqlite3.Connection) -> bool:

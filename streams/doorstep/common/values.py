@@ -3,8 +3,9 @@
 import sqlite3
 import threading
 from collections.abc import Iterable
+from itertools import filterfalse
 
-from doorstep.common.database import AMONG, as_json
+from doorstep.common.database import AMONG, as_json, insert
 
 VALUES_SCHEMA = "CREATE TABLE IF NOT EXISTS held (key INTEGER PRIMARY KEY, value BLOB);"
 MOST_CACHED = 200_000
@@ -40,7 +41,7 @@ class StoredValues(Values):
         return self[key]
 
     def fetch(self, keys: Iterable[int]) -> None:
-        if absent := [key for key in keys if key not in self]:
+        if absent := [*filterfalse(self.__contains__, keys)]:
             with self._lock:
                 query = f"SELECT key, value FROM held WHERE key {AMONG}"
                 found = dict(self._database.execute(query, (as_json(absent),)))
@@ -55,7 +56,7 @@ class StoredValues(Values):
         with self._lock:
             changed, self._changed = sorted(self._changed.items()), {}
             held = [pair for pair in changed if pair[1]]
-            self._database.executemany("REPLACE INTO held VALUES (?, ?)", held)
+            insert(self._database, "REPLACE INTO held VALUES {}", held)
             gone = [(key,) for key, value in changed if not value]
             self._database.executemany("DELETE FROM held WHERE key = ?", gone)
             if len(self) > MOST_CACHED:

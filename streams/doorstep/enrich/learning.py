@@ -13,9 +13,9 @@ from doorstep.gazetteer.live import LiveDoors, fixes_key
 from doorstep.orders import Counted, Delivery, PlacedOrder, Ruling
 from doorstep.orders.doors import agreed_point, with_fix
 from doorstep.risk.flags.links import link_tag, sides_of
-from doorstep.risk.signals import SignalCounter, SignalState, Site
+from doorstep.risk.signals import SignalCounter, SignalState
 from doorstep.risk.signals.counter import site_of
-from doorstep.risk.signals.keys import counted_keys, named_key
+from doorstep.risk.signals.keys import DOOR, counted_keys, named_key
 
 _RULING = 0x30 << 56  # above the keys of signals, links and doors
 _encode_rulings = msgspec.msgpack.Encoder().encode
@@ -52,7 +52,7 @@ class Learner:
         counter = self._signals
         for each, sign in changes:
             if isinstance(each, PlacedOrder):
-                counter.count_order(Site(each.door, "", each.customer), each.time, sign)
+                counter.count_order(each.door, each.customer, each.time, sign)
             elif isinstance(each, Delivery):
                 counter.count_delivery(site := site_of(each), each.time, each.defects, sign)
                 if each.defects and self.changed is not None:
@@ -99,7 +99,7 @@ class Learner:
         for spelling, door in doors.items():
             is_news = live_doors.put(spelling, agreed_point(values[fixes_key(spelling)]))
             if is_news and self.changed is not None:
-                self.changed.add(named_key("door", door))
+                self.changed.add(named_key(DOOR, door))
 
     def _rule(self, rulings: list[tuple[Ruling, int]]) -> None:
         """A new ruling may be on an earlier page than the retraction of the one before."""

@@ -381,5 +381,5 @@ class _Stopwatch:
 
     def end(self, stage: str) -> None:
         if self._timer:
-            started, self._started = self._started, time.perf_counter()
-            self._timer(stage, self._started - started)
+            self._timer(stage, time.perf_counter() - self._started)
+            self._started = time.perf_counter()

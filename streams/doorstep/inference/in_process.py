@@ -11,7 +11,7 @@ import numpy as np
 from doorstep.common.arrays import Array, RunModel
 from doorstep.inference import model_name
 from doorstep.inference.order import OrderNetwork
-from doorstep.inference.turns import unlocked
+from doorstep.inference.waiting import waited_for
 
 BATCH = 1024
 
@@ -28,9 +28,7 @@ class InProcessModels:
         self._loading = threading.Lock()
 
     def run(self, role: str, *inputs: Array) -> tuple[Array, ...]:
-        model = self.model(role)
-        with unlocked():
-            return model(*inputs)
+        return waited_for(lambda: self.model(role)(*inputs))
 
     def model(self, role: str) -> RunModel:
         with self._loading:

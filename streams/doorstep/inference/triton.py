@@ -17,7 +17,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype, tri
 from doorstep.common.arrays import Array
 from doorstep.common.errors import DoorstepError, ModelFailedError
 from doorstep.inference import ModelsUnavailableError, model_name
-from doorstep.inference.turns import unlocked
+from doorstep.inference.waiting import waited_for
 
 QUERY_TIMEOUT_S = 10
 # Long enough for a full batch of MiniLM on one busy core.
@@ -63,7 +63,9 @@ class TritonModels:
         self._demand_gpu(DoorstepError)
 
     def run(self, role: str, *inputs: Array) -> tuple[Array, ...]:
-        config = self._configs[role]
+        return waited_for(partial(self._run, self._configs[role], inputs))
+
+    def _run(self, config: Any, inputs: tuple[Array, ...]) -> tuple[Array, ...]:
         size = config.max_batch_size
         with self._plain_errors():
             if time.monotonic() - self._checked_at > DEVICE_CHECK_S:
@@ -99,8 +101,7 @@ class TritonModels:
         ]
         for tensor, array in zip(tensors, inputs, strict=True):
             tensor.set_data_from_numpy(array)
-        with unlocked():
-            result = self._client.infer(config.name, tensors, client_timeout=INFERENCE_TIMEOUT_S)
+        result = self._client.infer(config.name, tensors, client_timeout=INFERENCE_TIMEOUT_S)
         return [result.as_numpy(f"OUTPUT__{index}") for index in range(len(config.output))]
 
     def _config(self, role: str, bundle_id: str) -> Any:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from doorstep.common.database import insert
 from doorstep.orders.clock import Clock
 from doorstep.orders.counted import Location, PlacedOrder, encode_counted, for_signals, for_totals
 from doorstep.orders.facts import (
@@ -38,7 +39,7 @@ CREATE TABLE IF NOT EXISTS orders (key BLOB UNIQUE, last_active REAL, facts BLOB
 CREATE INDEX IF NOT EXISTS orders_by_age ON orders (last_active);
 """
 _PUT = """
-INSERT INTO orders VALUES (?, ?, ?)
+INSERT INTO orders VALUES {}
 ON CONFLICT (key) DO UPDATE SET last_active = excluded.last_active, facts = excluded.facts
 """
 _KEYS_A_QUERY = 500
@@ -106,7 +107,7 @@ class LedgerOrders:
             _recount(row, counted, offset // PAGE_FACTS * 2, changes)
             changed[order] = row
         kept = [(key, row.last_active, _encode_row(row)) for key, row in changed.items()]
-        self._database.executemany(_PUT, kept)
+        insert(self._database, _PUT, kept)
         self._delete(key for key, row in changed.items() if not row.facts)
         return changes
 

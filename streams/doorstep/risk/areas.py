@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.common.arrays import Floats, Ints
-from doorstep.match import Address
-from doorstep.risk.scales import DOORS, Lattice, Scale, named_keys
+from doorstep.common.arrays import Float32s, FloatBuffer, Floats, Ints, cells
+from doorstep.common.sorted_keys import SortedKeys
+from doorstep.risk.lattice import CORNERS, Square
+from doorstep.risk.scales import DOORS, Places, Scale, area_key
 
 
 class Rates(NamedTuple):
@@ -49,54 +50,54 @@ class RateTable:
     shared_weight: Floats  # of `Rates.shared_lift`
 
 
-class TableSummary(NamedTuple):
-    """What a reason says of a `RateTable`."""
+class _Counts:
+    """A table's counts, by key."""
 
-    scale: Scale
-    usual: Floats
+    def __init__(self, table: RateTable) -> None:
+        self.name: str = table.scale.name
+        self.metres: int = table.scale.metres
+        self._keys: SortedKeys = SortedKeys(table.keys)
+        self._counts: Float32s = cells(np.asarray(table.counts, np.float32))
+        self._width: int = table.counts.shape[1]
+
+    def add(self, key: int, share: float, sums: FloatBuffer, start: int) -> None:
+        row: int = self._keys.row_of(key)
+        if row >= 0:
+            for column in range(self._width):
+                sums[start + column] += share * self._counts[row * self._width + column]
 
 
 class Areas:
-    """Looks addresses up in all scales' tables at once. `tables` has the named areas first."""
+    """Looks addresses up in all scales' tables. `tables` has the named areas first."""
 
     def __init__(self, tables: Sequence[RateTable], labels: int) -> None:
-        tables = sorted(tables, key=lambda table: table.scale.metres > 0)
-        self._names = [table.scale.name for table in tables if not table.scale.metres]
-        self.spacings = [table.scale.metres for table in tables if table.scale.metres]
-        # The tables share one sorted array, so that one search serves them all. A key's top byte
-        # becomes its table's number, for which a name's digest gives up its lowest byte.
-        numbers, is_named = np.arange(len(tables)), np.arange(len(tables)) < len(self._names)
-        shifts, tags = is_named * 8, numbers << 56
-        tagged = [(table.keys >> shifts[at]) + tags[at] for at, table in enumerate(tables)]
-        self._keys = np.concatenate([*tagged, [np.iinfo(np.int64).max]])
-        self._counts = np.vstack([*(table.counts for table in tables), np.zeros(2 * labels, "f")])
-        self.tables = [TableSummary(table.scale, table.usual) for table in tables]
-        # An address lies in one named area, or around four nodes of a lattice.
-        table_of_key = numbers.repeat(np.where(is_named, 1, 4))
-        self._shifts, self._tags = shifts[table_of_key], tags[table_of_key]
-        self._in_table = (numbers[:, None] == table_of_key).astype(np.float64)
-        self._usual, self._own_weight, self._shared_weight = (
-            np.reshape([getattr(table, name) for table in tables], (len(tables), 1, labels))
-            for name in ("usual", "own_weight", "shared_weight")
-        )
+        self.tables = tables = sorted(tables, key=lambda table: table.scale.metres > 0)
+        self._counts: list[_Counts] = [_Counts(table) for table in tables]
+        self._width: int = 2 * labels
+        shape = len(tables), 1, labels
+        self._usual = np.reshape([table.usual for table in tables], shape)
+        self._own_weight = np.reshape([table.own_weight for table in tables], shape)
+        self._shared_weight = np.reshape([table.shared_weight for table in tables], shape)
         is_door = np.array([table.scale.name in DOORS for table in tables], bool)
         self._part_of_table = np.array([~is_door, is_door], np.float64)
         self._prior = np.array([table.scale.prior for table in tables])[:, None, None]
 
-    def look_up(self, addresses: Sequence[Address], nodes: Lattice) -> tuple[Rates, Floats]:
-        """Each table's rates, and what they add to the log-odds: (tables, addresses, labels).
-
-        `nodes` is the lattice at `spacings`.
-        """
-        named, around = named_keys(self._names, addresses), (len(addresses), 4 * len(self.spacings))
-        keys = np.concatenate([named, nodes.keys.reshape(around)], axis=1)
-        shares = np.concatenate([named != 0, nodes.shares.reshape(around)], axis=1)
-        keys = (keys >> self._shifts) + self._tags
-        at = self._keys.searchsorted(keys)
-        # An area that its table lacks gets no share.
-        shares *= self._keys.take(at) == keys
-        counts = (shares[:, None] * self._in_table) @ self._counts.take(at, axis=0)
-        counts = np.ascontiguousarray(counts.swapaxes(0, 1))
+    def look_up(self, places: Places) -> tuple[Rates, Floats]:
+        """Each table's rates, and what they add to the log-odds: (tables, addresses, labels)."""
+        addresses = places.addresses
+        square: Square = Square(places.points, places.radius_m)
+        counts = np.zeros((len(self._counts), len(addresses), self._width))
+        sums: FloatBuffer = cells(counts)
+        start: int = 0
+        for table in self._counts:
+            for row in range(len(addresses)):
+                if table.metres:
+                    square.move_to(row, table.metres)
+                    for corner in range(CORNERS):
+                        table.add(square.key(corner), square.shares[corner], sums, start)
+                elif key := area_key(table.name, addresses[row]):
+                    table.add(key, 1.0, sums, start)
+                start += self._width
         rates = Rates.of(counts, self._usual, self._prior)
         return rates, rates.own_lift * self._own_weight + rates.shared_lift * self._shared_weight
 

@@ -15,7 +15,7 @@ from doorstep.records import Tier
 from doorstep.risk.areas import RateTable
 from doorstep.risk.attributes import Attribute, Effect
 from doorstep.risk.scales import Scale
-from doorstep.risk.signals.features import (
+from doorstep.risk.signals.terms import (
     USUAL_WEIGHTS,
     Runs,
     Term,

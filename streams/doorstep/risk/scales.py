@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -11,12 +11,10 @@ import numpy as np
 from doorstep.common.arrays import Floats, Ints, Mask
 from doorstep.identity import door_id, ids_of
 from doorstep.match import Address
+from doorstep.risk.lattice import nodes_around
 
-METRES_PER_DEGREE = 111_195
 # A point with a wider radius than this can't say which small areas an address is in.
 VAGUE_M = 1000
-# The steps from a square's south-west corner to each of its four corners.
-_NORTH, _EAST = np.array([[0.0, 0, 1, 1], [0, 1, 0, 1]])[:, :, None]
 _HOUSE_NUMBER = re.compile(r"[0-9]{1,9}")
 
 
@@ -109,63 +107,15 @@ class Scale(NamedTuple):
     recent: bool = False  # counts only the newest part of the history, and its reason says so
 
 
-class Lattice(NamedTuple):
-    """The nodes around each point, and the point's share in each, as (points, spacings, 4).
-
-    The lattice is a square grid, and a point is shared among the four corners of its square, more
-    to the nearer ones. Neighbours therefore get nearly the same counts, which a border would split.
-    """
-
-    rows: Ints
-    columns: Ints
-    shares: Floats
-
-    @classmethod
-    def around(cls, points: Floats, radius_m: Floats, spacings: tuple[int, ...]) -> "Lattice":
-        located = np.isfinite(points[:, 0] + points[:, 1])
-        lat, lon = np.where(located, points.T, np.float64(0))
-        # Points are the last axis until the end, so that each step is one long loop.
-        steps, widths = _steps_and_widths(spacings)
-        y = lat * steps
-        rows = np.floor(y) + _NORTH
-        # Each row has its own spacing in longitude, which keeps nodes evenly apart at any latitude.
-        x = lon * steps * np.cos(np.radians(rows / steps))
-        columns = np.floor(x) + _EAST
-        shares = (1 - np.abs(y - rows)) * (1 - np.abs(x - columns))
-        # The shares' squares sum to 1, so a delivery counts as exactly one at its own point.
-        shares /= np.sqrt((shares * shares).sum(axis=1, keepdims=True))
-        # A vague point counts for less on a fine lattice: a postcode's centre says nothing about
-        # the few houses that happen to stand there.
-        shares *= located / (1 + (np.fmax(radius_m, 0) / widths) ** 2)
-        nodes = rows.astype(np.int64), columns.astype(np.int64), shares
-        return cls(*(each.transpose(2, 0, 1) for each in nodes))
-
-    def take(self, spacings: slice) -> "Lattice":
-        return Lattice(self.rows[:, spacings], self.columns[:, spacings], self.shares[:, spacings])
-
-    @property
-    def keys(self) -> Ints:
-        return self.rows * 2**32 + self.columns
-
-
-@cache
-def _steps_and_widths(spacings: tuple[int, ...]) -> tuple[Floats, Floats]:
-    """Each lattice's nodes in a degree, and the metres across the area that one node counts."""
-    metres = np.array(spacings, np.float64)[:, None, None]
-    return METRES_PER_DEGREE / metres, 2 * metres
-
-
-def named_keys(names: Sequence[str], addresses: Sequence[Address]) -> Ints:
-    """(addresses, names): the key of each named area, or 0 where the text doesn't say."""
-    texts = [AREA_NAMES[name](address) for address in addresses for name in names]
-    keys = np.array([digest(text) if text else 0 for text in texts], np.int64)
-    return keys.reshape(len(addresses), len(names))
+def area_key(name: str, address: Address) -> int:
+    """The key of the named area that holds an address, or 0 where the text doesn't say."""
+    text = AREA_NAMES[name](address)
+    return digest(text) if text else 0
 
 
 def areas_at(scale: Scale, places: Places) -> tuple[Ints, Floats]:
     """The keys of the areas that each place is in, and its share in each."""
     if scale.metres:
-        nodes = Lattice.around(places.points, places.radius_m, (scale.metres,))
-        return nodes.keys[:, 0], nodes.shares[:, 0]
-    keys = named_keys([scale.name], places.addresses)
+        return nodes_around(places.points, places.radius_m, scale.metres)
+    keys = np.array([area_key(scale.name, each) for each in places.addresses], np.int64)[:, None]
     return keys, (keys != 0).astype(np.float64)

@@ -13,6 +13,7 @@ from doorstep.match import Address
 from doorstep.records import Attributes, Flag, Risk
 from doorstep.risk.areas import Areas, RateTable
 from doorstep.risk.attributes import Effect
+from doorstep.risk.causes import Evidence, SignalEvidence
 from doorstep.risk.model import (
     ELSEWHERE,
     NETWORKS,
@@ -26,11 +27,10 @@ from doorstep.risk.model import (
     rounded,
 )
 from doorstep.risk.policy import SHIP, Costs, Lists, Policy
-from doorstep.risk.reasons import MAX_REASONS, Evidence, SignalEvidence
-from doorstep.risk.scales import Lattice, Places
+from doorstep.risk.reasons import MAX_REASONS, Explainer
+from doorstep.risk.scales import Places
 from doorstep.risk.signals import HORIZON_DAYS, Signals, SignalSnapshot, Sites
 from doorstep.risk.signals.features import Features
-from doorstep.risk.signals.keys import CELL_METRES
 from doorstep.risk.signals.reader import SignalReader
 from doorstep.risk.signs import SIGNS
 from doorstep.risk.words import Vocabulary, tokens_of
@@ -68,10 +68,13 @@ class RiskScorer:
         ]
         self._areas = Areas(tables, len(self.labels))
         self._live_model = live_model = model.signal_model()
-        self._spacings = (*CELL_METRES.values(), *self._areas.spacings)
-        # Indexed by whether a stream keeps the signals current.
+        # Both are indexed by whether a stream keeps the signals current.
         self._blenders = [
             Blender(list(each.blends.values()), is_live=each is live_model)
+            for each in (model, live_model)
+        ]
+        self._explainers = [
+            Explainer(each.blends, self._areas.tables, live_model.terms)
             for each in (model, live_model)
         ]
         since = -math.inf if live_model.since is None else live_model.since
@@ -156,16 +159,20 @@ class RiskScorer:
         model = self._live_model if is_live else self.model
         evidence = self._gather_evidence(places, orders, logits, is_live)
         risks: list[Risk] = []
+        raised, explainer = [], self._explainers[is_live]
         scored = evidence.scores.tolist(), any_defect(evidence.scores).tolist(), places.addresses
         for row, (scores, chance, address) in enumerate(zip(*scored, strict=True)):
             cutoffs = model.cutoffs.get(address.country) or model.cutoffs[ELSEWHERE]
             by_label = dict(zip(self.labels, scores, strict=True))
             tier, tiers = cutoffs.tier(chance), cutoffs.tiers(by_label)
-            reasons = evidence.reasons(row) if tier != "low" or "high" in tiers.values() else []
-            risks.append({"scores": by_label, "tier": tier, "reasons": reasons, "tiers": tiers})
+            risks.append({"scores": by_label, "tier": tier, "reasons": [], "tiers": tiers})
+            if tier != "low" or "high" in tiers.values():
+                raised.append(row)
+        for row, reasons in zip(raised, explainer.reasons(evidence, raised), strict=True):
+            risks[row]["reasons"] = reasons
         self._add_losses_and_actions(risks, evidence.scores, orders)
         if self.lists:
-            self._apply_lists(self.lists, risks, places.addresses, orders, evidence)
+            self._apply_lists(self.lists, risks, places.addresses, orders, explainer)
         if evidence.signals:
             for risk in risks:
                 risk["signals"] = name
@@ -174,10 +181,8 @@ class RiskScorer:
     def _gather_evidence(
         self, places: Places, orders: Sequence[Order], logits: Floats, is_live: bool
     ) -> Evidence:
-        blender, cells = self._blenders[is_live], len(CELL_METRES)
-        # One lattice serves both: the first `cells` spacings are the signals', the rest the areas'.
-        nodes = Lattice.around(places.points, places.radius_m, self._spacings)
-        rates, area_effects = self._areas.look_up(places.addresses, nodes.take(slice(cells, None)))
+        blender = self._blenders[is_live]
+        rates, area_effects = self._areas.look_up(places)
         signs = [*map(self._sign_effects, places.addresses, orders)]
         attributes = [self._attribute_effects(order.attributes or {}) for order in orders]
         # In the order of `PARTS`: areas and doors, signs, attributes, the networks, the signals.
@@ -189,7 +194,7 @@ class RiskScorer:
         recent = None
         if is_live or self.signals.day is not None:
             sites = Sites.at(places, [order.customer_key or order.customer_id for order in orders])
-            recent = self._reader.read(*sites.keys(nodes.take(slice(cells))))
+            recent = self._reader.read(*sites.keys())
             values, runs = self._features.read(recent)
             effects = values * blender.signal_weights
             parts[-1] = effects.sum(axis=1)
@@ -198,20 +203,9 @@ class RiskScorer:
         if recent:
             raised = blender.with_runs(scores, added, runs)
             lifts = raised / scores[:, None]
-            signals = SignalEvidence(recent, self._live_model.terms, effects, lifts)
+            signals = SignalEvidence(recent.plain, effects, lifts)
             scores = raised.max(axis=1)
-        blends = (self._live_model if is_live else self.model).blends
-        return Evidence(
-            blends=blends,
-            tables=self._areas.tables,
-            rates=rates,
-            area_effects=area_effects,
-            signs=signs,
-            attributes=attributes,
-            signals=signals,
-            added=added,
-            scores=rounded(scores),
-        )
+        return Evidence(rates, area_effects, signs, attributes, signals, added, rounded(scores))
 
     @cached_property
     def _features(self) -> Features:
@@ -243,7 +237,7 @@ class RiskScorer:
         risks: list[Risk],
         addresses: Sequence[Address],
         orders: Sequence[Order],
-        evidence: Evidence,
+        explainer: Explainer,
     ) -> None:
         """A list decides the tier and the action. The scores stay what the evidence says."""
         for row, risk in enumerate(risks):
@@ -251,7 +245,7 @@ class RiskScorer:
                 addresses[row], orders[row].customer_id, orders[row].customer_key
             ):
                 others = risk["reasons"][: MAX_REASONS - 1] if listing.is_blocked else []
-                risk["reasons"] = [evidence.list_reason(row, listing), *others]
+                risk["reasons"] = [explainer.list_reason(risk["scores"], listing), *others]
                 risk["tier"] = "high" if listing.is_blocked else "low"
                 risk["action"] = self.policy.block.action if listing.is_blocked else SHIP
 

@@ -17,7 +17,7 @@ from doorstep.risk.model import (
     any_defect,
     rounded,
 )
-from doorstep.risk.signals.features import USUAL_WEIGHTS, calm_weight
+from doorstep.risk.signals.terms import USUAL_WEIGHTS, calm_weight
 from doorstep_training.risk.logistic import Fit, base_logit, base_rate, fit_logistic
 from doorstep_training.risk.signals import Readings
 

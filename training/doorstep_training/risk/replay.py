@@ -57,7 +57,8 @@ class Replay:
         columns = self._kind[due].tolist(), self._row[due].tolist(), self._times[due].tolist()
         for kind, row, at in zip(*columns, strict=True):
             if kind == _ORDER:
-                counter.count_order(events.sites[row], at)
+                site = events.sites[row]
+                counter.count_order(site.door_id or site.door, site.customer, at)
             elif kind == _DELIVERY:
                 counter.count_delivery(events.sites[row], at, {})
             else:

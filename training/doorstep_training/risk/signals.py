@@ -9,8 +9,9 @@ import numpy as np
 from doorstep.common.arrays import Floats, Ints, Mask
 from doorstep.risk.scales import Places
 from doorstep.risk.signals import HORIZON_DAYS, SignalSnapshot, SignalState, Sites, site_at
-from doorstep.risk.signals.features import RUNS, USUAL_WEIGHTS, Features, Runs, usual_reported
+from doorstep.risk.signals.features import Features
 from doorstep.risk.signals.state import DAY
+from doorstep.risk.signals.terms import RUNS, USUAL_WEIGHTS, Runs, usual_reported
 from doorstep_training.history import History, OutcomeDelays, is_dated, last_event
 from doorstep_training.risk.periods import label_matrix
 from doorstep_training.risk.replay import Events, Replay

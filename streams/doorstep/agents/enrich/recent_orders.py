@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from doorstep.agents.enrich.entries import RecentOrder, StateChange, decode_entry
-from doorstep.common.database import AMONG, as_json, empty_log, open_database
+from doorstep.common.database import AMONG, as_json, empty_log, insert, open_database
 
 # Rows are numbered in the order of their writing.
 SCHEMA = """
@@ -61,8 +61,8 @@ class RecentOrders:
             self._next_row += 1
             self.newest = max(self.newest, each.time)
         with self._database as database:
-            database.executemany("INSERT INTO entries VALUES (?, ?)", entries)
-            database.executemany("REPLACE INTO orders VALUES (?, ?, ?, ?, ?)", orders)
+            insert(database, "INSERT INTO entries VALUES {}", entries)
+            insert(database, "REPLACE INTO orders VALUES {}", orders)
             if gone:
                 database.executemany("DELETE FROM orders WHERE number = ? AND partition = ?", gone)
                 self._log_holds_erased = True

@@ -1,24 +1,22 @@
-"""Runs the enrichment function off the event loop, and waits out outages of its models."""
+"""Runs the enrichment function for a batch, and waits out outages of its models."""
 
 import asyncio
 import logging
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from doorstep.agents import metrics
 from doorstep.agents.enrich.items import Item
+from doorstep.agents.enrich.pausing import Pauser, pause_if_due
 from doorstep.enrich.pipeline import ENRICHMENT_FAILED, HARMLESS, Pipeline, Request, Result
 from doorstep.inference import ModelsUnavailableError
-from doorstep.inference.turns import call_locked
 from doorstep.records.events import BadEvent
 
 T = TypeVar("T")
 
 RETRY_AFTER_S = 0.5
 # Two shares of a batch are in flight, so that one is cleaned while the other is at Triton.
-THREADS = 2
+SHARES = 2
 SMALLEST_SHARE = 128
 
 log = logging.getLogger(__name__)
@@ -27,8 +25,7 @@ log = logging.getLogger(__name__)
 class Scorer:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
-        self._threads = ThreadPoolExecutor(THREADS, "enrich")
-        self._turn = threading.Lock()
+        self._pauser = Pauser(SHARES)
         self._note_available(True)
 
     async def score(self, items: Sequence[Item]) -> None:
@@ -36,7 +33,7 @@ class Scorer:
         for item in items:
             item.enriched = item.failure = None
         wanted = [item for item in items if item.request]
-        size = max(SMALLEST_SHARE, -(-len(wanted) // THREADS))
+        size = max(SMALLEST_SHARE, -(-len(wanted) // SHARES))
         shares = [wanted[start : start + size] for start in range(0, len(wanted), size)]
         await asyncio.gather(*map(self._score, shares))
 
@@ -61,14 +58,13 @@ class Scorer:
                 )
 
     async def _enrich(self, requests: list[Request]) -> list[Result]:
-        return await self.with_models(lambda: self.pipeline.enrich(requests, time_stage))
+        return await self.with_models(lambda: self.pipeline.enrich(requests, _end_stage))
 
     async def with_models(self, call: Callable[[], T]) -> T:
         """Makes a call that may need Triton, and waits for as long as that is away."""
-        run = asyncio.get_running_loop().run_in_executor
         while True:
             try:
-                results = await run(self._threads, call_locked, self._turn, call)
+                results = await self._pauser.run(call)
             except ModelsUnavailableError as error:
                 self._note_available(False)
                 log.warning("waiting for Triton", extra={"cause": str(error)})
@@ -82,5 +78,6 @@ class Scorer:
         metrics.models_available.set(available)
 
 
-def time_stage(stage: str, seconds: float) -> None:
+def _end_stage(stage: str, seconds: float) -> None:
     metrics.stage_seconds.labels(stage).observe(seconds)
+    pause_if_due()

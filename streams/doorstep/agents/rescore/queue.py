@@ -5,13 +5,13 @@ from collections.abc import Collection
 import numpy as np
 
 from doorstep.common.arrays import Array, Ints
-from doorstep.risk.signals.keys import named_key
+from doorstep.risk.signals.keys import CUSTOMER, named_key
 
 # Priorities. A shared map cell adds 1, and an order's own door, customer or override outranks all
 # of its cells together.
 SWEPT, URGENT = 1, 16
 # The overrides' tags, and the keys of doors and customers, lie below those of the cells.
-_LAST_OWN_KEY = named_key("customer", "f" * 16)
+_LAST_OWN_KEY = named_key(CUSTOMER, "f" * 16)
 # Keys are hashed to this many bits. A collision only has an order scored again for nothing.
 _BITS = 32
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)

@@ -26,16 +26,17 @@ class SignalCounter:
 
     def __init__(self, since: float = -math.inf, state: SignalState | None = None) -> None:
         self.since = since
-        self.state = SignalState() if state is None else state
+        self.state: SignalState = SignalState() if state is None else state
         self._pending: dict[int, dict[int, int]] = {}
 
     def flush(self) -> None:
         pending, self._pending = self._pending, {}
         self.state.add(pending)
 
-    def count_order(self, site: Site, time: float, sign: int = 1) -> None:
+    def count_order(self, door: str, customer: str, time: float, sign: int = 1) -> None:
+        """`door` is its `door_id`, if it has one."""
         if time > self.since:
-            self._add(personal_keys(site), time, [ORDERS], sign)
+            self._add(personal_keys(door, customer), time, [ORDERS], sign)
 
     def count_delivery(
         self, site: Site, time: float, claims: Mapping[str, float], sign: int = 1
@@ -52,9 +53,10 @@ class SignalCounter:
 
     def _add(self, keys: list[int], time: float, columns: list[int], sign: int) -> None:
         """A claim counts on its delivery's day, so that each day's rate has the right divisor."""
-        day = int(time // DAY)
-        for column in columns if 0 <= day <= LAST_DAY else ():
-            slot = slot_of(day, column)
+        if not 0 <= time / DAY < LAST_DAY + 1:
+            return
+        for column in columns:
+            slot = slot_of(int(time // DAY), column)
             for key in keys:
                 if (slots := self._pending.get(key)) is None:
                     self._pending[key] = {slot: sign}

@@ -5,36 +5,31 @@ A key is a positive 64-bit number. Its top byte says which of these it is.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.common.arrays import Floats, Ints
-from doorstep.identity import door_id
+from doorstep.common.arrays import FloatBuffer, Floats, IntBuffer, Ints, cells
+from doorstep.identity.ids import door_id
 from doorstep.match import Address
 from doorstep.orders import digest
-from doorstep.risk.scales import METRES_PER_DEGREE, Lattice, Places, door_of
-
-Whole = TypeVar("Whole", int, Ints)
+from doorstep.risk.lattice import CORNERS, Square, column_at, row_at
+from doorstep.risk.scales import Places, door_of
 
 # Keys are stored and published, so a scope keeps its position and its cell size for good.
 CELL_METRES = {"block": 125, "neighbourhood": 300, "district": 800, "town": 5000}
 SCOPES = ("shop", "door", "customer", *CELL_METRES)
-_TAGS = {scope: number for number, scope in enumerate(SCOPES, start=1)}
-# The position in SCOPES of each key that a site reads.
-SCOPE_OF = np.repeat(np.arange(len(SCOPES)), [1, 2, 1, *[4] * len(CELL_METRES)])
+WHOLE_SHOP, DOOR, CUSTOMER, BLOCK, NEIGHBOURHOOD, DISTRICT, TOWN = range(7)
+_METRES = [CELL_METRES.get(scope, 0) for scope in SCOPES]
+# The scope of each key that a site reads.
+SCOPE_OF = np.repeat(np.arange(len(SCOPES)), [1, 2, 1, *[CORNERS] * len(CELL_METRES)])
 _NAMED = 4  # the keys that come before the cells
-_WATCHED = ~np.isin(SCOPE_OF, [SCOPES.index("shop"), SCOPES.index("town")])
+_WATCHED = ~np.isin(SCOPE_OF, [WHOLE_SHOP, TOWN])
 _TAG_BIT = 56
 _AXIS_BITS = 24
-_ORIGIN = 1 << _AXIS_BITS - 1
-# The key of each scope's cell at latitude and longitude zero.
-_ORIGINS = {
-    scope: _TAGS[scope] << _TAG_BIT | _ORIGIN << _AXIS_BITS | _ORIGIN for scope in CELL_METRES
-}
-_CELL_ORIGINS = np.array([*_ORIGINS.values()])[:, None]
-SHOP = _TAGS["shop"] << _TAG_BIT
-LAST_KEY = (len(SCOPES) + 1 << _TAG_BIT) - 1
+_ORIGIN = 1 << _AXIS_BITS - 1  # the row and the column of latitude and longitude zero
+SHOP = WHOLE_SHOP + 1 << _TAG_BIT
+LAST_KEY = (TOWN + 2 << _TAG_BIT) - 1
 # An event counts in a cell only if its point is about as sharp as the cell is small.
 _BLUR_IN_CELLS = 3
 
@@ -55,57 +50,58 @@ class Site(NamedTuple):
 
 
 class Sites(NamedTuple):
-    """A batch of sites, as columns. A key of 0 stands for an unknown door or customer."""
+    """A batch of sites, as columns."""
 
-    doors: Ints
-    door_ids: Ints
-    customers: Ints
+    named: Ints  # the keys of the shop, the door, its id and the customer, or 0 where unknown
     points: Floats
     radius_m: Floats
 
     @classmethod
     def of(cls, sites: Sequence[Site]) -> "Sites":
         located = np.array([site[3:] for site in sites], np.float64).reshape(-1, 3)
-        return cls(
-            np.array([named_key("door", site.door) for site in sites], np.int64),
-            np.array([named_key("door", site.door_id) for site in sites], np.int64),
-            np.array([named_key("customer", site.customer) for site in sites], np.int64),
-            located[:, :2],
-            located[:, 2],
-        )
+        named = [_named_keys(site.door, site.door_id, site.customer) for site in sites]
+        return cls(np.array(named, np.int64).reshape(-1, _NAMED), located[:, :2], located[:, 2])
 
     @classmethod
     def at(cls, places: Places, customer_ids: Sequence[str | None]) -> "Sites":
         """The sites that `site_at` gives one by one."""
-        doors = [named_key("door", digest(door_of(address))) for address in places.addresses]
-        ids = [named_key("door", door_id(address) or "") for address in places.addresses]
-        customers = [named_key("customer", digest(customer)) for customer in customer_ids]
-        return cls(
-            np.array(doors), np.array(ids), np.array(customers), places.points, places.radius_m
-        )
+        named = [
+            _named_keys(digest(door_of(address)), door_id(address) or "", digest(customer))
+            for address, customer in zip(places.addresses, customer_ids, strict=True)
+        ]
+        return cls(np.array(named, np.int64).reshape(-1, _NAMED), places.points, places.radius_m)
 
     def take(self, rows: Ints) -> "Sites":
-        return Sites(*(column[rows] for column in self))  # type: ignore[arg-type]
+        return Sites(self.named[rows], self.points[rows], self.radius_m[rows])
 
-    def keys(self, nodes: Lattice | None = None) -> tuple[Ints, Floats]:
-        """The keys that each site reads, laid out as `SCOPE_OF` says, and how much each counts.
-
-        `nodes` is the lattice at `CELL_METRES`, for a caller that has it already.
-        """
-        nodes = nodes or Lattice.around(self.points, self.radius_m, tuple(CELL_METRES.values()))
-        keys = np.empty((len(self.doors), len(SCOPE_OF)), np.int64)
-        keys[:, 0], keys[:, 1], keys[:, 2] = SHOP, self.doors, self.door_ids
-        keys[:, 3] = self.customers
-        cells = keys[:, _NAMED:]
-        cells[:] = _cell_key(_CELL_ORIGINS, nodes.rows, nodes.columns).reshape(cells.shape)
-        return keys, np.concatenate(
-            [keys[:, :_NAMED] != 0, nodes.shares.reshape(cells.shape)], axis=1
-        )
+    def keys(self) -> tuple[Ints, Floats]:
+        """The keys that each site reads, laid out as `SCOPE_OF` says, and how much each counts."""
+        shape = len(self.named), len(SCOPE_OF)
+        keys, shares = np.empty(shape, np.int64), np.empty(shape)
+        keys[:, :_NAMED], shares[:, :_NAMED] = self.named, self.named.astype(bool)
+        _add_cells(Square(self.points, self.radius_m), len(keys), cells(keys), cells(shares))
+        return keys, shares
 
     def watched_keys(self) -> Ints:
         """For each site, the keys under which one claim can change its tier, padded with 0."""
         keys, shares = self.keys()
         return np.where(shares > 0.1, keys, 0)[:, _WATCHED]
+
+
+def _named_keys(door: str, door_id: str, customer: str) -> tuple[int, int, int, int]:
+    return SHOP, named_key(DOOR, door), named_key(DOOR, door_id), named_key(CUSTOMER, customer)
+
+
+def _add_cells(square: Square, sites: int, keys: IntBuffer, shares: FloatBuffer) -> None:
+    at: int = 0
+    for site in range(sites):
+        at += _NAMED
+        for scope in range(BLOCK, TOWN + 1):
+            square.move_to(site, _METRES[scope])
+            for corner in range(CORNERS):
+                keys[at] = _cell_key(scope, square.rows[corner], square.columns[corner])
+                shares[at] = square.shares[corner]
+                at += 1
 
 
 def site_at(
@@ -116,27 +112,28 @@ def site_at(
     return Site(*names, point[0], point[1], radius_m)
 
 
-def named_key(scope: str, name: str) -> int:
-    return _TAGS[scope] << _TAG_BIT | int(name[: _TAG_BIT // 4], 16) if name else 0
+def named_key(scope: int, name: str) -> int:
+    return scope + 1 << _TAG_BIT | int(name[: _TAG_BIT // 4], 16) if name else 0
 
 
-def personal_keys(site: Site) -> list[int]:
-    keys = named_key("door", site.door_id or site.door), named_key("customer", site.customer)
-    return [key for key in keys if key]
+def personal_keys(door: str, customer: str) -> list[int]:
+    keys = [named_key(DOOR, door)] if door else []
+    if customer:
+        keys.append(named_key(CUSTOMER, customer))
+    return keys
 
 
 def counted_keys(site: Site) -> list[int]:
     """The keys that a delivery adds to: one cell of each size, although an order reads four."""
-    keys = [SHOP, *personal_keys(site)]
+    keys = [SHOP, *personal_keys(site.door_id or site.door, site.customer)]
     if math.isfinite(site.lat + site.lon):
-        for scope, metres in CELL_METRES.items():
+        for scope in range(BLOCK, TOWN + 1):
+            metres: int = _METRES[scope]
             if site.radius_m <= _BLUR_IN_CELLS * metres:
-                steps = METRES_PER_DEGREE / metres
-                row = round(site.lat * steps)
-                column = round(site.lon * steps * math.cos(math.radians(row / steps)))
-                keys.append(_cell_key(_ORIGINS[scope], row, column))
+                row: int = round(row_at(site.lat, metres))
+                keys.append(_cell_key(scope, row, round(column_at(site.lon, row, metres))))
     return keys
 
 
-def _cell_key(origin: Whole, row: Whole, column: Whole) -> Whole:
-    return origin + (row << _AXIS_BITS) + column
+def _cell_key(scope: int, row: int, column: int) -> int:
+    return (scope + 1 << _TAG_BIT) + (_ORIGIN + row << _AXIS_BITS) + _ORIGIN + column

@@ -1,52 +1,43 @@
 """Reads the bundle's signals and the stream's together, for a batch of orders."""
 
 import math
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from doorstep.common.arrays import Floats, Ints
+from doorstep.common.arrays import Float64s, FloatBuffer, Floats, Int64s, Ints, Uint32s, cells
 from doorstep.risk.signals.counter import HORIZON_DAYS
 from doorstep.risk.signals.keys import SCOPE_OF, SCOPES
 from doorstep.risk.signals.state import (
     DAY,
+    DAY_BIT,
     DELIVERIES,
-    ENTRY,
-    LAST_DAY,
+    LAST_COLUMN,
     ORDERS,
     SignalSnapshot,
     SignalState,
     claims_column,
+    halves,
     state_name,
 )
 
-FIRST_CLAIM = DELIVERIES + 1
-# The spans, in days, over which plain counts are kept for reasons to quote.
-QUOTED_DAYS = (14, HORIZON_DAYS)
-_IN_SCOPE = (np.arange(len(SCOPES))[:, None] == SCOPE_OF).astype(np.float64)
-_MOST_CACHED_KEYS = 2**15
-
-# For each scope, each column's count over each of `QUOTED_DAYS`.
-Tallies = dict[str, list[list[int]]]
+FIRST_CLAIM = 2  # the column after those of orders and deliveries
+# Plain counts are kept over two spans, for reasons to quote: so many days, and the whole horizon.
+LAST_DAYS = 14
+QUOTED_SPANS = 2
+_MOST_CACHED_KEYS = 1 << 15
 
 
 class Recent(NamedTuple):
-    """The counts around a batch of sites. Columns are orders, deliveries, then each label."""
+    """The counts around a batch of sites, with each site's cells of one size added up.
 
-    weighted: Floats  # (sites, keys read, the reader's weighted sums)
-    plain: Floats  # (sites, keys read, QUOTED_DAYS * columns)
-    shares: Floats  # (sites, keys read)
+    Columns are orders, deliveries, and then each label's claims.
+    """
 
-    def by_scope(self) -> Floats:
-        """The weighted sums as (sites, scopes, sums), with each site's cells added up."""
-        sums: Floats = (self.shares[:, None] * _IN_SCOPE) @ self.weighted
-        return sums
-
-    def tallies(self, site: int) -> Tallies:
-        counts = ((self.shares[site] > 0) * _IN_SCOPE) @ self.plain[site]
-        shaped = counts.astype(int).reshape(len(SCOPES), len(QUOTED_DAYS), -1)
-        return dict(zip(SCOPES, shaped.tolist(), strict=True))
+    weighted: Floats  # (sites, scopes, the reader's weighted sums)
+    plain: Floats  # (sites, scopes, quoted spans, columns)
 
 
 class Signals:
@@ -54,7 +45,7 @@ class Signals:
 
     def __init__(self, base: SignalSnapshot | None = None, since: float = -math.inf) -> None:
         self.live = SignalState()
-        self.base = base or self.live.snapshot()
+        self.base: SignalSnapshot = base or self.live.snapshot()
         self.since = since
 
     @property
@@ -73,69 +64,92 @@ class Signals:
         return state_name(self.day, self.base.checksum + self.is_live * self.live.checksum)
 
 
-class _Day(NamedTuple):
-    """What holds only until the signals' day moves on."""
-
-    day: int
-    ages: Ints  # by day since the epoch
-    sums: dict[int, tuple[bytes, bytes]]  # by key: its live value, and the sums that it gave
-
-
 class SignalReader:
     """Sums each key's counts by `weights`, which is (columns, age in days, sums).
 
-    Neighbouring orders read the same wide cells, so a key's sums are kept until its value changes.
+    Neighbouring orders read the same wide cells, so a key's sums are kept until its value changes
+    or the signals' day moves on.
     """
 
     def __init__(self, signals: Signals, labels: Sequence[str], weights: Floats) -> None:
         self._signals = signals
-        columns, _, self._weighted = weights.shape
-        ages, each = np.arange(HORIZON_DAYS)[:, None], np.eye(columns)[:, None]
-        weights = np.dstack([weights, *(each * (ages < days) for days in QUOTED_DAYS)])
-        # One more column and one more age, with no weight, take the counts that aren't wanted.
-        self._weights = np.pad(weights, ((0, 1), (0, 1), (0, 0))).reshape(-1, weights.shape[2])
-        positions = np.full(2**16, columns)
-        positions[[ORDERS, DELIVERIES, *map(claims_column, labels)]] = range(columns)
-        self._column_starts = positions * (HORIZON_DAYS + 1)
-        self._nothing = np.zeros(weights.shape[2]).tobytes()
-        self._today: _Day | None = None
+        self._weights: Float64s = cells(np.asarray(weights, np.float64))
+        self._columns: int = weights.shape[0]
+        self._weighted: int = weights.shape[2]
+        self._plain: int = QUOTED_SPANS * self._columns
+        positions = np.full(LAST_COLUMN + 1, -1, np.int64)
+        positions[[ORDERS, DELIVERIES, *map(claims_column, labels)]] = np.arange(self._columns)
+        self._positions: Int64s = cells(positions)
+        self._scope_of: Int64s = cells(SCOPE_OF.astype(np.int64))
+        self._day = 0
+        # Each cached key has a row of weighted and then plain sums, and the live value behind it.
+        self._rows: dict[int, int] = {}
+        self._live_values: list[bytes] = []
+        self._sums: FloatBuffer = cells(np.empty((_MOST_CACHED_KEYS, self._weighted + self._plain)))
+        self._lock = threading.Lock()
 
     def read(self, keys: Ints, shares: Floats) -> Recent:
         """Takes what `Sites.keys` gives."""
-        today, read = self._current(), keys.ravel().tolist()
-        distinct = list(dict.fromkeys(read))
-        live = self._signals.live.get_many(distinct) if self._signals.is_live else None
-        sums, changed = {}, {}
-        for key, value in zip(distinct, live or [b""] * len(distinct), strict=True):
-            cached = today.sums.get(key)
-            if cached and cached[0] == value:
-                sums[key] = cached[1]
-            else:
-                changed[key] = value
-        if changed:
-            sums |= self._sum(changed, today)
-        rows = np.frombuffer(b"".join(map(sums.__getitem__, read)))
-        rows = rows.reshape(*keys.shape, self._weights.shape[1])
-        return Recent(rows[..., : self._weighted], rows[..., self._weighted :], shares)
+        weighted = np.zeros((len(keys), len(SCOPES), self._weighted))
+        plain = np.zeros((len(keys), len(SCOPES), QUOTED_SPANS, self._columns))
+        with self._lock:
+            self._read(keys.ravel().tolist(), cells(shares), cells(weighted), cells(plain))
+        return Recent(weighted, plain)
 
-    def _current(self) -> _Day:
-        day, today = self._signals.day or 0, self._today
-        if today is None or today.day != day or len(today.sums) > _MOST_CACHED_KEYS:
-            ages = day - np.arange(LAST_DAY + 1)
+    def _read(
+        self, keys: list[int], shares: Float64s, weighted: FloatBuffer, plain: FloatBuffer
+    ) -> None:
+        if (day := self._signals.day or 0) != self._day:
+            self._day = day
+            self._forget()
+        live = self._signals.live.values if self._signals.is_live else None
+        if live is not None:
+            live.fetch(keys)
+        each_site: int = len(self._scope_of)
+        scopes: int = len(SCOPES)
+        for at in range(len(keys)):
+            share: float = shares[at]
+            if share > 0:
+                start: int = self._start_of(keys[at], b"" if live is None else live[keys[at]])
+                row: int = at // each_site * scopes + self._scope_of[at % each_site]
+                for each in range(self._weighted):
+                    weighted[row * self._weighted + each] += share * self._sums[start + each]
+                for each in range(self._plain):
+                    plain[row * self._plain + each] += self._sums[start + self._weighted + each]
+
+    def _start_of(self, key: int, live_value: bytes) -> int:
+        """Where the key's sums are, once they are up to date."""
+        width: int = self._weighted + self._plain
+        row: int = self._rows.get(key, -1)
+        if row >= 0 and self._live_values[row] == live_value:
+            return row * width
+        if row < 0:
+            if len(self._rows) == _MOST_CACHED_KEYS:
+                self._forget()
+            row = self._rows[key] = len(self._live_values)
+            self._live_values.append(live_value)
+        self._live_values[row] = live_value
+        for at in range(row * width, (row + 1) * width):
+            self._sums[at] = 0.0
+        if value := self._signals.base.get(key) + live_value:
+            self._sum(halves(value), row * width)
+        return row * width
+
+    def _sum(self, entries: Uint32s, start: int) -> None:
+        for at in range(0, len(entries), 2):
+            count: float = entries[at]
+            slot: int = entries[at + 1]
+            column: int = self._positions[slot & LAST_COLUMN]
+            age: int = self._day - (slot >> DAY_BIT)
             # Today's orders can be newer than the newest delivery.
-            ages = np.where(ages < -1, HORIZON_DAYS, ages.clip(0, HORIZON_DAYS))
-            today = self._today = _Day(day, ages, {})
-        return today
+            if column >= 0 and -1 <= age < HORIZON_DAYS:
+                first: int = (column * HORIZON_DAYS + max(age, 0)) * self._weighted
+                for each in range(self._weighted):
+                    self._sums[start + each] += count * self._weights[first + each]
+                if age < LAST_DAYS:
+                    self._sums[start + self._weighted + column] += count
+                self._sums[start + self._weighted + self._columns + column] += count
 
-    def _sum(self, live: dict[int, bytes], today: _Day) -> dict[int, bytes]:
-        stored = zip(live.items(), self._signals.base.get_many(list(live)), strict=True)
-        values = {key: base + value for (key, value), base in stored if base or value}
-        entries, width = np.frombuffer(b"".join(values.values()), ENTRY), len(self._weights)
-        lengths = [len(value) // ENTRY.itemsize for value in values.values()]
-        cells = np.arange(0, len(values) * width, width).repeat(lengths)
-        cells += self._column_starts.take(entries["column"]) + today.ages.take(entries["day"])
-        counts = np.bincount(cells, entries["count"], len(values) * width).reshape(-1, width)
-        sums = dict.fromkeys(live, self._nothing)
-        sums.update(zip(values, map(np.ndarray.tobytes, counts @ self._weights), strict=True))
-        today.sums.update((key, (value, sums[key])) for key, value in live.items())
-        return sums
+    def _forget(self) -> None:
+        self._rows.clear()
+        self._live_values.clear()

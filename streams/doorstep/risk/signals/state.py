@@ -8,36 +8,40 @@ A key's value is a sorted run of little-endian 64-bit entries, one for each coun
 """
 
 import zlib
-from array import array
-from bisect import bisect_left
-from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta
 from pathlib import Path
+from struct import Struct
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from doorstep.common.arrays import Array, Ints
+from doorstep.common.arrays import Array, Int64s, Ints, Uint32s, cells
+from doorstep.common.sorted_keys import SortedKeys
 from doorstep.common.values import Values
 from doorstep.risk.signals.keys import LAST_KEY, SHOP
 
 DAY = 86_400
-LAST_DAY = 0xFFFF
+LAST_DAY = LAST_COLUMN = 0xFFFF
 ORDERS, DELIVERIES = 0, 1
-_DAY_BIT, _COLUMN_BIT = 48, 32
-_COUNT_MASK = (1 << _COLUMN_BIT) - 1
-ENTRY = np.dtype([("count", "<u4"), ("column", "<u2"), ("day", "<u2")])
-_KEY_BYTES = _ENTRY_BYTES = 8
+DAY_BIT = 16
+_pack_entry = Struct("<II").pack
+_pack_key = Struct(">Q").pack
+_ENTRY_BYTES = 8
 
 
 def claims_column(label: str) -> int:
     """A hash, so that a value can be read without a list of the labels that its writer knew."""
-    return DELIVERIES + 1 + zlib.crc32(label.encode(errors="replace")) % (0xFFFF - DELIVERIES)
+    return DELIVERIES + 1 + zlib.crc32(label.encode(errors="replace")) % (LAST_COLUMN - DELIVERIES)
 
 
 def slot_of(day: int, column: int) -> int:
-    """An entry with a count of zero."""
-    return day << _DAY_BIT | column << _COLUMN_BIT
+    """The upper half of an entry."""
+    return day << DAY_BIT | column
+
+
+def halves(value: bytes) -> Uint32s:
+    """Each entry's count, and then its slot."""
+    return memoryview(value).cast("I")
 
 
 class SignalState:
@@ -61,42 +65,33 @@ class SignalState:
         return self.values[key]
 
     def _replace(self, key: int, before: bytes, value: bytes) -> None:
-        self.checksum += _checksum(key, value) - _checksum(key, before)
-        self.keys += bool(value) - bool(before)
+        of_key = zlib.crc32(_pack_key(key))
+        if before:
+            self.checksum -= zlib.crc32(before, of_key)
+            self.keys -= 1
+        if value:
+            self.checksum += zlib.crc32(value, of_key)
+            self.keys += 1
         self.values.put(key, value)
 
-    def add(self, changes: Mapping[int, Mapping[int, int]]) -> None:
+    def add(self, changes: dict[int, dict[int, int]]) -> None:
         """Takes, for each key, how much to add in each of its slots. A count stops at zero."""
         self.values.fetch(changes)
         for key, slots in changes.items():
-            entries = array("Q", before := self.values[key])
+            value = before = self.values[key]
             for slot, change in slots.items():
-                at = bisect_left(entries, slot)
-                if at == len(entries) or entries[at] - slot > _COUNT_MASK:
-                    if change > 0:
-                        entries.insert(at, slot + change)
-                elif entries[at] + change > slot:
-                    entries[at] += change
-                else:
-                    del entries[at]
-            self._replace(key, before, entries.tobytes())
+                value = _with_change(value, halves(value), slot, change)
+            self._replace(key, before, value)
 
     def drop_before(self, day: int) -> None:
         """For counts that are in memory, and that nothing retracts."""
         for key, value in list(self.values.items()):
-            entries = array("Q", value)
-            if entries[0] >> _DAY_BIT < day:
-                self._replace(
-                    key, value, entries[bisect_left(entries, day << _DAY_BIT) :].tobytes()
-                )
-
-    def get_many(self, keys: Collection[int]) -> list[bytes]:
-        self.values.fetch(keys)
-        return [*map(self.values.__getitem__, keys)]
+            if old := _entries_before(halves(value), slot_of(day, 0)):
+                self._replace(key, value, value[old * _ENTRY_BYTES :])
 
     def snapshot(self) -> "SignalSnapshot":
         keys = sorted(key for key in self.values if key <= LAST_KEY)
-        values = self.get_many(keys)
+        values = [*map(self.get, keys)]
         return SignalSnapshot(
             np.array(keys, np.int64),
             np.cumsum([0, *map(len, values)], dtype=np.int64) // _ENTRY_BYTES,
@@ -108,7 +103,10 @@ class SignalSnapshot:
     """The same counts as three arrays, which is how a bundle holds them."""
 
     def __init__(self, keys: Ints, starts: Ints, packed: Array) -> None:
-        self._keys, self._starts, self._packed = keys, starts, packed
+        self._arrays = {"keys": keys, "starts": starts, "packed": packed}
+        self._keys: SortedKeys = SortedKeys(keys)
+        self._starts: Int64s = cells(starts)
+        self._packed = packed.data
         self.checksum = zlib.crc32(packed, zlib.crc32(keys))  # type: ignore[arg-type]
 
     @classmethod
@@ -116,13 +114,13 @@ class SignalSnapshot:
         return cls(**load_file(path)) if path.exists() else SignalState().snapshot()
 
     def save(self, path: Path) -> None:
-        save_file({"keys": self._keys, "starts": self._starts, "packed": self._packed}, path)
+        save_file(self._arrays, path)
 
-    def get_many(self, keys: Sequence[int]) -> list[bytes]:
-        wanted, packed = np.array(keys, np.int64), self._packed.data
-        starts = self._starts[self._keys.searchsorted(wanted)].tolist()
-        ends = self._starts[self._keys.searchsorted(wanted, "right")].tolist()
-        return [packed[start:end].tobytes() for start, end in zip(starts, ends, strict=True)]
+    def get(self, key: int) -> bytes:
+        row: int = self._keys.row_of(key)
+        if row < 0:
+            return b""
+        return self._packed[self._starts[row] : self._starts[row + 1]].tobytes()
 
 
 def state_name(day: int | None, checksum: int) -> str:
@@ -134,5 +132,19 @@ def _newest_day(value: bytes) -> int | None:
     return int.from_bytes(value[-2:], "little") if value else None
 
 
-def _checksum(key: int, value: bytes) -> int:
-    return zlib.crc32(value, zlib.crc32(key.to_bytes(_KEY_BYTES))) if value else 0
+def _entries_before(entries: Uint32s, slot: int) -> int:
+    """From the end, since most changes are to the last few days."""
+    count: int = len(entries) // 2
+    while count and entries[2 * count - 1] >= slot:
+        count -= 1
+    return count
+
+
+def _with_change(value: bytes, entries: Uint32s, slot: int, change: int) -> bytes:
+    at: int = _entries_before(entries, slot)
+    start: int = at * _ENTRY_BYTES
+    end: int = start
+    if 2 * at < len(entries) and entries[2 * at + 1] == slot:
+        change += entries[2 * at]
+        end += _ENTRY_BYTES
+    return value[:start] + (_pack_entry(change, slot) if change > 0 else b"") + value[end:]
