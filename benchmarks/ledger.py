@@ -23,6 +23,7 @@ import h3
 
 from benchmarks.common import print_table
 from doorstep.agents.count.ledger import FACTS_AT_ONCE
+from doorstep.agents.enrich.live import PAGES_AT_ONCE
 from doorstep.common.garbage import collect_less_often
 from doorstep.enrich.learned import Learned
 from doorstep.enrich.pipeline import Pipeline
@@ -141,9 +142,9 @@ def sum_up(folder: Path) -> None:
 def learn(folder: Path) -> None:
     learned = Learned(Pipeline.open(None), folder / "signals.sqlite")
     for pages in published(folder):
-        for number, page in enumerate(pages):
-            learned.receive(0, *page)
-            if number % 1000 == 0:
+        for start in range(0, len(pages), PAGES_AT_ONCE):
+            learned.receive([(0, *page) for page in pages[start : start + PAGES_AT_ONCE]])
+            if start % 1000 == 0:
                 learned.save()
     learned.save()
     learned.close()

@@ -1,4 +1,4 @@
-"""Restorer out the group's partitions so that state stays where it is.
+"""Shares out the group's partitions so that state stays where it is.
 
 One worker gets the partitions with one number, of every topic. Each keeps the numbers that it has
 unless it has too many, so a rebalance moves only what it must.

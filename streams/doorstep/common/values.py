@@ -4,11 +4,14 @@ import sqlite3
 import threading
 from collections.abc import Iterable
 from itertools import filterfalse
+from operator import itemgetter
 
 from doorstep.common.database import AMONG, as_json, insert
 
 VALUES_SCHEMA = "CREATE TABLE IF NOT EXISTS held (key INTEGER PRIMARY KEY, value BLOB);"
 MOST_CACHED = 200_000
+# Writing so many takes a few milliseconds, for which orders wait.
+WRITTEN_AT_ONCE = 1000
 
 
 class Values(dict[int, bytes]):
@@ -51,10 +54,14 @@ class StoredValues(Values):
     def put(self, key: int, value: bytes) -> None:
         self[key] = self._changed[key] = value
 
+    def write_if_many(self) -> None:
+        if len(self._changed) >= WRITTEN_AT_ONCE:
+            self.write()
+
     def write(self) -> None:
         """Inside the caller's transaction."""
         with self._lock:
-            changed, self._changed = sorted(self._changed.items()), {}
+            changed, self._changed = sorted(self._changed.items(), key=itemgetter(0)), {}
             held = [pair for pair in changed if pair[1]]
             insert(self._database, "REPLACE INTO held VALUES {}", held)
             gone = [(key,) for key, value in changed if not value]

@@ -1,6 +1,7 @@
 """What a process has learned from the counts topic, kept in a file with its offsets."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -46,12 +47,16 @@ class Learned:
         else:
             self._recount()
 
-    def receive(self, partition: int, key: bytes | None, page: bytes | None) -> None:
-        """Takes a record of the counts topic."""
-        if key == PROGRESS_KEY and page:
-            self.counted[partition] = decode_progress(page).offset
-        if changes := self._pages.receive(SIGNALS, partition, key, page):
+    def receive(self, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
+        """Takes records of the counts topic: each one's partition, key and value."""
+        changes = []
+        for partition, key, page in records:
+            if key == PROGRESS_KEY and page:
+                self.counted[partition] = decode_progress(page).offset
+            changes += self._pages.receive(SIGNALS, partition, key, page)
+        if changes:
             self.learner.learn(changes)
+            self._values.write_if_many()
 
     def save(self) -> None:
         signals = self._pipeline.signals
@@ -70,8 +75,7 @@ class Learned:
     def _recount(self) -> None:
         """For another bundle, whose history ends at another time."""
         self._database.execute("DELETE FROM held WHERE key <= ?", (LAST_KEY,))
-        for count, (_, page) in enumerate(self._pages):
+        for _, page in self._pages:
             self.learner.count_signals(differences(None, page))
-            if count % 1000 == 0:
-                self._values.write()
+            self._values.write_if_many()
         self.save()

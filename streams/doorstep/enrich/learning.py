@@ -12,10 +12,11 @@ from doorstep.enrich.pipeline import Pipeline
 from doorstep.gazetteer.live import LiveDoors, fixes_key
 from doorstep.orders import Counted, Delivery, PlacedOrder, Ruling
 from doorstep.orders.doors import agreed_point, with_fix
-from doorstep.risk.flags.links import link_tag, sides_of
-from doorstep.risk.signals import SignalCounter, SignalState
-from doorstep.risk.signals.counter import site_of
+from doorstep.risk.flags.bursts import Bursts
+from doorstep.risk.flags.links import Links, link_tag, sides_of
+from doorstep.risk.signals.counter import SignalCounter, site_of
 from doorstep.risk.signals.keys import DOOR, counted_keys, named_key
+from doorstep.risk.signals.state import SignalState
 
 _RULING = 0x30 << 56  # above the keys of signals, links and doors
 _encode_rulings = msgspec.msgpack.Encoder().encode
@@ -31,12 +32,12 @@ class Learner:
     def __init__(self, pipeline: Pipeline, values: Values | None = None) -> None:
         self._values = values = Values() if values is None else values
         self.pipeline = pipeline
-        self._links = pipeline.flagger.links
+        self._links: Links = pipeline.flagger.links
         self._links.counted = values
         pipeline.signals.live = SignalState(values)
         pipeline.live_doors = LiveDoors(values)
         # What is published depends on no bundle. This one leaves out what it already holds.
-        self._signals = SignalCounter(pipeline.signals.since, pipeline.signals.live)
+        self._signals: SignalCounter = SignalCounter(pipeline.signals.since, pipeline.signals.live)
         self.changed: set[int] | None = None
         self.disputed: set[int] | None = None
 
@@ -81,11 +82,11 @@ class Learner:
             for order, sign in orders
             for side in sides_of(order.household, order.customer, order.time)
         ]
-        self._values.fetch(key for (key, _), _ in sides)
-        is_news = self.pipeline.flagger.bursts.is_news
+        self._values.fetch([side[0] for side, _ in sides])
+        bursts: Bursts = self.pipeline.flagger.bursts
         for side, sign in sides:
             before, after = self._links.count(side, sign)
-            if self.changed is not None and is_news(side[0], before, after):
+            if self.changed is not None and bursts.is_news(side[0], before, after):
                 self.changed.add(link_tag(side[0]))
 
     def _fix(self, deliveries: list[tuple[Delivery, int]]) -> None:
@@ -95,7 +96,8 @@ class Learner:
         live_doors.fetch(list(doors))
         for each, sign in deliveries:
             if each.fix:
-                values.put(key := fixes_key(each.spelling), with_fix(values[key], each.fix, sign))
+                key = fixes_key(each.spelling)
+                values.put(key, with_fix(values[key], each.fix, sign))
         for spelling, door in doors.items():
             is_news = live_doors.put(spelling, agreed_point(values[fixes_key(spelling)]))
             if is_news and self.changed is not None:
@@ -103,13 +105,14 @@ class Learner:
 
     def _rule(self, rulings: list[tuple[Ruling, int]]) -> None:
         """A new ruling may be on an earlier page than the retraction of the one before."""
-        self._values.fetch(_ruling_key(ruling.order) for ruling, _ in rulings)
+        self._values.fetch([_ruling_key(ruling.order) for ruling, _ in rulings])
         for ruling, sign in rulings:
-            value = self._values[key := _ruling_key(ruling.order)]
+            key = _ruling_key(ruling.order)
+            value = self._values[key]
             held = _decode_rulings(value) if value else []
             (held.append if sign > 0 else held.remove)(ruling)
             self._values.put(key, _encode_rulings(held) if held else b"")
-        self.note_disputed(ruling for ruling, sign in rulings if sign > 0)
+        self.note_disputed([ruling for ruling, sign in rulings if sign > 0])
 
 
 def _ruling_key(order: int) -> int:

@@ -14,3 +14,12 @@ def test_rescores_take_what_new_records_leave_and_never_stop(records, batches_a_
         pacer.spend(count)
         taken += count
     assert taken / seconds == pytest.approx(expected, abs=1)
+
+
+def test_a_busy_worker_takes_rescores_along_with_few_of_its_batches():
+    pacer, counts = Pacer(0), []
+    for batch in range(1, 1001):
+        counts.append(pacer.allowed(10, batch / 50))
+        pacer.spend(counts[-1])
+    assert sum(counts) == pytest.approx(10 * 1000 / 16, abs=32)
+    assert sum(map(bool, counts)) < 50

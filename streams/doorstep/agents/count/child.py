@@ -25,6 +25,8 @@ from doorstep.common.garbage import collect_less_often
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
+# Where cores are short, orders go first. Counting still gets a quarter of a contested core.
+NICENESS = 5
 # The child's objects, by their numbers. Each has a `close` method.
 _objects: dict[int, Any] = {}
 
@@ -118,6 +120,7 @@ def serve() -> None:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     collect_less_often()
+    os.nice(NICENESS)
     pipe = Connection(int(sys.argv[1]))
     while True:
         try:

@@ -130,7 +130,8 @@ class BatchState:
         return waiting_key(order) in self._waiting[self._numbers[order.order_id]]
 
     def wait(self, order: WaitingOrder) -> None:
-        self._waiting[self._numbers[order.order_id]][key := waiting_key(order)] = order
+        key = waiting_key(order)
+        self._waiting[self._numbers[order.order_id]][key] = order
         self._keep(StateChange(order.partition, 0, order.encode(), waiting=key))
 
     def end_wait(self, order: WaitingOrder) -> None:

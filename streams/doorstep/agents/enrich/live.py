@@ -21,7 +21,8 @@ FOLLOW_EVERY_S = 0.25
 SAVE_EVERY_S = 5
 # A worker counts its own orders for one to two of these, by when the ledger has.
 AGE_LINKS_EVERY_S = 15
-PAGES_AT_ONCE = 100
+# Orders wait while these are learned.
+PAGES_AT_ONCE = 10
 
 
 class LiveOverrides:
@@ -87,10 +88,11 @@ class LiveSignals:
             learned.positions |= {each.partition: start for each, start in starts.items()}
         positions = {each: learned.positions[each.partition] for each in partitions}
         ends = await self._reader.ends(partitions)
-        async for batch in self._reader.read(positions, ends, PAGES_AT_ONCE):
-            for record in batch.records:
+        async for batch in self._reader.read(positions, ends, 10 * PAGES_AT_ONCE):
+            pages = [(each.partition, each.key, each.value) for each in batch.records]
+            for start in range(0, len(pages), PAGES_AT_ONCE):
                 with metrics.stage_seconds.labels("signals").time():
-                    learned.receive(record.partition, record.key, record.value)
+                    learned.receive(pages[start : start + PAGES_AT_ONCE])
                 await asyncio.sleep(0)
             learned.positions |= {each.partition: at for each, at in batch.positions.items()}
             if time.monotonic() >= self._next_save:

@@ -7,6 +7,8 @@ RECORDS_FOR_EACH = 16
 # A worker that is short of time gets larger batches, and each then takes fewer along.
 BESIDE_ONE_RECORD = 32
 IN_AN_EMPTY_BATCH = 512
+# A batch with a changed score is written in three steps and not one, so a busy worker saves up.
+FEWEST_WHEN_BUSY = 16
 
 
 class Pacer:
@@ -19,9 +21,12 @@ class Pacer:
     def allowed(self, records: int, now: float) -> int:
         spare, self._filled_at = SPARE_RATE * (now - self._filled_at) - records, now
         share = records / RECORDS_FOR_EACH
-        most = max(BESIDE_ONE_RECORD / max(1, records), share)
+        fewest = FEWEST_WHEN_BUSY if spare < share else 0
+        most = max(BESIDE_ONE_RECORD / max(1, records), share + fewest)
         self._tokens = min(self._tokens + max(spare, share), most)
-        return int(self._tokens) if records else IN_AN_EMPTY_BATCH
+        if not records:
+            return IN_AN_EMPTY_BATCH
+        return int(self._tokens) if self._tokens >= fewest else 0
 
     def spend(self, count: int) -> None:
         self._tokens = max(0, self._tokens - count)

@@ -21,7 +21,7 @@ class SignalView(Follower):
         self._next_save = 0.0
 
     async def put(self, record: Record) -> None:
-        self.learned.receive(record.partition, record.key, record.value)
+        self.learned.receive([(record.partition, record.key, record.value)])
         if time.monotonic() >= self._next_save:
             self.learned.save()
             self._next_save = time.monotonic() + SAVE_EVERY_S
