@@ -4,9 +4,11 @@ python -m benchmarks.reliability.broker_faults --events 1000000
 """
 
 import asyncio
+import json
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +20,7 @@ from benchmarks.reliability.faults import sample_bundle
 from doorstep.bundle import Bundle
 from doorstep.kafka import KafkaConnection
 from doorstep.kafka.publisher import Message, Publisher
-from doorstep.kafka.reader import following
+from doorstep.kafka.reader import Offsets, Reader, following
 from doorstep.local import Kafka, start_triton
 from tests import managed, shop
 from tests.servers import make_certificates
@@ -67,18 +69,19 @@ class BrokerFaultRun:
         return found | eventually(lambda: shop.check_counts(stream), 900, every=3)
 
     def kill_the_ledgers_leader(self) -> None:
-        broker = self.leader_of(self.stream.topics.ledger)
-        broker.kill()
-        self.probe("leader killed")
-        broker.start()
+        self.probe("leader killed", killed(self.leader_of(self.stream.topics.ledger)))
 
     def freeze_the_ledgers_leader(self) -> None:
-        with self.leader_of(self.stream.topics.ledger).frozen():
-            self.probe("leader frozen")
+        self.probe("leader frozen", self.leader_of(self.stream.topics.ledger).frozen())
 
     def freeze_the_groups_coordinator(self) -> None:
-        with self.leader_of("__consumer_offsets").frozen():
-            self.probe("coordinator frozen")
+        self.probe("coordinator frozen", self.leader_of("__consumer_offsets").frozen())
+
+    def freeze_the_clusters_controller(self) -> None:
+        """The worst case, since another must be elected before it can be fenced."""
+        quorum = self.brokers[0].log.with_name("data") / "__cluster_metadata-0" / "quorum-state"
+        controller = self.brokers[json.loads(quorum.read_bytes())["leaderId"] - 1]
+        self.probe("controller frozen", controller.frozen())
 
     def restart_each_broker(self) -> None:
         for broker in self.brokers:
@@ -101,25 +104,48 @@ class BrokerFaultRun:
 
         eventually(in_sync, every=0.5)
 
-    def probe(self, fault: str) -> None:
-        """Erases orders that never were, and waits for their tombstones to come out."""
-        keys = [f"probe-{len(self.probes) + number}" for number in range(PROBES)]
-        self.probes += [shop.Record(shop.END, "orders", key, None) for key in keys]
-        started = time.monotonic()
-        asyncio.run(asyncio.wait_for(self._round_trip({key.encode() for key in keys}), PATIENCE_S))
-        self.pauses[fault] = time.monotonic() - started
+    def probe(self, name: str, fault: AbstractContextManager[object]) -> None:
+        """Its producer is at work before the fault, as a shop's is.
 
-    async def _round_trip(self, keys: set[bytes]) -> None:
-        connection, topics = KafkaConnection(self.stream.broker), self.stream.topics
-        async with following(connection, [topics.order_risk]) as reader:
-            positions = await reader.ends(reader.partitions)
-            async with Publisher(connection) as publisher:
-                await publisher.publish([Message(topics.orders, key, None) for key in keys])
-            while keys:
-                async for batch in reader.read(positions, await reader.ends(reader.partitions)):
-                    keys -= {record.key for record in batch.records}
-                    positions |= batch.positions
-                await asyncio.sleep(0.2)
+        A new one could wait 30 s for its id, which a broker may ask of a frozen controller.
+        """
+
+        async def timed() -> None:
+            connection, topics = KafkaConnection(self.stream.broker), self.stream.topics
+            async with (
+                following(connection, [topics.order_risk]) as reader,
+                Publisher(connection) as publisher,
+            ):
+                await publisher.publish(self._erasures(1))
+                positions = await reader.ends(reader.partitions)
+                with fault:
+                    started, erasures = time.monotonic(), self._erasures(PROBES)
+                    await publisher.publish(erasures)
+                    await _until_out(reader, positions, {each.key for each in erasures})
+                    self.pauses[name] = time.monotonic() - started
+
+        asyncio.run(asyncio.wait_for(timed(), PATIENCE_S))
+
+    def _erasures(self, count: int) -> list[Message]:
+        """Of orders that never were."""
+        keys = [f"probe-{len(self.probes) + number}" for number in range(count)]
+        self.probes += [shop.Record(shop.END, "orders", key, None) for key in keys]
+        return [Message(self.stream.topics.orders, key.encode(), None) for key in keys]
+
+
+async def _until_out(reader: Reader, positions: Offsets, keys: set[bytes | None]) -> None:
+    while keys:
+        async for batch in reader.read(positions, await reader.ends(reader.partitions)):
+            keys -= {record.key for record in batch.records}
+            positions |= batch.positions
+        await asyncio.sleep(0.2)
+
+
+@contextmanager
+def killed(broker: Kafka) -> Iterator[None]:
+    broker.kill()
+    yield
+    broker.start()
 
 
 @click.command()
@@ -141,6 +167,7 @@ def main(events: int, bundle: Path | None, work: Path) -> None:
                 run.kill_the_ledgers_leader,
                 run.freeze_the_ledgers_leader,
                 run.restart_each_broker,
+                run.freeze_the_clusters_controller,
                 run.freeze_the_groups_coordinator,
             )
             try:
