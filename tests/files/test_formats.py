@@ -144,6 +144,12 @@ def test_a_sheet_of_addresses_that_is_not_read_is_named(batches, capsys):
     assert "only the sheet 'March' is read, and not 'April'" in capsys.readouterr().err
 
 
+def parquet_with_a_far_date():
+    seen = pa.array([[300_000_000_000_000]], pa.list_(pa.timestamp("ms")))
+    pq.write_table(pa.table({"address": ["16 Pine St"], "seen": seen}), file := io.BytesIO())
+    return file.getvalue()
+
+
 REFUSED = {
     "starts with 'where, what', which has no address column": xlsx(a=[["where", "what"]]),
     "is empty": xlsx(a=[]),
@@ -153,6 +159,9 @@ REFUSED = {
     "save it as CSV or xlsx": zipped({"content.xml": ""}),
     "several files": zipped({"a.csv": CSV, "b.csv": CSV}),
     "is an empty list": "[ ]",
+    'its list "orders" is empty': '{"orders": []}',
+    'its list "data" is empty': json.dumps({"object": "list", "data": [], "more": 0}, indent=1),
+    "the column 'seen' has a date outside the years 1 to 9999": parquet_with_a_far_date(),
     "its list is never closed": json.dumps(OBJECTS)[:-1],
     "line 12: the item that starts here is not valid JSON": json.dumps(OBJECTS, indent=1)[:-9],
     "line 1: the item that starts here is not valid": '[{"a":' + "[" * 100_000,

@@ -5,8 +5,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from doorstep.common.errors import DoorstepError
 from doorstep.files.formats.json_text import flattened
 from doorstep.files.formats.rows import Rows, as_cell
+from doorstep.files.notes import quoted
 
 
 def flat(table: Any) -> Any:
@@ -28,16 +30,24 @@ def texts_of(column: pa.Array, name: str = "") -> list[str]:
         texts = dict(zip(used.to_pylist(), texts_of(column.dictionary.take(used)), strict=True))
         return [texts[index] for index in column.indices.to_pylist()]
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return [next(flattened({name: value}))[1] for value in column.to_pylist()]
+        return [next(flattened({name: value}))[1] for value in _values(column, name)]
     if pa.types.is_timestamp(kind):
         column = column.cast(pa.timestamp(kind.unit))  # stored as UTC in any zone
     try:
         cells = [value or "" for value in column.cast(pa.large_string()).to_pylist()]
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        return [as_cell(value) for value in column.to_pylist()]
+        return [as_cell(value) for value in _values(column, name)]
     if pa.types.is_floating(kind):  # One blank makes floats of long ids, which Arrow writes 1e+12.
         return [f"{float(c):.0f}" if "e+" in c and float(c).is_integer() else c for c in cells]
     return cells
+
+
+def _values(column: pa.Array, name: str) -> list[Any]:
+    try:
+        return list(column.to_pylist())
+    except OverflowError:
+        cause = "a date outside the years 1 to 9999: correct it, or leave that column out"
+        raise DoorstepError(f"the column {quoted(name)} has {cause}") from None
 
 
 def typed_rows(rows: Rows) -> pa.Table:

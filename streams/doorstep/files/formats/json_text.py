@@ -32,6 +32,7 @@ _CHUNK_LENGTH = 1_000_000
 _LISTS_TRIED = 20
 _ARRAY = re.compile(r"\ufeff?\s*\[\s*(?:[{\]\"]|$)")
 _NAMED_LIST = re.compile(r'("[^"\\]{1,100}")\s*:\s*\[\s*(?=\{)')
+_EMPTY_LIST = re.compile(r'("[^"\\]{1,100}")\s*:\s*\[\s*\]')
 _BETWEEN_ITEMS = re.compile(r"[\s,\ufeff]*")
 _LINES_OF_AN_ADDRESS = ("street", "address", "lines")
 _DECODER = json.JSONDecoder(strict=False, parse_int=len)  # It only finds where a value ends.
@@ -139,6 +140,8 @@ def _item_texts(
         for found in islice(_NAMED_LIST.finditer(text), _LISTS_TRIED):
             if found.start() < end and _is_a_row(text, found.end(), score):
                 return _Document(text, pieces, notes).items_under(found[1], found.start())
+        if (empty := _EMPTY_LIST.search(text)) and _is_one_page(text[start:]):
+            raise DoorstepError(f"{notes.name} has no rows to read: its list {empty[1]} is empty")
     if first.strip() == "{":
         return _Document(text, pieces, notes).items()
     lines = enumerate(bounded_lines(chain(head, pieces)), 1)
@@ -152,6 +155,14 @@ def _is_a_row(text: str, start: int, score: HeaderScore) -> bool:
         return False
     keys = dict(flattened(_unwrapped(value))) if isinstance(value, dict) else {}
     return score(list(islice(keys, MAX_COLUMNS))) > 0
+
+
+def _is_one_page(text: str) -> bool:
+    """One whole object, with no list of others in it."""
+    try:
+        return isinstance(orjson.loads(text), dict) and not _NAMED_LIST.search(text)
+    except orjson.JSONDecodeError:
+        return False
 
 
 class _Document:
