@@ -1,19 +1,10 @@
 """Many new customers at one household, or one customer at many new households."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from doorstep.records import Flag
-from doorstep.risk.flags.links import (
-    ENTRY,
-    ENTRY_BYTES,
-    Links,
-    Side,
-    first_times,
-    is_household,
-    parties,
-)
+from doorstep.risk.flags.arrivals import NEVER, Arrivals
+from doorstep.risk.flags.links import ENTRY, ENTRY_BYTES, Links, Side, is_household
 from doorstep.risk.flags.settings import FlagSettings
 from doorstep.risk.signals.state import DAY
 
@@ -38,7 +29,7 @@ class Bursts:
 
     def __init__(self, settings: FlagSettings, links: Links) -> None:
         self._links = links
-        self._window = settings.days * DAY
+        self._window: float = settings.days * DAY
         # Indexed by whether the key is a household's.
         self._thresholds = settings.households, settings.customers
         self._fewest_bytes = min(self._thresholds) * ENTRY_BYTES
@@ -53,13 +44,14 @@ class Bursts:
         if len(value) < self._fewest_bytes:
             return None
         at_household = is_household(key)
-        threshold = self._thresholds[at_household]
-        if parties(value) < threshold:
-            return None
-        arrivals, (party, time) = first_times(value), ENTRY.unpack(entry)
-        may_end_between = max(arrivals[party], time - self._window), arrivals[party] + self._window
-        burst = max(
-            self._bursts(sorted(arrivals.values()), threshold, *may_end_between), default=None
+        arrivals: Arrivals = Arrivals(value)
+        party, time = ENTRY.unpack(entry)
+        arrived: int = arrivals.time_of(party)
+        burst = self._largest(
+            arrivals,
+            self._thresholds[at_household],
+            max(arrived, time - self._window),
+            arrived + self._window,
         )
         if burst is None:
             return None
@@ -75,29 +67,44 @@ class Bursts:
         threshold = self._thresholds[is_household(key)]
         if max(len(before), len(after)) < (threshold - 1) * ENTRY_BYTES:
             return False
-        earlier, later = first_times(before), first_times(after)
-        if not earlier.items() <= later.items():  # An order was edited, erased or grew old.
-            return True
-        added = [time for party, time in later.items() if party not in earlier]
-        times = sorted(later.values())
-        return bool(added) and any(self._bursts(times, threshold, min(added), times[-1]))
+        earlier: Arrivals = Arrivals(before)
+        later: Arrivals = Arrivals(after)
+        for at in range(earlier.size):
+            if later.time_of(earlier.parties[at]) != earlier.times[at]:
+                return True  # An order was edited, erased or grew old.
+        for at in range(later.size):
+            if earlier.time_of(later.parties[at]) == NEVER:
+                newest: int = later.times[later.size - 1]
+                return self._largest(later, threshold, later.times[at], newest) is not None
+        return False
 
-    def _bursts(
-        self, arrivals: list[int], threshold: int, earliest: float, latest: float
-    ) -> Iterator[Burst]:
-        """The bursts that end between the two times. `arrivals` are sorted times."""
-        window = self._window
-        for last in range(bisect_left(arrivals, earliest), bisect_right(arrivals, latest)):
-            end = arrivals[last]
-            start = bisect_left(arrivals, end - window)
+    def _largest(
+        self, arrivals: Arrivals, threshold: int, earliest: float, latest: float
+    ) -> Burst | None:
+        """Of the bursts that end between the two times. Of equal ones, it is the last."""
+        window: float = self._window
+        most: int = 0
+        most_at: int = 0
+        start: int = 0
+        older: int = 0
+        for last in range(arrivals.size):
+            end: int = arrivals.times[last]
+            if not earliest <= end <= latest:
+                continue
+            while arrivals.times[start] < end - window:
+                start += 1
             # The usual flow is learned from older arrivals. The window just before is left out,
             # since it may be part of the same burst.
-            before = bisect_left(arrivals, end - 2 * window)
-            if before < threshold:  # Any family has a few.
-                before = 0
-            usual = before * window / max(end - 2 * window - arrivals[0], 2 * window)
-            if last - start + 1 >= threshold + int(STEADY_FACTOR * usual):
-                yield Burst(last - start + 1, arrivals[start], end)
+            while arrivals.times[older] < end - 2 * window:
+                older += 1
+            counted: int = older if older >= threshold else 0  # Any family has a few.
+            usual: float = counted * window / max(end - 2 * window - arrivals.times[0], 2 * window)
+            allowance: int = int(STEADY_FACTOR * usual)
+            if last - start + 1 >= max(threshold + allowance, most):
+                most, most_at = last - start + 1, last
+        if not most:
+            return None
+        return Burst(most, arrivals.times[most_at - most + 1], arrivals.times[most_at])
 
 
 def _duration_in_words(seconds: int) -> str:

@@ -10,6 +10,8 @@ from array import array
 from bisect import insort
 from struct import Struct
 
+import numpy as np
+
 from doorstep.common.values import Values
 from doorstep.risk.signals.state import DAY
 
@@ -48,27 +50,19 @@ def is_household(key: int) -> bool:
     return key >> 56 == _HOUSEHOLD
 
 
-def parties(value: bytes) -> int:
-    return len(set(array("I", value)[::2]))
-
-
-def first_times(value: bytes) -> dict[int, int]:
-    """When each other party first appears."""
-    return {entry & _HALF: entry >> 32 for entry in sorted(array("Q", value), reverse=True)}
-
-
 def _without(value: bytes, unwanted: bytes) -> bytes:
     known = set(array("Q", unwanted))
     return array("Q", [entry for entry in array("Q", value) if entry not in known]).tobytes()
 
 
-def _thinned(entries: "array[int]") -> "array[int]":
+def _thinned(value: bytes) -> bytes:
     """One entry a week for each party, then the parties with the lowest digests.
 
     That is the same sample of them at every age, so a steady flow still looks steady.
     """
-    weekly = {(entry & _HALF, (entry >> 32) // _WEEK): entry for entry in reversed(entries)}
-    return array("Q", sorted(weekly[each] for each in sorted(weekly)[:MOST_ENTRIES]))
+    entries, fields = np.frombuffer(value, "<u8"), np.frombuffer(value, "<u4").astype(np.uint64)
+    _, firsts = np.unique(fields[::2] << 32 | fields[1::2] // _WEEK, return_index=True)
+    return np.sort(entries[firsts[:MOST_ENTRIES]]).tobytes()
 
 
 class _Uncounted:
@@ -115,7 +109,7 @@ class Links:
                 self._older.drop(*side)
             if entry in entries:
                 entries.remove(entry)
-        after = (entries if len(entries) <= MOST_ENTRIES else _thinned(entries)).tobytes()
+        after = entries.tobytes() if len(entries) <= MOST_ENTRIES else _thinned(entries.tobytes())
         self.counted.put(key, after)
         return before, after
 
