@@ -1,4 +1,4 @@
-"""Compiles the matcher with Cython as a wheel is built. `python hatch_build.py` does it in place.
+"""Compiles inner loops with Cython as a wheel is built. `python hatch_build.py` does it in place.
 
 The modules that pyproject.toml lists are plain Python, and give the same results uncompiled.
 Their type annotations become Cython's declarations here, so nothing is declared twice.
@@ -409,7 +409,7 @@ else:
                     return
                 compiled = compile_modules(listed_modules())
             except (BaseError, CCompilerError) as error:  # such as Python's headers are missing
-                self.app.display_warning(f"The matcher stays uncompiled, and slow: {error}")
+                self.app.display_warning(f"Doorstep stays uncompiled, and slow: {error}")
                 return
             build_data |= {"pure_python": False, "infer_tag": True}
             for path in compiled:

@@ -1,4 +1,4 @@
-"""The compiled matcher is its sources, and never stands in for newer ones."""
+"""The compiled modules do what their sources do, and never stand in for newer ones."""
 
 import json
 import os

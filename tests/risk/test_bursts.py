@@ -1,12 +1,15 @@
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from doorstep.common.values import Values
 from doorstep.enrich.pipeline import Pipeline, Request
 from doorstep.orders import digest
 from doorstep.risk import Policy
-from doorstep.risk.flags.links import ENTRY_BYTES, MOST_ENTRIES, sides_of
+from doorstep.risk.flags.arrivals import NEVER, Arrivals
+from doorstep.risk.flags.links import ENTRY, ENTRY_BYTES, MOST_ENTRIES, sides_of
 from doorstep.risk.flags.settings import FlagSettings
 
 DAY, START = 86_400, 1_780_000_000
@@ -131,3 +134,18 @@ def test_a_mailroom_stays_small_and_steady():
     side, _ = sides_of(home, digest("next"), START + 50 * DAY)
     assert len(shop.links.get(side[0])) == MOST_ENTRIES * ENTRY_BYTES
     assert shop.pipeline.flagger.bursts.flag(side) is None
+
+
+HALVES = st.integers(0, 9) | st.integers(2**32 - 9, 2**32 - 1)
+
+
+@given(st.lists(st.tuples(HALVES, HALVES), max_size=40))
+def test_each_party_arrives_once_with_its_first_order(entries):
+    firsts = {}
+    for party, time in entries:
+        firsts[party] = min(time, firsts.get(party, time))
+    arrivals = Arrivals(b"".join(ENTRY.pack(*each) for each in entries))
+    found = [(arrivals.times[at], arrivals.parties[at]) for at in range(arrivals.size)]
+    assert found == sorted((time, party) for party, time in firsts.items())
+    for party in (*range(11), *firsts):
+        assert arrivals.time_of(party) == firsts.get(party, NEVER)

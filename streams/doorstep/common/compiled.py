@@ -22,7 +22,7 @@ def pass_over_stale_modules() -> None:
         return
     for name, checksum in json.loads(COMPILED_FROM.read_bytes()).items():
         if not (path := PACKAGE / name).exists() or crc32(path.read_bytes()) != checksum:
-            advice = "so the matcher runs uncompiled, and slowly, until `make install`"
+            advice = "so Doorstep runs uncompiled, and slowly, until `make install`"
             print(f"doorstep/{name} has changed, {advice}", file=sys.stderr)
             use_sources()
             return

@@ -20,7 +20,7 @@ PRAGMA wal_autocheckpoint = 8000;
 """
 # Follows a column's name in a query, and takes one parameter from `as_json`.
 AMONG = "IN (SELECT value FROM json_each(?))"
-_ROWS_A_STATEMENT = 256
+_ROWS_A_STATEMENT = 128  # Before 3.32, SQLite takes only 999 parameters.
 
 
 def open_database(path: Path | None, schema: str) -> sqlite3.Connection:

@@ -11,7 +11,7 @@ class SortedKeys:
         self._size: int = len(keys)
 
     def row_of(self, key: int) -> int:
-        """Or -1."""
+        """The key's position, or -1 if it is not there."""
         low: int = 0
         high: int = self._size
         while low < high:

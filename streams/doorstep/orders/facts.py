@@ -7,7 +7,6 @@ its record was written: the record's timestamp, or the worker's clock where that
 
 import zlib
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from hashlib import blake2b
 
 import h3
@@ -200,7 +199,6 @@ def forgetting(now: float) -> Erasure:
     return Erasure("", now, "forget", int(now * 1000))
 
 
-@lru_cache(maxsize=4096)  # Each of a batch's doors and customers is asked for several times.
 def digest(text: str | None) -> str:
     """Stands for a door or a customer where only sameness matters."""
     return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest() if text else ""

@@ -63,20 +63,21 @@ class Weights:
         self.of_parts: list[dict[str, float]] = [blend.weights for blend in blends]
         self.door_tables = [at for at, table in enumerate(tables) if table.scale.name in DOORS]
         self.area_tables = [at for at in range(len(tables)) if at not in self.door_tables]
-        self.term_slots: list[int] = [_slot_of_term(term) for term in terms]
-        self.run_slots: list[int] = [_slot_of_term(run) for run in RUNS]
+        self.term_bins: list[int] = [_bin_of_term(term) for term in terms]
+        self.run_bins: list[int] = [_bin_of_term(run) for run in RUNS]
 
 
-def _slot(scope: int, kind: int) -> int:
+def _bin(scope: int, kind: int) -> int:
+    """The signals' effects are summed in one bin for each scope and kind of cause."""
     return scope * _SIGNAL_KINDS + kind - OWN_CLAIMS
 
 
-def _slot_of_term(term: Term) -> int:
-    return _slot(SCOPES.index(term.scope), _KIND_OF_TERM.get(term.kind, OWN_CLAIMS))
+def _bin_of_term(term: Term) -> int:
+    return _bin(SCOPES.index(term.scope), _KIND_OF_TERM.get(term.kind, OWN_CLAIMS))
 
 
 class Causes:
-    """Serves one batch."""
+    """Finds the causes for any row of one batch."""
 
     def __init__(self, weights: Weights, evidence: Evidence) -> None:
         self._weights, self._evidence = weights, evidence
@@ -89,7 +90,7 @@ class Causes:
         self._counts: Float64s = cells(signals.counts)
         self._term_effects: Float64s = cells(signals.effects)
         self._runs: Float64s = cells(signals.runs)
-        self._by_slot: FloatBuffer = cells(np.empty(len(SCOPES) * _SIGNAL_KINDS))
+        self._by_bin: FloatBuffer = cells(np.empty(len(SCOPES) * _SIGNAL_KINDS))
         self._found: list[Cause] = []
         self._row = self._label = 0
 
@@ -143,27 +144,27 @@ class Causes:
 
     def _weigh_signals(self) -> None:
         """One cause each for the door, the customer and the surroundings, at its strongest."""
-        terms: list[int] = self._weights.term_slots
-        runs: list[int] = self._weights.run_slots
-        for slot in range(len(self._by_slot)):
-            self._by_slot[slot] = 0.0
+        terms: list[int] = self._weights.term_bins
+        runs: list[int] = self._weights.run_bins
+        for at_bin in range(len(self._by_bin)):
+            self._by_bin[at_bin] = 0.0
         for term in range(len(terms)):
-            slot = terms[term]
+            at_bin = terms[term]
             at: int = (self._row * len(terms) + term) * self._labels + self._label
-            self._by_slot[slot] += self._term_effects[at]
+            self._by_bin[at_bin] += self._term_effects[at]
         most: float = 0.0
-        slot = runs[0]
+        at_bin = runs[0]
         for run in range(len(runs)):
             at = (self._row * len(runs) + run) * self._labels + self._label
             if self._runs[at] > most:
-                slot, most = runs[run], self._runs[at]
-        self._by_slot[slot] += log(most)
+                at_bin, most = runs[run], self._runs[at]
+        self._by_bin[at_bin] += log(most)
         at_door: float = self._recent_claims(DOOR)
         for scope in range(BLOCK, TOWN + 1):
             # Where most of an area's claims are this door's, the reason names the door.
             if at_door > 1 and self._recent_claims(scope) < 1.5 * at_door:
-                self._by_slot[_slot(DOOR, OWN_CLAIMS)] += self._by_slot[_slot(scope, OWN_CLAIMS)]
-                self._by_slot[_slot(scope, OWN_CLAIMS)] = 0.0
+                self._by_bin[_bin(DOOR, OWN_CLAIMS)] += self._by_bin[_bin(scope, OWN_CLAIMS)]
+                self._by_bin[_bin(scope, OWN_CLAIMS)] = 0.0
         self._weigh_scopes(DOOR, DOOR)
         self._weigh_scopes(CUSTOMER, CUSTOMER)
         self._weigh_scopes(BLOCK, TOWN)
@@ -174,9 +175,9 @@ class Causes:
 
     def _weigh_scopes(self, first: int, last: int) -> None:
         total: float = 0.0
-        strongest: int = _slot(first, OWN_CLAIMS)
-        for slot in range(strongest, _slot(last + 1, OWN_CLAIMS)):
-            total += self._by_slot[slot]
-            if self._by_slot[slot] > self._by_slot[strongest]:
-                strongest = slot
+        strongest: int = _bin(first, OWN_CLAIMS)
+        for at_bin in range(strongest, _bin(last + 1, OWN_CLAIMS)):
+            total += self._by_bin[at_bin]
+            if self._by_bin[at_bin] > self._by_bin[strongest]:
+                strongest = at_bin
         self._note(OWN_CLAIMS + strongest % _SIGNAL_KINDS, strongest // _SIGNAL_KINDS, total)

@@ -7,7 +7,7 @@ from doorstep.agents.enrich import scoring
 from doorstep.agents.enrich.items import Item
 from doorstep.agents.enrich.scoring import Scorer
 from doorstep.common.errors import ModelFailedError
-from doorstep.enrich.pipeline import Request
+from doorstep.enrich.pipeline import Request, Result
 from doorstep.inference import ModelsUnavailableError
 from tests.faults import tripped_by
 
@@ -29,6 +29,19 @@ def test_an_outage_of_the_models_is_waited_out(pipeline, monkeypatch):
 
     texts = [f"{number} Main St" for number in range(300)]
     assert [item.enriched["input"] for item in scored(enrich, texts)] == texts
+
+
+def test_a_huge_batch_is_enriched_in_order_and_in_parts_that_the_loop_can_wait_for():
+    parts = []
+
+    def enrich(requests, timer):
+        parts.append([each.id for each in requests])
+        return [Result({"id": each.id}) for each in requests]
+
+    texts = [*map(str, range(5000))]
+    assert [item.enriched["id"] for item in scored(enrich, texts)] == texts
+    assert [text for part in parts for text in part] == texts
+    assert max(map(len, parts)) <= 512
 
 
 @pytest.mark.parametrize("error", [KeyError, ModelFailedError])

@@ -21,6 +21,7 @@ FOLLOW_EVERY_S = 0.25
 SAVE_EVERY_S = 5
 # A worker counts its own orders for one to two of these, by when the ledger has.
 AGE_LINKS_EVERY_S = 15
+PAGES_A_FETCH = 100
 # Orders wait while these are learned.
 PAGES_AT_ONCE = 10
 
@@ -88,7 +89,7 @@ class LiveSignals:
             learned.positions |= {each.partition: start for each, start in starts.items()}
         positions = {each: learned.positions[each.partition] for each in partitions}
         ends = await self._reader.ends(partitions)
-        async for batch in self._reader.read(positions, ends, 10 * PAGES_AT_ONCE):
+        async for batch in self._reader.read(positions, ends, PAGES_A_FETCH):
             pages = [(each.partition, each.key, each.value) for each in batch.records]
             for start in range(0, len(pages), PAGES_AT_ONCE):
                 with metrics.stage_seconds.labels("signals").time():

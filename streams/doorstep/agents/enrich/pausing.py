@@ -1,7 +1,7 @@
-"""Runs the pipeline on the event loop, and pauses it while it waits for a model.
+"""Runs the pipeline on the event loop, in a greenlet that pauses while it waits for a model.
 
-In a thread of its own, it would trade the interpreter's lock with the loop every millisecond.
-That costs a fifth more CPU, and doubles the latency.
+In a thread of its own, it would trade the interpreter's lock with the loop every millisecond,
+which costs CPU and latency. So all that may block must go through `waited_for`.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ class _Pausable(greenlet):
 
 
 class Pauser:
-    """Works run in the order of their start, and one overtakes another only at a model."""
+    """Jobs run in the order of their start. One that awaits a model can be overtaken."""
 
     def __init__(self, at_once: int) -> None:
         self._threads = ThreadPoolExecutor(at_once, "model")
@@ -39,6 +39,7 @@ class Pauser:
         while True:
             async with self._turn:
                 paused.resumed = time.monotonic()
+                # The greenlet gives back a slow call, or None to let the loop run, or its result.
                 given = resume(answer)
                 while given is None and not paused.dead:
                     await asyncio.sleep(0)

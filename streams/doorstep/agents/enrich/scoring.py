@@ -18,6 +18,8 @@ RETRY_AFTER_S = 0.5
 # Two shares of a batch are in flight, so that one is cleaned while the other is at Triton.
 SHARES = 2
 SMALLEST_SHARE = 128
+# The event loop waits while a share is cleaned.
+LARGEST_SHARE = 512
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +35,10 @@ class Scorer:
         for item in items:
             item.enriched = item.failure = None
         wanted = [item for item in items if item.request]
-        size = max(SMALLEST_SHARE, -(-len(wanted) // SHARES))
+        size = min(max(SMALLEST_SHARE, -(-len(wanted) // SHARES)), LARGEST_SHARE)
         shares = [wanted[start : start + size] for start in range(0, len(wanted), size)]
-        await asyncio.gather(*map(self._score, shares))
+        for start in range(0, len(shares), SHARES):
+            await asyncio.gather(*map(self._score, shares[start : start + SHARES]))
 
     async def warm_up(self) -> None:
         """Loads what is loaded on first use, so that no order has to wait for it."""

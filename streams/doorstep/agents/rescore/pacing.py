@@ -7,7 +7,8 @@ RECORDS_FOR_EACH = 16
 # A worker that is short of time gets larger batches, and each then takes fewer along.
 BESIDE_ONE_RECORD = 32
 IN_AN_EMPTY_BATCH = 512
-# A batch with a changed score is written in three steps and not one, so a busy worker saves up.
+# A changed order is marked, published and unmarked. That is three writes for the batch where it
+# would have had one, so a busy worker saves its re-scores up.
 FEWEST_WHEN_BUSY = 16
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -140,8 +141,11 @@ def _item_texts(
         for found in islice(_NAMED_LIST.finditer(text), _LISTS_TRIED):
             if found.start() < end and _is_a_row(text, found.end(), score):
                 return _Document(text, pieces, notes).items_under(found[1], found.start())
-        if (empty := _EMPTY_LIST.search(text)) and _is_one_page(text[start:]):
-            raise DoorstepError(f"{notes.name} has no rows to read: its list {empty[1]} is empty")
+        if empty := _empty_lists_of_page(text[start:]):
+            raise DoorstepError(
+                f"{notes.name} has no known column, and no rows under {', '.join(empty)}: "
+                "if it is itself a row, name its columns with --column"
+            )
     if first.strip() == "{":
         return _Document(text, pieces, notes).items()
     lines = enumerate(bounded_lines(chain(head, pieces)), 1)
@@ -157,12 +161,13 @@ def _is_a_row(text: str, start: int, score: HeaderScore) -> bool:
     return score(list(islice(keys, MAX_COLUMNS))) > 0
 
 
-def _is_one_page(text: str) -> bool:
-    """One whole object, with no list of others in it."""
-    try:
-        return isinstance(orjson.loads(text), dict) and not _NAMED_LIST.search(text)
-    except orjson.JSONDecodeError:
-        return False
+def _empty_lists_of_page(text: str) -> list[str]:
+    """Their keys, if the text is one whole object and all its lists are empty."""
+    keys = _EMPTY_LIST.findall(text)
+    with suppress(orjson.JSONDecodeError):
+        if len(keys) == text.count("[") and isinstance(orjson.loads(text), dict):
+            return keys[:_LISTS_TRIED]
+    return []
 
 
 class _Document:

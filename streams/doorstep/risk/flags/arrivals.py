@@ -11,27 +11,27 @@ NEVER = -1
 
 
 class Arrivals:
-    """`times` has so many of them, the earliest first, and `parties` has whose they are."""
+    """The first `size` of `times` are the arrivals in order, and `parties` has whose they are."""
 
     def __init__(self, value: bytes) -> None:
         entries = np.sort(np.frombuffer(value, "<u8"))
         self.size = 0
         self.times: IntBuffer = _zeros(len(entries))
         self.parties: IntBuffer = _zeros(len(entries))
-        # A hash table, in which a party's digest and its first time are one more than they are.
-        self._slots: int = 2 * len(entries) + 1
-        self._table: IntBuffer = _zeros(2 * self._slots)
+        # A hash table of each party's digest and first time. Both are stored plus 1, as 0 is empty.
+        self._buckets: int = 2 * len(entries) + 1
+        self._table: IntBuffer = _zeros(2 * self._buckets)
         self._read(entries.view("<u4").data)
 
     def time_of(self, party: int) -> int:
-        """Or `NEVER`."""
+        """When it arrived, or `NEVER`."""
         return self._table[self._place_of(party) + 1] - 1
 
     def _place_of(self, party: int) -> int:
-        slot: int = party % self._slots
-        while self._table[2 * slot] and self._table[2 * slot] != party + 1:
-            slot = (slot + 1) % self._slots
-        return 2 * slot
+        bucket: int = party % self._buckets
+        while self._table[2 * bucket] and self._table[2 * bucket] != party + 1:
+            bucket = (bucket + 1) % self._buckets
+        return 2 * bucket
 
     def _read(self, entries: Uint32s) -> None:
         for at in range(0, len(entries), 2):

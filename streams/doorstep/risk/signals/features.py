@@ -62,8 +62,8 @@ class _Sums:
         return claims
 
 
-class _Reading:
-    """How one term is read from the sums. `Term` describes each kind."""
+class _Formula:
+    """How one term is worked out from the sums. `Term` describes each kind."""
 
     def __init__(self, term: Term, half_lives: list[int]) -> None:
         self._scope: int = SCOPES.index(term.scope)
@@ -120,8 +120,8 @@ class Features:
         self._half_lives = spans = sorted({term.half_life_days for term in (*terms, *RUNS)})
         self._usual = np.asarray(usual, np.float64)
         self._reported = reported
-        self._terms: list[_Reading] = [_Reading(term, spans) for term in terms]
-        self._runs: list[_Reading] = [_Reading(run, spans) for run in RUNS]
+        self._terms: list[_Formula] = [_Formula(term, spans) for term in terms]
+        self._runs: list[_Formula] = [_Formula(run, spans) for run in RUNS]
 
     def reader(self, signals: Signals, labels: Sequence[str]) -> SignalReader:
         """Its sums are the decayed orders, claims and parcels at each half-life."""

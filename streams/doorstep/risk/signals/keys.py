@@ -19,7 +19,7 @@ from doorstep.risk.scales import Places, door_of
 # Keys are stored and published, so a scope keeps its position and its cell size for good.
 CELL_METRES = {"block": 125, "neighbourhood": 300, "district": 800, "town": 5000}
 SCOPES = ("shop", "door", "customer", *CELL_METRES)
-WHOLE_SHOP, DOOR, CUSTOMER, BLOCK, NEIGHBOURHOOD, DISTRICT, TOWN = range(7)
+WHOLE_SHOP, DOOR, CUSTOMER, BLOCK, NEIGHBOURHOOD, DISTRICT, TOWN = range(7)  # as in `SCOPES`
 _METRES = [CELL_METRES.get(scope, 0) for scope in SCOPES]
 # The scope of each key that a site reads.
 SCOPE_OF = np.repeat(np.arange(len(SCOPES)), [1, 2, 1, *[CORNERS] * len(CELL_METRES)])
@@ -28,8 +28,8 @@ _WATCHED = ~np.isin(SCOPE_OF, [WHOLE_SHOP, TOWN])
 _TAG_BIT = 56
 _AXIS_BITS = 24
 _ORIGIN = 1 << _AXIS_BITS - 1  # the row and the column of latitude and longitude zero
-SHOP = WHOLE_SHOP + 1 << _TAG_BIT
-LAST_KEY = (TOWN + 2 << _TAG_BIT) - 1
+SHOP = (WHOLE_SHOP + 1) << _TAG_BIT
+LAST_KEY = ((TOWN + 2) << _TAG_BIT) - 1
 # An event counts in a cell only if its point is about as sharp as the cell is small.
 _BLUR_IN_CELLS = 3
 
@@ -113,7 +113,7 @@ def site_at(
 
 
 def named_key(scope: int, name: str) -> int:
-    return scope + 1 << _TAG_BIT | int(name[: _TAG_BIT // 4], 16) if name else 0
+    return (scope + 1) << _TAG_BIT | int(name[: _TAG_BIT // 4], 16) if name else 0
 
 
 def personal_keys(door: str, customer: str) -> list[int]:
@@ -136,4 +136,4 @@ def counted_keys(site: Site) -> list[int]:
 
 
 def _cell_key(scope: int, row: int, column: int) -> int:
-    return (scope + 1 << _TAG_BIT) + (_ORIGIN + row << _AXIS_BITS) + _ORIGIN + column
+    return ((scope + 1) << _TAG_BIT) + ((_ORIGIN + row) << _AXIS_BITS) + _ORIGIN + column

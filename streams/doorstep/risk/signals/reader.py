@@ -19,7 +19,7 @@ from doorstep.risk.signals.state import (
     SignalSnapshot,
     SignalState,
     claims_column,
-    halves,
+    counts_and_slots,
     state_name,
 )
 
@@ -132,7 +132,7 @@ class SignalReader:
         for at in range(row * width, (row + 1) * width):
             self._sums[at] = 0.0
         if value := self._signals.base.get(key) + live_value:
-            self._sum(halves(value), row * width)
+            self._sum(counts_and_slots(value), row * width)
         return row * width
 
     def _sum(self, entries: Uint32s, start: int) -> None:

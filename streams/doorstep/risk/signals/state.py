@@ -35,11 +35,11 @@ def claims_column(label: str) -> int:
 
 
 def slot_of(day: int, column: int) -> int:
-    """The upper half of an entry."""
+    """The half of an entry that says what its count is of."""
     return day << DAY_BIT | column
 
 
-def halves(value: bytes) -> Uint32s:
+def counts_and_slots(value: bytes) -> Uint32s:
     """Each entry's count, and then its slot."""
     return memoryview(value).cast("I")
 
@@ -80,13 +80,13 @@ class SignalState:
         for key, slots in changes.items():
             value = before = self.values[key]
             for slot, change in slots.items():
-                value = _with_change(value, halves(value), slot, change)
+                value = _with_change(value, counts_and_slots(value), slot, change)
             self._replace(key, before, value)
 
     def drop_before(self, day: int) -> None:
         """For counts that are in memory, and that nothing retracts."""
         for key, value in list(self.values.items()):
-            if old := _entries_before(halves(value), slot_of(day, 0)):
+            if old := _entries_before(counts_and_slots(value), slot_of(day, 0)):
                 self._replace(key, value, value[old * _ENTRY_BYTES :])
 
     def snapshot(self) -> "SignalSnapshot":
