@@ -200,7 +200,8 @@ class Stream:
         def find():
             for worker in self.workers:
                 worker.check()
-            record = self.latest(topic).get(key)
+            values = (e.value() for e in reversed(self.records(topic)) if e.key() == key.encode())
+            record = json.loads(next(values, None) or "null")
             assert record
             assert {name: record.get(name) for name in expected} == expected
             return record
