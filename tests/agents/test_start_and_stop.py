@@ -1,4 +1,5 @@
-import os
+import asyncio
+import json
 import random
 import signal
 import socket
@@ -8,6 +9,8 @@ import pytest
 from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from doorstep.kafka import KafkaConnection
+from doorstep.kafka.publisher import Message, Publisher
 from doorstep.local import start_kafka
 from doorstep.local.process import free_port
 from doorstep.streets.editions import LOOK_EVERY_S
@@ -175,19 +178,23 @@ def test_a_frozen_broker_shows_in_readiness_and_a_metric_until_it_thaws(tmp_path
     def answers(status):
         assert worker.get("/ready")[0] == status
 
+    async def order():
+        # A lone broker that has just thawed lists no brokers, after which librdkafka may never
+        # connect again (its issue 5301). So this order goes through aiokafka.
+        value = json.dumps({"order_id": "thawed", "address": sample_doors()[0].text})
+        async with Publisher(KafkaConnection(kafka.address)) as publisher:
+            await publisher.publish([Message(stream.topics.orders, b"thawed", value.encode())])
+
     with required(start_kafka()) as kafka, Stream(kafka.address, tmp_path) as stream:
         worker = stream.start_worker(None)
         worker.logged("counting")
         eventually(lambda: answers(200))
-        os.kill(kafka.pid, signal.SIGSTOP)
-        try:
+        with kafka.frozen():
             eventually(lambda: answers(503))
             assert worker.metric("doorstep_stalled_seconds") > 1
             assert worker.get("/health")[0] == 200
-        finally:
-            os.kill(kafka.pid, signal.SIGCONT)
         eventually(lambda: answers(200))
-        stream.order("thawed", address=sample_doors()[0].text)
+        asyncio.run(order())
 
         def published():
             assert worker.metric("doorstep_events_total", outcome="processed") == 1
