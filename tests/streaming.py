@@ -91,6 +91,9 @@ class Worker(Process):
     def terminate(self):
         """Sends SIGTERM and returns the exit status."""
         self.signal(signal.SIGTERM)
+        return self.exit_status()
+
+    def exit_status(self):
         status = self._child.wait(PATIENCE_S)
         self.kill()
         return status
@@ -123,7 +126,8 @@ class Stream:
         return Producer(self._client | large | settings)
 
     def consumer(self, group):
-        quick = {"enable.auto.commit": False, "fetch.wait.max.ms": 100}
+        # By default a full queue stops fetching for a second, and a long topic would look ended.
+        quick = {"enable.auto.commit": False, "fetch.wait.max.ms": 100, "fetch.queue.backoff.ms": 5}
         return Consumer(self._client | quick | {"group.id": group})
 
     def create_topics(self, partitions=3):

@@ -86,6 +86,31 @@ def test_sigterm_commits_exactly_what_was_published(stream, bundle_dir, triton):
     assert len(stream.records(topics.order_risk)) == 3000 - left
 
 
+def test_a_worker_that_is_stopped_during_a_rebalance_takes_over_nothing(stream, bundle_dir, triton):
+    stream.create_topics()
+    flags = ("--triton", triton.address, "--session-timeout", 60)
+    leaving, slow = (stream.start_worker(bundle_dir, *flags) for _ in range(2))
+    eventually(stream.check_shared)
+    slow.signal(signal.SIGSTOP)
+    stream.start_worker(bundle_dir, *flags)
+
+    def rebalancing():
+        status, text = leaving.get("/ready")
+        assert (status, "the consumer group" in text) == (503, True)
+
+    def since_draining():
+        events = [line["event"] for line in leaving.events()]
+        assert "draining" in events
+        return events[events.index("draining") :]
+
+    eventually(rebalancing)
+    leaving.signal(signal.SIGTERM)
+    eventually(since_draining)
+    slow.signal(signal.SIGCONT)
+    assert leaving.exit_status() == 0
+    assert "assigned" not in since_draining()
+
+
 def test_a_new_worker_recovers_from_kafka_alone_after_the_inputs_have_expired(
     stream, bundle_dir, triton, tmp_path
 ):

@@ -119,6 +119,7 @@ class Agents:
 
     async def stop(self) -> None:
         """Leaves the group, so that the others take over at once."""
+        self._leaving.set()
         for task in (self._feeding, *self._beside):
             task.cancel()
         if assignment := self._app.consumer.held:
@@ -133,6 +134,9 @@ class Agents:
             await post_alerts(settings.connection, settings.topics, settings.alert_webhook)
 
     async def _on_assignment(self, assignment: Assignment) -> None:
+        if self._leaving.is_set():
+            # Work that began now would outlive the worker's files and its place in the group.
+            return
         log.info("assigned", extra={"partitions": assignment.sources})
         self._state.restorer.pause()
         self.joined.set()
