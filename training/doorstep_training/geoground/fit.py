@@ -20,7 +20,8 @@ from doorstep_training.geoground.objective import Examples, Objective
 from doorstep_training.geoground_settings import GeoGroundSettings
 
 ROUNDS = 12
-PATIENCE = 3
+# The held-back ROC-AUC is noisy, and one lucky round can stay the best for three or four more.
+PATIENCE = 6
 HEAD_RATE = 3e-3
 TABLE_RATE = 6e-3
 TRANSFORMER_RATE = 1.5e-4
