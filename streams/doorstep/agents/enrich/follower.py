@@ -34,6 +34,8 @@ def decode(decoder: Decoder, record: ConsumerRecord) -> Event | BadEvent:
     try:
         return decoder.decode_record(record)
     except BadEvent as error:
+        # Their frames hold the whole batch, which would then last until a garbage collection.
+        error.__traceback__ = error.__context__ = error.__cause__ = None
         return error
 
 
