@@ -12,6 +12,7 @@ from doorstep.gazetteer.keys import CITY, CITY_ALIAS, POSTCODE
 from doorstep.gazetteer.rows import SHARED, WELL_KNOWN, Centre, Layer, Town
 from doorstep.gazetteer.store import Place, Store
 from doorstep.records import Check
+from doorstep.text.hashes import Ranking, Signature
 from doorstep.text.tokens import folded_words
 
 # A town with this many postcodes is too well known to be some other state's unlisted suburb.
@@ -112,6 +113,7 @@ class Towns:
         self.is_one_place: bool = 0 < len(self.townless) == learned.count("places")
         self._found: Memo[tuple[int, str], list[Place]] = Memo(self._places)
         self._areas: Memo[tuple[str, str, str], Area] = Memo(self._area)
+        self._alike: Memo[tuple[str, str, int, int, int], list[Place]] = Memo(self._spelled_like)
         self._standings: dict[int, int] = {}
         self._areas_of: dict[int, Area] = {}
 
@@ -130,6 +132,28 @@ class Towns:
 
     def area(self, city: str, state: str, postcode: str) -> Area:
         return self._areas[city, state, postcode]
+
+    def spelled_like(self, area: Area, signature: Signature) -> list[Place]:
+        """Places in its state whose names are a slip or two from that of a town that is unknown."""
+        return self._alike[area.city, area.state, signature.low, signature.high, signature.starts]
+
+    def _spelled_like(self, key: tuple[str, str, int, int, int]) -> list[Place]:
+        signature, found, near = Signature(), Ranking(), []
+        city, state, signature.low, signature.high, signature.starts = key
+        for store in self.stores:
+            found.size = 0
+            # The atlas has too many towns for a name alone to be told from another.
+            if not store.is_atlas or state or "state" not in self._country.order:
+                signatures = store.place_signatures
+                signature.best_of(signatures, 0, len(signatures) // 3, found)
+            names = store.texts("places.key").near(found, city, 1 if store.is_atlas else 2)
+            near += [
+                place
+                for name in sorted(names)
+                for place in self.in_state(self.named(name), state)
+                if place.store is store
+            ]
+        return near
 
     def standing(self, key: int) -> int:
         """How much it says that some words, by their hash, are a town's name."""

@@ -10,7 +10,6 @@ from doorstep.match.fits import LOOSE, RESPELLED, Aligner
 from doorstep.match.reading import Part, Reading
 from doorstep.match.town_spans import WORST_TOWN, signature_of
 from doorstep.text import kinds
-from doorstep.text.hashes import Ranking
 from doorstep.text.kinds import NUMBER, ORDINAL, POSTCODE_WORD, TOWN_ENDING
 from doorstep.text.tokens import folded_words, has_same_words, spaced, texts
 
@@ -151,19 +150,7 @@ def _meant(reading: Reading, start: int, end: int, area: Area, aligner: Aligner)
         return place if not is_real or check == "suspicious" or not is_respelled else None
     if towns.named(area.city) or len(area.city) < SHORTEST_CLEAR_TYPO:
         return None
-    signature, found, near = signature_of(reading.tokens, end, 0, start), Ranking(), []
-    for store in towns.stores:
-        found.size = 0
-        # The atlas has too many towns for a name alone to be told from another.
-        if not store.is_atlas or area.state or "state" not in reading.country.order:
-            signature.best_of(store.place_signatures, 0, len(store.place_signatures) // 3, found)
-        keys = store.texts("places.key").near(found, area.city, 1 if store.is_atlas else 2)
-        near += [
-            place
-            for key in sorted(keys)
-            for place in towns.in_state(towns.named(key), area.state)
-            if place.store is store
-        ]
+    near = towns.spelled_like(area, signature_of(reading.tokens, end, 0, start))
     fitting = [place for place in near if _is_likely(reading, place, area)]
     return _closest(reading, start, end, fitting, WORST_TOWN, aligner)
 
