@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import tracemalloc
 
 import pytest
@@ -74,3 +75,25 @@ def test_a_small_batch_that_expands_hugely_is_held_in_parts_and_starves_no_other
     tracemalloc.stop()
     assert peak < 5 * POLL_BYTES < 100 * len(large)
     assert seen.index(1) < 90
+
+
+def test_a_fetch_that_is_left_half_read_is_freed_without_a_garbage_collection(kafka):
+    partition = TopicPartition(fill(kafka.address, "none", [(0, b"x" * 1000)] * 500), 0)
+
+    async def growth():
+        async with new_consumer(KafkaConnection(kafka.address)) as consumer:
+            consumer.assign([partition])
+            sizes = []
+            for _ in range(20):
+                consumer.seek(partition, 0)
+                assert await consumer.getmany(timeout_ms=30_000, max_records=1)
+                sizes.append(tracemalloc.get_traced_memory()[0])
+            return sizes[-1] - sizes[0]
+
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert asyncio.run(growth()) < 2 * MB
+    finally:
+        tracemalloc.stop()
+        gc.enable()

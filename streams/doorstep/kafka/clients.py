@@ -6,6 +6,7 @@ in `tests/kafka` brings about:
     _FailoverClient     a broker is frozen, or all have moved       test_cluster, test_clients
     _BrokerConnection   a login ends or is refused, or TLS hangs    test_managed, test_clients
     _Consumer           a small batch expands to gigabytes          test_fetching
+    _FetchResult        a fetch that is half read stays in memory   test_fetching
     _MetadataV8         a right is missing, which would show late   test_managed
 """
 
@@ -338,6 +339,14 @@ class _Consumer(AIOKafkaConsumer):  # type: ignore[misc]
 
 class _FetchResult(fetcher.FetchResult):  # type: ignore[misc]
     _partition_records: Any
+
+    def __init__(self, partition: TopicPartition, **parts: Any) -> None:
+        super().__init__(partition, **parts)
+        self._unread = self._partition_records._records_iterator
+
+    def __del__(self) -> None:
+        # The generator and the fetched bytes hold each other, and a worker seldom collects garbage.
+        self._unread.close()
 
     def getall(self, max_records: int | None = None) -> list[Any]:
         records: list[Any] = []
