@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import compress
 from pathlib import Path
@@ -303,12 +303,18 @@ class _Run:
         self._staging.begin(hashlib.sha256(repr(inputs).encode()).hexdigest())
 
     def _clean(
+        self, gazetteer: Gazetteer, texts: Sequence[str], countries: Sequence[str | None]
+    ) -> list[Address]:
+        return [each for some in self._cleaned(gazetteer, texts, countries) for each in some]
+
+    def _cleaned(
         self,
         gazetteer: Gazetteer,
         texts: Sequence[str],
         countries: Sequence[str | None],
         streets: Regions | None = None,
-    ) -> list[Address]:
+    ) -> Iterator[list[Address]]:
+        """A batch at a time, since a million addresses take 3 GB."""
         home, rows = Cleaner(gazetteer), list(zip(texts, countries, strict=True))
         cleaner = LayeredCleaner(home, lambda: streets) if streets else home
 
@@ -317,12 +323,8 @@ class _Run:
                 [text for text, _ in some], self._order, False, [code for _, code in some]
             )
 
-        batches = (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))
-        return [
-            each
-            for some in batches
-            for each in contained(clean, some, lambda row, _: unread(row[0]))
-        ]
+        for start in range(0, len(rows), BATCH):
+            yield contained(clean, rows[start : start + BATCH], lambda row, _: unread(row[0]))
 
     def _learn_geoground(self, history: History, later: Mask, held_back: Mask) -> None:
         folder = self._out / "models" / "geoground"
@@ -389,12 +391,9 @@ class _Run:
         """Where the finished geocoder puts each address, since serving will ask it the same."""
         geocoder = open_geocoder(gazetteer, self._out / "geocode")
         texts, countries = [each.raw for each in addresses], [each.country for each in addresses]
-        addresses = self._clean(gazetteer, texts, countries, self._streets)
         batches = [
-            as_columns(
-                [*map(geocoder.geocode, tools.estimate(geocoder, addresses[start : start + BATCH]))]
-            )
-            for start in range(0, len(addresses), BATCH)
+            as_columns([*map(geocoder.geocode, tools.estimate(geocoder, some))])
+            for some in self._cleaned(gazetteer, texts, countries, self._streets)
         ]
         points, radius_m = (np.concatenate(part) for part in zip(*batches, strict=True))
         return points, radius_m
