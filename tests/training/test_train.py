@@ -127,3 +127,15 @@ def test_many_doors_at_one_point_are_a_postcode_which_verifies_nothing(tmp_path)
     train(history_of([(door[0], 39.7, -89.6) for door in DOORS]), tmp_path / "bundle", QUICK)
     record = Enricher(tmp_path / "bundle").enrich(DOORS[0][0])
     assert (record["verdict"], record["geocode"]["precision"]) == ("unverified", "postcode")
+
+
+def test_the_same_history_gives_the_same_bundle_in_every_process(tmp_path, doorstep):
+    rows = [f'"{text}",{lat},{lon}' for text, lat, lon in town_doors()]
+    (tmp_path / "history.csv").write_text("\n".join(["address,lat,lon", *rows]))
+    ids = set()
+    for seed in "123":  # It sets the order in which Python goes through a set of strings.
+        arguments = "history.csv", "--no-networks", "--out", seed
+        done = doorstep("train", *arguments, env={"PYTHONHASHSEED": seed})
+        assert done.returncode == 0, done.stderr
+        ids.add(Bundle.open(tmp_path / seed).id)
+    assert len(ids) == 1

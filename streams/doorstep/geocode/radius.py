@@ -39,7 +39,7 @@ class Radii:
         """From answers for addresses that were kept out of the index, and how far each missed."""
         needed: dict[str, list[float]] = defaultdict(list)
         for estimate, error in zip(estimates, errors_m, strict=True):
-            for group in set(_groups(estimate)) if estimate.layer != Layer.ATLAS else ():
+            for group in dict.fromkeys(_groups(estimate)) if estimate.layer != Layer.ATLAS else ():
                 needed[group].append(error / estimate.scale_m if error > floor_m else 0.0)
         return cls(floor_m, {g: _bound(r) for g, r in needed.items() if len(r) >= MIN_SAMPLES})
 
