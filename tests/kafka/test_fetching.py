@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import tracemalloc
+from collections import Counter
 
 import pytest
 from aiokafka import TopicPartition
@@ -9,6 +10,7 @@ from confluent_kafka import Producer
 from doorstep.kafka import KafkaConnection
 from doorstep.kafka.batches import RECORD_BYTES
 from doorstep.kafka.clients import POLL_BYTES, new_consumer
+from doorstep.kafka.reader import following
 from doorstep.kafka.topics import TRUNCATED
 from tests.shop_records import consume, create
 from tests.streaming import unique_topics
@@ -97,3 +99,16 @@ def test_a_fetch_that_is_left_half_read_is_freed_without_a_garbage_collection(ka
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+def test_a_limited_read_of_a_backlog_moves_every_partition(kafka):
+    records = [(partition, b"x" * 100) for partition in range(4) for _ in range(500)]
+    topic = fill(kafka.address, "none", records, partitions=4)
+
+    async def counts():
+        async with following(KafkaConnection(kafka.address), [topic]) as reader:
+            starts, ends = dict.fromkeys(reader.partitions, 0), await reader.ends(reader.partitions)
+            batches = reader.read(starts, ends, size=50, at_most=400)
+            return Counter([each.partition async for batch in batches for each in batch.records])
+
+    assert asyncio.run(counts()) == dict.fromkeys(range(4), 100)

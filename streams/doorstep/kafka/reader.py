@@ -146,7 +146,7 @@ class Reader:
     ) -> AsyncGenerator[Batch, None]:
         """The committed records from `starts` to `ends`, each partition's in offset order.
 
-        It stops early once it has given `at_most` records.
+        `at_most` is shared among the partitions, and each stops early once it has had its share.
         """
         consumer = self._consumer
         behind = {each: starts[each] for each, end in ends.items() if starts[each] < end}
@@ -158,7 +158,7 @@ class Reader:
         # A read that was abandoned leaves its partitions running.
         consumer.pause(*(set(self.partitions) - behind.keys()))
         consumer.resume(*behind)
-        moved = time.monotonic()
+        moved, left = time.monotonic(), dict.fromkeys(behind, at_most / len(behind))
         while behind:
             fetched = await consumer.getmany(*behind, timeout_ms=100, max_records=size)
             # The last offset may be a transaction's marker, so no record need ever show it.
@@ -169,15 +169,16 @@ class Reader:
                 raise BrokerUnreachableError(
                     f"Kafka sent nothing of {waiting} for {COMMAND_TIMEOUT_S} s"
                 )
-            behind = {each: at for each, at in positions.items() if at < ends[each]}
+            left |= {each: left[each] - len(records) for each, records in fetched.items()}
+            behind = {
+                each: at for each, at in positions.items() if at < ends[each] and left[each] > 0
+            }
             records = [
                 record
                 for partition, records in fetched.items()
                 for record in records
                 if record.offset < ends[partition]
             ]
-            if (at_most := at_most - len(records)) <= 0:
-                behind = {}
             consumer.pause(*(positions.keys() - behind.keys()))
             yield Batch(records, positions)
             if not stalled:
