@@ -18,22 +18,27 @@ PRAGMA cache_size = -16384;
 PRAGMA journal_size_limit = {32 * 2**20};
 PRAGMA wal_autocheckpoint = 8000;
 """
+# SQLite takes this only before anything has been written to a new file.
+_SHRINKING = "PRAGMA auto_vacuum = FULL;"
 # Follows a column's name in a query, and takes one parameter from `as_json`.
 AMONG = "IN (SELECT value FROM json_each(?))"
 _ROWS_A_STATEMENT = 128  # Before 3.32, SQLite takes only 999 parameters.
 
 
-def open_database(path: Path | None, schema: str) -> sqlite3.Connection:
-    """A damaged file is started afresh. With no path, the file goes when it is closed."""
+def open_database(path: Path | None, schema: str, *, shrinks: bool = False) -> sqlite3.Connection:
+    """A damaged file is started afresh. With no path, the file goes when it is closed.
+
+    A file that `shrinks` gives back its free space at each commit, which makes commits dearer.
+    """
     database = sqlite3.connect(path or "", check_same_thread=False)
     try:
-        database.executescript(_SETTINGS + schema)
+        database.executescript((_SHRINKING if shrinks else "") + _SETTINGS + schema)
     except sqlite3.DatabaseError as error:
         database.close()
         if path is None or isinstance(error, sqlite3.OperationalError):
             raise
         discard(path)
-        return open_database(path, schema)
+        return open_database(path, schema, shrinks=shrinks)
     return database
 
 

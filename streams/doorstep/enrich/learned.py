@@ -34,7 +34,7 @@ class Learned:
     """
 
     def __init__(self, pipeline: Pipeline, path: Path | None) -> None:
-        self._database = open_database(path, _SCHEMA)
+        self._database = open_database(path, _SCHEMA, shrinks=True)
         self._pipeline = pipeline
         self._values, self._pages = StoredValues(self._database), Pages(self._database)
         self.learner = Learner(pipeline, self._values)
