@@ -101,14 +101,24 @@ def test_a_fetch_that_is_left_half_read_is_freed_without_a_garbage_collection(ka
         gc.enable()
 
 
-def test_a_limited_read_of_a_backlog_moves_every_partition(kafka):
-    records = [(partition, b"x" * 100) for partition in range(4) for _ in range(500)]
-    topic = fill(kafka.address, "none", records, partitions=4)
+def limited_read(broker, lengths):
+    """How many records each partition gives to a read of 400."""
+    records = [(at, b"x" * 100) for at, length in enumerate(lengths) for _ in range(length)]
+    topic = fill(broker, "none", records, partitions=len(lengths))
 
     async def counts():
-        async with following(KafkaConnection(kafka.address), [topic]) as reader:
+        async with following(KafkaConnection(broker), [topic]) as reader:
             starts, ends = dict.fromkeys(reader.partitions, 0), await reader.ends(reader.partitions)
-            batches = reader.read(starts, ends, size=50, at_most=400)
+            batches = reader.read(starts, ends, size=300, at_most=400)
             return Counter([each.partition async for batch in batches for each in batch.records])
 
-    assert asyncio.run(counts()) == dict.fromkeys(range(4), 100)
+    found = asyncio.run(counts())
+    return [found[at] for at in range(len(lengths))]
+
+
+def test_a_limited_read_of_a_backlog_moves_every_partition(kafka):
+    assert limited_read(kafka.address, [500] * 4) == [100] * 4
+
+
+def test_a_busy_partition_gets_the_share_that_quiet_ones_leave(kafka):
+    assert limited_read(kafka.address, [2, 350, 2, 2]) == [2, 350, 2, 2]

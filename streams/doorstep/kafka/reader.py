@@ -146,7 +146,7 @@ class Reader:
     ) -> AsyncGenerator[Batch, None]:
         """The committed records from `starts` to `ends`, each partition's in offset order.
 
-        `at_most` is shared among the partitions, and each stops early once it has had its share.
+        It stops early after about `at_most` records, shared evenly among those that have enough.
         """
         consumer = self._consumer
         behind = {each: starts[each] for each, end in ends.items() if starts[each] < end}
@@ -158,9 +158,14 @@ class Reader:
         # A read that was abandoned leaves its partitions running.
         consumer.pause(*(set(self.partitions) - behind.keys()))
         consumer.resume(*behind)
-        moved, left = time.monotonic(), dict.fromkeys(behind, at_most / len(behind))
+        moved, given = time.monotonic(), dict.fromkeys(behind, 0)
         while behind:
-            fetched = await consumer.getmany(*behind, timeout_ms=100, max_records=size)
+            share = (at_most - sum(given[each] for each in given.keys() - behind)) / len(behind)
+            if not (due := [each for each in behind if given[each] < share]):
+                consumer.pause(*behind)
+                return
+            most = math.ceil(min(size, share - min(given[each] for each in due)))
+            fetched = await consumer.getmany(*due, timeout_ms=100, max_records=most)
             # The last offset may be a transaction's marker, so no record need ever show it.
             positions = {each: min(await consumer.position(each), ends[each]) for each in behind}
             stalled = positions == behind
@@ -169,10 +174,8 @@ class Reader:
                 raise BrokerUnreachableError(
                     f"Kafka sent nothing of {waiting} for {COMMAND_TIMEOUT_S} s"
                 )
-            left |= {each: left[each] - len(records) for each, records in fetched.items()}
-            behind = {
-                each: at for each, at in positions.items() if at < ends[each] and left[each] > 0
-            }
+            given |= {each: given[each] + len(records) for each, records in fetched.items()}
+            behind = {each: at for each, at in positions.items() if at < ends[each]}
             records = [
                 record
                 for partition, records in fetched.items()
