@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from doorstep.common.database import open_database
+from doorstep.common.database import empty_log, open_database
 from doorstep.common.values import VALUES_SCHEMA, StoredValues
 from doorstep.enrich.learning import Learner
 from doorstep.enrich.pipeline import Pipeline
@@ -35,7 +35,7 @@ class Learned:
 
     def __init__(self, pipeline: Pipeline, path: Path | None) -> None:
         self._database = open_database(path, _SCHEMA, shrinks=True)
-        self._pipeline = pipeline
+        self._pipeline, self._path = pipeline, path
         self._values, self._pages = StoredValues(self._database), Pages(self._database)
         self.learner = Learner(pipeline, self._values)
         stored = self._database.execute("SELECT header FROM header").fetchone()
@@ -67,6 +67,9 @@ class Learned:
             self._values.write()
             encoded = msgspec.msgpack.encode(header)
             self._database.execute("REPLACE INTO header VALUES (0, ?)", (encoded,))
+        # A temporary file has no log, and SQLite would refuse while a server's threads read it.
+        if self._path:
+            empty_log(self._database)
 
     def close(self) -> None:
         """What came after the last `save` is dropped."""
